@@ -1,0 +1,35 @@
+PYTHON ?= python3
+BIN := .venv/bin
+READY := .venv/.ready
+
+.PHONY: demo demo-faulty test lint docs lock
+
+demo: $(READY)
+	$(BIN)/oppflow build -c configs/example.yaml
+
+# This build is meant to fail: the target passes when oppflow exits 1.
+demo-faulty: $(READY)
+	$(BIN)/oppflow build examples/faulty --out artifacts/faulty --direct; test $$? -eq 1
+
+test: $(READY)
+	$(BIN)/pytest -n auto --dist loadgroup
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+docs: $(READY)
+	$(BIN)/oppflow rules --format markdown > docs/rules.md
+
+# Needs uv. The lock names no index, so it installs from whichever mirror pip is set to use.
+lock:
+	uv pip compile pyproject.toml --extra dev --universal --python-version 3.11 \
+		--no-header --no-annotate --quiet -o requirements.lock
+
+$(READY): requirements.lock pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --no-deps -r requirements.lock
+	$(BIN)/pip install --quiet --no-deps --no-build-isolation -e .
+	touch $@

@@ -1,0 +1,1 @@
+"""Build and check the metadata of Ascend (CANN) operator packages, without CANN."""

@@ -1,0 +1,96 @@
+"""Reading and writing single files, safely."""
+
+import contextlib
+import errno
+import os
+import stat
+from os import PathLike
+
+from oppflow.core.findings import Location
+from oppflow.core.rules import LIMIT_EXCEEDED, UNREADABLE
+from oppflow.core.text import decode
+
+StrPath = str | PathLike[str]
+
+MAX_FILE_BYTES = 64 << 20
+
+# Faults that a network file system gets over. They say nothing about the input.
+TRANSIENT_ERRORS = frozenset(
+    {errno.EIO, errno.ESTALE, errno.EAGAIN, errno.EBUSY, errno.ETIMEDOUT, errno.ENFILE}
+)
+
+
+def read_with_status(path: StrPath, shown: str) -> tuple[bytes, os.stat_result]:
+    """A regular file's bytes, and its status just before they were read.
+
+    Raises `InputError`, located at `shown`; only a transient fault stays an `OSError`.
+    """
+    try:
+        # Opening a FIFO would otherwise wait for a writer.
+        descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
+        try:
+            status = os.fstat(descriptor)
+            if not stat.S_ISREG(status.st_mode):
+                raise UNREADABLE.error(Location(shown), "not a regular file")
+            if status.st_size > MAX_FILE_BYTES:
+                message = f"larger than the limit of {MAX_FILE_BYTES >> 20} MiB"
+                raise LIMIT_EXCEEDED.error(Location(shown), message)
+            data = os.read(descriptor, status.st_size + 1)
+            while len(data) < status.st_size and (more := os.read(descriptor, status.st_size)):
+                data += more
+            return data, status
+        finally:
+            os.close(descriptor)
+    except OSError as error:
+        if error.errno in TRANSIENT_ERRORS:
+            raise
+        raise UNREADABLE.error(Location(shown), f"cannot be read: {error.strerror}") from None
+
+
+def read_bytes(path: StrPath) -> bytes:
+    return read_with_status(path, os.fspath(path))[0]
+
+
+def read_text(path: StrPath) -> str:
+    return decode(read_bytes(path), os.fspath(path))
+
+
+def write_atomically(path: StrPath, data: bytes) -> bool:
+    """Replace the file in one step, keeping its permissions; False if it already held `data`."""
+    folder, name = os.path.split(os.fspath(path))
+    mode = None
+    with contextlib.suppress(FileNotFoundError):
+        status = os.stat(path)
+        if not stat.S_ISREG(status.st_mode):
+            raise FileExistsError(errno.EEXIST, "Not a regular file", os.fspath(path))
+        mode = stat.S_IMODE(status.st_mode)
+        if status.st_size == len(data):
+            with open(path, "rb") as existing:
+                if existing.read() == data:
+                    return False
+    os.makedirs(folder or ".", exist_ok=True)
+    temporary = os.path.join(folder, f".{name[:50]}.{os.getpid()}.tmp")
+    try:
+        with open(temporary, "wb") as file:
+            file.write(data)
+            if mode is not None:
+                os.fchmod(file.fileno(), mode)
+        os.replace(temporary, path)
+    except BaseException as error:
+        with contextlib.suppress(OSError):
+            os.unlink(temporary)
+        if isinstance(error, OSError):
+            error.filename = os.fspath(path)
+        raise
+    return True
+
+
+def is_file_name(name: str) -> bool:
+    """Whether users' text can name one visible file or folder, and so stays inside its parent."""
+    return (
+        0 < len(name.encode(errors="replace")) <= 200
+        and name.isprintable()
+        and not name.startswith(".")
+        and "/" not in name
+        and "\\" not in name
+    )

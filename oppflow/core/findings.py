@@ -1,0 +1,98 @@
+"""Findings: what is wrong, where, and what to do about it."""
+
+import difflib
+from collections.abc import Iterable
+from enum import StrEnum
+
+from msgspec import Struct
+
+
+class Severity(StrEnum):
+    ERROR = "error"
+    WARNING = "warning"
+    INFO = "info"
+
+
+class Location(Struct, frozen=True, order=True, array_like=True, gc=False):
+    """A path relative to the vendor's root, and a line counted from 1 (0: the whole file)."""
+
+    path: str
+    line: int = 0
+
+    def __str__(self) -> str:
+        return f"{self.path}:{self.line}" if self.line else self.path
+
+
+class Finding(Struct, frozen=True, omit_defaults=True, gc=False):
+    """One fault. Make it with `Rule.at`."""
+
+    rule: str
+    severity: Severity
+    path: str
+    line: int
+    message: str
+    """Holds no line number: it is part of the identity that follows a finding between runs."""
+    help: str = ""
+    op: str | None = None
+    soc: str | None = None
+    see: Location | None = None
+    """The other place, when two disagree."""
+    fatal: bool = False
+    """Something could not be read or built, so no setting or baseline can make this pass."""
+
+    # The pipeline fills in the rest.
+    vendor: str | None = None
+    source: str = ""
+    """The text of the line."""
+    baselined: bool = False
+    new: bool = False
+
+    @property
+    def location(self) -> Location:
+        return Location(self.path, self.line)
+
+    @property
+    def fails(self) -> bool:
+        return self.severity is Severity.ERROR and not self.baselined
+
+    @property
+    def identity(self) -> tuple[str, str, str, str, str]:
+        """What stays the same when lines move."""
+        return self.path, self.rule, self.op or "", self.soc or "", self.message
+
+
+class InputError(Exception):
+    """Reading cannot go on. The finding says where and why."""
+
+    def __init__(self, finding: Finding) -> None:
+        super().__init__(finding)
+        self.finding = finding
+
+    def __str__(self) -> str:
+        return f"{self.finding.location}: {self.finding.message}"
+
+
+class UsageError(Exception):
+    """The command cannot run at all, whatever the inputs hold: exit status 2."""
+
+
+def quoted(text: object, limit: int = 80) -> str:
+    """Users' text as a message shows it: in quotes, on one line, and cut if long."""
+    shown = str(text)
+    if len(shown) > limit:
+        shown = shown[:limit] + "..."
+    return f'"{printable(shown)}"'
+
+
+def printable(text: str) -> str:
+    """Spell out control characters and undecodable bytes, which could garble an output."""
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
+def did_you_mean(word: str, known: Iterable[str]) -> str:
+    """A hint naming the likely word, or "" when nothing is close."""
+    by_lower = {name.lower(): name for name in sorted(known, reverse=True)}
+    close = difflib.get_close_matches(word[:100].lower(), by_lower, n=1, cutoff=0.7)
+    return f'did you mean "{by_lower[close[0]]}"?' if close else ""

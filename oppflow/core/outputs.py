@@ -1,0 +1,52 @@
+"""Descriptions of output files. Formats make them; only the pipeline writes them."""
+
+from msgspec import Struct
+from xxhash import xxh3_128_digest
+
+
+def digest(data: bytes) -> bytes:
+    """The content hash that the cache compares. It detects change; it is no signature."""
+    return xxh3_128_digest(data)
+
+
+class Output(Struct, frozen=True, array_like=True, gc=False):
+    """One file: either given bytes, or a copy of an input with `data` inserted at `offset`.
+
+    Describing a copy, rather than holding it, keeps kernels out of memory and out of the cache.
+    """
+
+    path: str
+    digest: bytes
+    """Of the finished file; empty for a plain copy, whose source the pipeline hashes."""
+    data: bytes = b""
+    source: str | None = None
+    offset: int = 0
+    op: str | None = None
+    soc: str | None = None
+
+    @classmethod
+    def of(cls, path: str, data: bytes, op: str | None = None, soc: str | None = None) -> "Output":
+        return cls(path, digest(data), data, op=op, soc=soc)
+
+    @classmethod
+    def copy(
+        cls, path: str, source: str, op: str | None = None, soc: str | None = None
+    ) -> "Output":
+        return cls(path, b"", source=source, op=op, soc=soc)
+
+
+class Member(Struct, frozen=True, array_like=True, gc=False):
+    """One op's share of a JSON file that many ops share, such as an op-info file or an index.
+
+    The file is "{", the members' texts joined by ",", and "}", each on a line of its own.
+    """
+
+    path: str
+    op: str
+    soc: str | None
+    text: str
+    """`"Op": {...}`, with its indentation."""
+
+
+def join_members(texts: list[str]) -> bytes:
+    return ("{\n" + ",\n".join(texts) + "\n}" if texts else "{}").encode()

@@ -1,0 +1,69 @@
+"""Rules describe themselves, and join the catalogue by being declared."""
+
+from msgspec import Struct
+
+from oppflow.core.findings import Finding, InputError, Location, Severity
+
+DECLARED: dict[str, "Rule"] = {}
+
+
+class Rule(Struct, frozen=True):
+    """Declare one beside the code that finds the fault. The manual is generated from these."""
+
+    name: str
+    severity: Severity
+    finds: str
+    why: str
+    fix: str
+    fatal: bool = False
+
+    def __post_init__(self) -> None:
+        if DECLARED.setdefault(self.name, self) != self:
+            raise ValueError(f"two rules are named {self.name}")
+
+    def at(
+        self,
+        where: Location,
+        message: str,
+        *,
+        op: str | None = None,
+        soc: str | None = None,
+        see: Location | None = None,
+        help: str = "",
+        severity: Severity | None = None,
+    ) -> Finding:
+        """A finding of this rule. `help` replaces the rule's general advice."""
+        return Finding(
+            self.name,
+            severity or self.severity,
+            where.path,
+            where.line,
+            message,
+            help or self.fix,
+            op,
+            soc,
+            see,
+            self.fatal,
+        )
+
+    def error(self, where: Location, message: str, *, help: str = "") -> InputError:
+        """The same, to raise when reading cannot go on."""
+        return InputError(self.at(where, message, help=help))
+
+
+UNREADABLE = Rule(
+    "unreadable",
+    Severity.ERROR,
+    finds="A file or folder that cannot be opened, or whose bytes are not text.",
+    why="Whatever it holds would be missing from the package.",
+    fix="make it readable and save it as UTF-8, or exclude it",
+    fatal=True,
+)
+LIMIT_EXCEEDED = Rule(
+    "limit-exceeded",
+    Severity.ERROR,
+    finds="Input past one of the limits on size, nesting, expansion or evaluation steps.",
+    why="The limits lie far above real use, and keep one file from stalling a whole build.",
+    fix="split or simplify the file, or exclude it",
+    fatal=True,
+)

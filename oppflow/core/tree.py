@@ -1,0 +1,51 @@
+"""A vendor's files, as readers see them."""
+
+import os
+from collections.abc import Iterable
+from functools import cached_property
+
+from oppflow.core.files import read_with_status
+from oppflow.core.text import decode
+
+
+class Tree:
+    """The files under one root, by relative POSIX path.
+
+    Readers reach the disk only through `read`, `text`, `named` and `has`. That is how the cache
+    learns what each result depends on, including the files that were looked for and not found.
+    """
+
+    def __init__(self, root: str, paths: Iterable[str]) -> None:
+        self.root = root
+        self._paths = paths
+
+    @classmethod
+    def scan(cls, root: str) -> "Tree":
+        """Every file under `root`, with none of discovery's filters."""
+        paths = [
+            os.path.normpath(os.path.join(os.path.relpath(folder, root), name))
+            for folder, _, names in os.walk(root)
+            for name in names
+        ]
+        return cls(root, sorted(paths))
+
+    def read(self, path: str) -> bytes:
+        """Raises `InputError` when the file cannot be read."""
+        return read_with_status(f"{self.root}/{path}", path)[0]
+
+    def text(self, path: str) -> str:
+        return decode(self.read(path), path)
+
+    def named(self, name: str) -> tuple[str, ...]:
+        """The paths of the files with this base name."""
+        return self._by_name.get(name, ())
+
+    def has(self, path: str) -> bool:
+        return path in self.named(path.rpartition("/")[2])
+
+    @cached_property
+    def _by_name(self) -> dict[str, tuple[str, ...]]:
+        index: dict[str, list[str]] = {}
+        for path in self._paths:
+            index.setdefault(path.rpartition("/")[2], []).append(path)
+        return {name: tuple(paths) for name, paths in index.items()}

@@ -1,0 +1,1 @@
+"""Compiled kernels: their JSON files, simplified keys and indexes."""

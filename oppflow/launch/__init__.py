@@ -1,0 +1,1 @@
+"""Launch plans for AKG GPU kernels."""

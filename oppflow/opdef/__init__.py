@@ -1,0 +1,1 @@
+"""OpDef classes: op-info derived from C++ definitions, without compiling them."""

@@ -1,0 +1,117 @@
+"""An operator as an op-info file declares it, whether read from ini, JSON or C++."""
+
+import json
+import re
+
+from msgspec import Struct
+
+from oppflow.core.findings import Location
+
+_TENSOR_GROUP = re.compile(r"(input|output)(\d{1,9})", re.ASCII)
+
+
+class Tensor(Struct, frozen=True):
+    """An input or output. Item i of every tensor's lists is one supported combination."""
+
+    group: str
+    name: str
+    param_type: str
+    dtypes: tuple[str, ...]
+    formats: tuple[str, ...]
+    query_dtypes: tuple[str, ...]
+    query_formats: tuple[str, ...]
+    location: Location
+
+
+class Attribute(Struct, frozen=True):
+    name: str
+    type: str
+    optional: bool
+    location: Location
+
+
+class Op(Struct, frozen=True):
+    """Fields stay text, because the JSON must repeat them exactly, known to us or not."""
+
+    name: str
+    soc: str | None
+    """None for a CPU op, and for a file whose SoC is not known."""
+    location: Location
+    groups: dict[str, dict[str, str]]
+    """`input0.name=x` is `groups["input0"]["name"]`, in the order of the source."""
+    lines: dict[str, int]
+    """The line of each `group.field` or, where that is not known, of each `group`."""
+
+    @property
+    def is_cpu(self) -> bool:
+        return "opInfo" in self.groups
+
+    def get(self, group: str, field: str) -> str | None:
+        return self.groups.get(group, {}).get(field)
+
+    def locate(self, group: str, field: str = "") -> Location:
+        """The place of a field, else of its group, else of the op."""
+        for key in (
+            f"{group}.{field}",
+            group,
+            *(f"{group}.{f}" for f in self.groups.get(group, ())),
+        ):
+            if key in self.lines:
+                return Location(self.location.path, self.lines[key])
+        return self.location
+
+    def tensors(self, side: str) -> list[Tensor]:
+        """The "input" or "output" tensors, by index."""
+        matches = filter(None, map(_TENSOR_GROUP.fullmatch, self.groups))
+        numbered = sorted((int(match[2]), match[0]) for match in matches if match[1] == side)
+        return [self._tensor(group) for _, group in numbered]
+
+    def attributes(self) -> list[Attribute]:
+        return [
+            Attribute(
+                name,
+                self.get(f"attr_{name}", "type") or "",
+                self.get(f"attr_{name}", "paramType") == "optional",
+                self.locate(f"attr_{name}"),
+            )
+            for name in items(self.get("attr", "list"))
+        ]
+
+    def _tensor(self, group: str) -> Tensor:
+        fields = self.groups[group]
+        return Tensor(
+            group,
+            fields.get("name", ""),
+            fields.get("paramType", ""),
+            items(fields.get("dtype", fields.get("type"))),
+            items(fields.get("format")),
+            items(fields.get("for_bin_dtype")),
+            items(fields.get("for_bin_format")),
+            self.locate(group),
+        )
+
+
+class Entry(Struct, frozen=True, array_like=True, gc=False):
+    """A checked op, ready to merge into a package: small enough to cache by the thousand."""
+
+    name: str
+    soc: str | None
+    is_cpu: bool
+    location: Location
+    text: str
+    """Its member of the op-info JSON: `    "Name":{...}`."""
+    dtypes: tuple[str, ...]
+    """The distinct dtypes of its tensors, sorted, in their usual AI Core spelling."""
+    kernel_file: str | None
+    """`opFile.value`."""
+    lines: dict[str, int]
+    """The line of each group; may be empty, and then findings point at the op."""
+
+    def op(self) -> Op:
+        groups = json.loads("{" + self.text + "}")[self.name]
+        return Op(self.name, self.soc, self.location, groups, self.lines)
+
+
+def items(value: str | None) -> tuple[str, ...]:
+    """The items of a comma-separated field."""
+    return tuple(map(str.strip, value.split(","))) if value else ()

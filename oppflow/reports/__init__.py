@@ -1,0 +1,1 @@
+"""The run record, the tables derived from it, and their renderings."""

@@ -1,0 +1,132 @@
+"""The run record: the one versioned account of a build, from which every report derives.
+
+Records outlive releases. Add fields with defaults; anything else needs a new `FORMAT_VERSION` and a
+migration.
+"""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from oppflow.core.findings import Finding, Severity
+
+FORMAT_VERSION = 1
+
+Status = Literal["passed", "failed", "skipped"]
+"""A skipped vendor was not part of this run; its record repeats what was last known."""
+
+
+class StepRecord(Struct, frozen=True):
+    name: str
+    seconds: float = 0.0
+    ran: int = 0
+    """Units of work done in this run."""
+    reused: int = 0
+    summary: str = ""
+    """What the step yielded, such as "12 ops for 2 SoCs"."""
+    rebuilt: dict[str, list[str]] = {}
+    """Why, to what: {"a.h changed": ["op_host/a_def.cpp"]}."""
+
+    @property
+    def cached(self) -> bool:
+        return self.ran == 0
+
+
+class OpRecord(Struct, frozen=True, gc=False):
+    """One cell of the support matrix. `soc` is "cpu" for a CPU op."""
+
+    name: str
+    soc: str
+    dtypes: tuple[str, ...]
+
+
+class Change(Struct, frozen=True):
+    """A difference in what a vendor supports, since its previous run."""
+
+    kind: Literal["op-removed", "soc-removed", "dtypes-removed", "layout-changed", "op-added"]
+    op: str
+    soc: str
+    detail: str = ""
+
+
+class LayoutRecord(Struct, frozen=True, gc=False):
+    op: str
+    soc: str
+    struct: str
+    size: int
+    fingerprint: str
+
+
+class VendorRecord(Struct, frozen=True):
+    name: str
+    root: str
+    """Absolute. The paths of findings start here."""
+    status: Status
+    published: bool = False
+    """Whether the output folder now holds this run's result."""
+    written: int = 0
+    """Files that publishing added, replaced or removed."""
+    left_out: list[str] = []
+    """The ops that `keep_going` did not publish, as "Op" or "Op (soc)"."""
+    steps: list[StepRecord] = []
+    findings: list[Finding] = []
+    ops: list[OpRecord] = []
+    layouts: list[LayoutRecord] = []
+    kernels: int = 0
+    headers: int = 0
+    torch_functions: dict[str, list[str]] = {}
+    """By op type, the torch functions that it may serve."""
+    notes: list[str] = []
+
+    compared: bool = False
+    """Whether there was an earlier run. If not, no finding is marked new."""
+    fixed: list[Finding] = []
+    changes: list[Change] = []
+    unchecked: list[Finding] = []
+    """Earlier findings outside a narrowed run's scope: neither confirmed nor fixed."""
+
+    def count(self, severity: Severity) -> int:
+        """Findings of this severity that the baseline does not accept."""
+        return sum(f.severity is severity and not f.baselined for f in self.findings)
+
+
+class Shadowed(Struct, frozen=True):
+    """An op that several vendors of the build define for one SoC."""
+
+    op: str
+    soc: str
+    winner: str
+    losers: list[str]
+
+
+class TrendPoint(Struct, frozen=True):
+    run: str
+    started: str
+    vendor: str
+    status: Status
+    errors: int
+    warnings: int
+
+
+class RunRecord(Struct, frozen=True, kw_only=True):
+    format_version: int = FORMAT_VERSION
+    id: str
+    started: str
+    """ISO 8601, UTC."""
+    seconds: float
+    oppflow_version: str
+    socs: list[str] = []
+    ops: list[str] = []
+    """With `socs`, what the run was narrowed to; empty for everything."""
+    vendors: list[VendorRecord]
+    shadowed: list[Shadowed] = []
+    trend: list[TrendPoint] = []
+    """Recent runs, oldest first, this one included."""
+
+    @property
+    def failed(self) -> list[VendorRecord]:
+        return [vendor for vendor in self.vendors if vendor.status == "failed"]
+
+    @property
+    def passed(self) -> bool:
+        return not self.failed

@@ -1,0 +1,1 @@
+"""Tiling data: struct layouts, and the headers through which kernels read them."""
