@@ -1,0 +1,116 @@
+"""C++ text to tokens.
+
+A token is its own text: its first character tells its kind. `>` never joins a following `>`, so
+that nested template arguments close one at a time; a right shift is two tokens.
+"""
+
+import re
+from bisect import bisect_right
+from collections.abc import Iterator
+from itertools import accumulate, repeat
+
+from msgspec import Struct
+
+from oppflow.core.findings import Location
+
+UNCLOSED_COMMENT = "/*"
+"""All that is left of a comment that never ends."""
+
+# An apostrophe after a digit is a digit separator, not the start of a character.
+_COMMENT_OR_LITERAL = re.compile(
+    r"""//.*
+      | /\*(?:[^*]++|\*(?!/))*+(?P<closed>\*/)?
+      | "(?:[^"\\\n]++|\\.)*+"?
+      | '(?<![0-9a-fA-F]')(?:[^'\\\n]|\\.){1,10}+'
+      | R"(?P<mark>[^\s()\\]{0,16})\((?P<raw>(?s:.*?))(?:\)(?P=mark)"|\Z)""",
+    re.VERBOSE,
+)
+_SPLICED_LINES = re.compile(r"^(?:.*+(?<=\\)\n)++.*", re.MULTILINE)
+_DIRECTIVE = re.compile(r"\n[^\S\n]*+#(.*)")
+_SPACE_AND_TOKEN = re.compile(
+    r"""\s*+(?: [^\W\d]\w*+ | [(),;{}] | ::
+      | "(?:[^"\\\n]++|\\.)*+"
+      | \.?\d(?:[eEpP][-+]|'?\w|\.)*+
+      | '(?:[^'\\\n]|\\.){1,10}+'
+      | -> | \+\+ | -- | && | \|\| | <<=? | \#\# | \.\.\. | [-+*/%&|^<>=!]= | "[^\n]* | \S )""",
+    re.VERBOSE,
+)
+_RAW_ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"', "\n": "\\n"})
+
+
+class Tokens(Struct, frozen=True):
+    texts: list[str]
+    lines: list[int]
+    """The line of each token."""
+    files: list[tuple[int, str]]
+    """Each run of tokens from one file, as the index of its first token and the path."""
+
+    def locate(self, index: int) -> Location:
+        """An index past the end stands for the last token."""
+        index = min(index, len(self.lines) - 1)
+        if index < 0:
+            return Location(self.files[0][1])
+        run = bisect_right(self.files, index, key=lambda run: run[0]) - 1
+        return Location(self.files[run][1], self.lines[index])
+
+
+class Passage(Struct, frozen=True, gc=False):
+    """One directive without its `#`, or the code between two. It holds no comments."""
+
+    is_directive: bool
+    text: str
+    line: int
+
+
+def lex(text: str, path: str) -> Tokens:
+    """The tokens of a file as written: its directives are neither obeyed nor removed."""
+    return Tokens(*split(blank_comments(text), 1), [(0, path)])
+
+
+def blank_comments(text: str) -> str:
+    """The text without comments, on the same lines.
+
+    Spliced lines are joined on the first of them, and raw strings become ordinary ones.
+    """
+    return _cleaned(text).replace("\r", "\n")
+
+
+def passages(text: str) -> Iterator[Passage]:
+    line = 0
+    for index, part in enumerate(_DIRECTIVE.split("\n" + _cleaned(text))):
+        is_directive = index % 2 == 1
+        line += is_directive
+        part = part.replace("\r", "\n")
+        if part and not part.isspace():
+            yield Passage(is_directive, part, line)
+        line += part.count("\n")
+
+
+def split(code: str, first_line: int) -> tuple[list[str], list[int]]:
+    """The tokens of text that holds no comments, and the line of each."""
+    pieces = _SPACE_AND_TOKEN.findall(code.rstrip())
+    lines = list(accumulate(map(str.count, pieces, repeat("\n")), initial=first_line))
+    return list(map(str.lstrip, pieces)), lines[1:]
+
+
+def _cleaned(text: str) -> str:
+    """A carriage return marks a line break inside a comment, which does not end a directive."""
+    if "\\\n" in text:
+        text = _SPLICED_LINES.sub(_joined, text)
+    return _COMMENT_OR_LITERAL.sub(_without_comment, text)
+
+
+def _joined(lines: re.Match[str]) -> str:
+    return lines[0].replace("\\\n", "") + "\n" * lines[0].count("\n")
+
+
+def _without_comment(match: re.Match[str]) -> str:
+    text = match[0]
+    if text[0] in "\"'":
+        return text
+    breaks = "\r" * text.count("\n")
+    if text[0] == "R":
+        return f' "{match["raw"].translate(_RAW_ESCAPES)}"{breaks}'
+    if text[1] == "*" and not match["closed"]:
+        return UNCLOSED_COMMENT + breaks
+    return breaks or " "
