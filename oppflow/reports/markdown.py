@@ -1,0 +1,67 @@
+"""A run's summary in Markdown, for the Prefect UI."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from oppflow.core.findings import Severity, printable
+from oppflow.reports import phrases
+from oppflow.reports.record import RunRecord, VendorRecord
+
+MAX_LISTED = 10
+
+_COLUMNS = ("Vendor", "Status", "Errors", "Warnings", "New", "Fixed", "Ops", "Output")
+
+
+def summary(record: RunRecord) -> str:
+    """The verdict, the vendors, and for each what changed and what to fix first."""
+    verdict = "; ".join(filter(None, (phrases.verdict(record), phrases.scope(record))))
+    rows = [_COLUMNS, ["---"] * len(_COLUMNS), *map(_row, record.vendors)]
+    blocks = [
+        f"# Build {'passed' if record.passed else 'failed'}",
+        f"{_inert(verdict)}. It took {phrases.duration(record.seconds)}.",
+        "\n".join(f"| {' | '.join(row)} |" for row in rows),
+    ]
+    for vendor in record.vendors:
+        if vendor.status != "skipped" and (details := list(_details(vendor))):
+            blocks += [f"## {_inert(vendor.name)}", *details]
+    blocks += _listed("## Shadowing", phrases.shadowing(record.shadowed))
+    blocks += _listed("## Notes", phrases.notes(record))
+    return "\n\n".join(blocks) + "\n"
+
+
+def _row(vendor: VendorRecord) -> Sequence[str]:
+    counts = (
+        vendor.count(Severity.ERROR),
+        vendor.count(Severity.WARNING),
+        len(phrases.new_findings(vendor)),
+        len(vendor.fixed),
+        len({op.name for op in vendor.ops}),
+    )
+    status = "**failed**" if vendor.status == "failed" else vendor.status
+    return _inert(vendor.name), status, *(f"{n:,}" for n in counts), phrases.outcome(vendor)
+
+
+def _details(vendor: VendorRecord) -> Iterator[str]:
+    urgent = phrases.faults(f for f in vendor.findings if f.fails or phrases.state(f) == "new")
+    yield from _listed("### Changes", [": ".join(change) for change in phrases.changes(vendor)])
+    yield from _listed("### Errors and new findings", list(map(_fault_line, urgent)))
+    yield from _listed("### Left out", vendor.left_out)
+
+
+def _fault_line(fault: phrases.Fault) -> str:
+    f = fault.finding
+    about = "; ".join(filter(None, (fault.subject, "new" if f.new else "")))
+    return f"{f.location}: {f.severity}[{f.rule}]: {f.message}" + (f" ({about})" if about else "")
+
+
+def _listed(heading: str, items: Sequence[str]) -> list[str]:
+    lines = [f"- {_inert(item)}" for item in items[:MAX_LISTED]]
+    if len(items) > MAX_LISTED:
+        lines.append(f"- and {len(items) - MAX_LISTED:,} more, in the HTML report")
+    return [heading, "\n".join(lines)] if lines else []
+
+
+def _inert(text: str) -> str:
+    """Punctuation as numeric entities, which no renderer takes for markup or a table's edge."""
+    markup = r"""[][\\`*<>&|~!#$@=]|://|(?<![^\W_])_|_(?![^\W_])|^[-+ ]|(?<=\d)[.)](?= )"""
+    return re.sub(markup, lambda found: "".join(f"&#{ord(c)};" for c in found[0]), printable(text))

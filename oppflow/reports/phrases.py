@@ -1,0 +1,171 @@
+"""The order and the words that all renderings share, so that they tell one story."""
+
+from collections.abc import Iterable, Sequence
+
+from msgspec import Struct
+
+from oppflow.core.findings import Finding, Severity, printable
+from oppflow.reports.record import Change, RunRecord, Shadowed, VendorRecord
+
+MAX_SOURCE_CHARACTERS = 200
+
+_RANK = {severity: rank for rank, severity in enumerate(Severity)}
+_CHANGES = {
+    "op-removed": "op removed",
+    "soc-removed": "SoC removed",
+    "dtypes-removed": "dtypes removed",
+    "layout-changed": "tiling layout changed",
+    "op-added": "op added",
+}
+
+
+class Fault(Struct, gc=False):
+    """One thing to fix: a finding, and every SoC that it was reported for."""
+
+    finding: Finding
+    socs: list[str]
+
+    @property
+    def subject(self) -> str:
+        return subject(self.finding.op, self.socs)
+
+
+def urgency(finding: Finding) -> tuple[bool, int, bool]:
+    """Sorts errors first, new before known, and what the baseline accepts last."""
+    return finding.baselined, _RANK[finding.severity], not finding.new
+
+
+def state(finding: Finding) -> str:
+    return "baselined" if finding.baselined else "new" if finding.new else "known"
+
+
+def faults(findings: Iterable[Finding]) -> list[Fault]:
+    """The findings, most urgent first, with those that differ only in their SoC made one."""
+    merged: dict[object, Fault] = {}
+    for f in sorted(findings, key=urgency):
+        key = (f.vendor, f.path, f.line, f.rule, f.op, f.message, f.help, f.see, urgency(f))
+        fault = merged.setdefault(key, Fault(f, []))
+        if f.soc and f.soc not in fault.socs:
+            fault.socs.append(f.soc)
+    return list(merged.values())
+
+
+def subject(op: str | None, socs: Iterable[str | None]) -> str:
+    """Such as "Scale on ascend910b, ascend950"; either half may be missing."""
+    return " on ".join(filter(None, (op, ", ".join(filter(None, socs)))))
+
+
+def source_line(finding: Finding) -> str:
+    """A minified file is one long line, of which the start has to do."""
+    text = finding.source.strip()
+    cut = "..." if len(text) > MAX_SOURCE_CHARACTERS else ""
+    return printable(text[:MAX_SOURCE_CHARACTERS].replace("\t", " ")) + cut
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def some(names: Sequence[str], limit: int) -> str:
+    more = f" and {len(names) - limit:,} more" if len(names) > limit else ""
+    return ", ".join(names[:limit]) + more
+
+
+def duration(seconds: float) -> str:
+    if seconds < 60:
+        return f"{seconds:.1f} s"
+    return "{} min {} s".format(*divmod(round(seconds), 60))
+
+
+def tally(findings: Iterable[Finding]) -> str:
+    """Such as "1 error, 3 warnings, 12 baselined"."""
+    kinds = ["baselined" if f.baselined else f.severity for f in findings]
+    parts = [
+        f"{count:,} {kind}" if kind in ("info", "baselined") else plural(count, kind)
+        for kind in (*Severity, "baselined")
+        if (count := kinds.count(kind))
+    ]
+    return ", ".join(parts) or "no findings"
+
+
+def new_findings(vendor: VendorRecord) -> list[Finding]:
+    return [finding for finding in vendor.findings if finding.new and not finding.baselined]
+
+
+def movement(vendor: VendorRecord) -> str:
+    """Such as "2 new, 1 fixed"; empty when the findings are those of the previous run."""
+    counts = {
+        "new": len(new_findings(vendor)),
+        "fixed": len(vendor.fixed),
+        "not rechecked": len(vendor.unchecked),
+    }
+    return ", ".join(f"{count:,} {word}" for word, count in counts.items() if count)
+
+
+def changes(vendor: VendorRecord) -> list[tuple[str, str]]:
+    """What happened and to what, losses first; the same change on several SoCs is told once."""
+    socs: dict[tuple[str, str, str], list[str]] = {}
+    for change in sorted(vendor.changes, key=_gravity):
+        socs.setdefault((change.kind, change.op, change.detail), []).append(change.soc)
+    return [
+        (_CHANGES[kind], ": ".join(filter(None, (subject(op, where), detail))))
+        for (kind, op, detail), where in socs.items()
+    ]
+
+
+def _gravity(change: Change) -> int:
+    return list(_CHANGES).index(change.kind)
+
+
+def outcome(vendor: VendorRecord) -> str:
+    """What became of the vendor's output."""
+    if vendor.status == "skipped":
+        return "not part of this run"
+    if not vendor.published:
+        return "not published; the last good output, if any, is kept"
+    return "published, " + (
+        f"{plural(vendor.written, 'file')} changed" if vendor.written else "unchanged"
+    )
+
+
+def verdict(record: RunRecord) -> str:
+    """One line that names the vendors that failed, with their counts."""
+    built = [vendor for vendor in record.vendors if vendor.status != "skipped"]
+    if record.passed:
+        return f"{plural(len(built), 'vendor')} passed"
+    failures = []
+    for vendor in record.failed:
+        new = sum(finding.fails for finding in new_findings(vendor))
+        errors = plural(vendor.count(Severity.ERROR), "error") + (f", {new:,} new" if new else "")
+        failures.append(f"{printable(vendor.name)} ({errors})")
+    return f"{len(failures)} of {plural(len(built), 'vendor')} failed: {', '.join(failures)}"
+
+
+def scope(record: RunRecord) -> str:
+    """What a narrowed run was narrowed to; empty for a whole one."""
+    narrowed = subject(some(record.ops, 8), record.socs)
+    return narrowed and f"narrowed to {narrowed}"
+
+
+def notes(record: RunRecord) -> list[str]:
+    """Each distinct note of this run, once; one that is not true of every vendor names its own."""
+    built = [vendor for vendor in record.vendors if vendor.status != "skipped"]
+    owners: dict[str, list[str]] = {}
+    for vendor in built:
+        for note in dict.fromkeys(vendor.notes):
+            owners.setdefault(note, []).append(vendor.name)
+    return [
+        note if len(names) == len(built) else f"{', '.join(names)}: {note}"
+        for note, names in owners.items()
+    ]
+
+
+def shadowing(shadowed: Iterable[Shadowed]) -> list[str]:
+    """A line for each op and order of vendors, with all the SoCs it holds for."""
+    socs: dict[tuple[str, str, str], list[str]] = {}
+    for entry in shadowed:
+        socs.setdefault((entry.op, entry.winner, ", ".join(entry.losers)), []).append(entry.soc)
+    return [
+        f"{subject(op, where)}: {winner} shadows {losers}"
+        for (op, winner, losers), where in socs.items()
+    ]

@@ -1,0 +1,77 @@
+"""A vendor's tables: CSV files for people and scripts, and rows for the Prefect UI."""
+
+from functools import cache
+from typing import TYPE_CHECKING
+
+from oppflow.core.findings import printable
+from oppflow.reports import phrases
+from oppflow.reports.record import VendorRecord
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+MAX_ARTIFACT_ROWS = 2000
+"""Prefect's database keeps every night's table, and nobody pages further than this."""
+
+_FORMULA_STARTS = ("=", "+", "-", "@", "＝", "＋", "－", "＠")
+
+
+def file_names(vendor: VendorRecord) -> list[str]:
+    """The files of `vendor_files`, without the cost of making them."""
+    names = ["findings", "by_rule", "by_op", "by_soc", "support_matrix"]
+    if vendor.torch_functions:
+        names.append("torch_functions")
+    return [f"{name}.csv" for name in names]
+
+
+def vendor_files(vendor: VendorRecord) -> dict[str, bytes]:
+    """The CSV files by name.
+
+    They depend only on the vendor's name, ops, torch functions and findings, new or not. The
+    pipeline caches them on those, so that a run which changes none does not load pandas.
+    """
+    from oppflow.reports import frames
+
+    findings = frames.findings(vendor)
+    tables = {
+        "findings.csv": findings,
+        **{f"by_{column}.csv": frames.counts(findings, column) for column in ("rule", "op", "soc")},
+        "support_matrix.csv": frames.support_matrix(vendor.ops),
+        "torch_functions.csv": frames.torch_functions(vendor),
+    }
+    return {name: _csv(tables[name]) for name in file_names(vendor)}
+
+
+def artifact_rows(vendor: VendorRecord) -> list[dict[str, str]]:
+    """The findings for a table artifact, most urgent first. A last row counts any left out."""
+    faults = phrases.faults(vendor.findings)
+    rows = [
+        {
+            "severity": (f := fault.finding).severity.value,
+            "state": phrases.state(f),
+            "rule": f.rule,
+            "op": printable(fault.subject),
+            "place": printable(str(f.location)),
+            "message": printable(f.message),
+            "help": printable(f.help),
+        }
+        for fault in faults[:MAX_ARTIFACT_ROWS]
+    ]
+    if rest := len(faults) - len(rows):
+        message = f"{rest:,} more: see reports/{printable(vendor.name)}/findings.csv"
+        rows.append(dict.fromkeys(rows[0], "") | {"message": message})
+    return rows
+
+
+def _csv(table: "pd.DataFrame") -> bytes:
+    inert = cache(_inert)
+    cells = table.map(lambda cell: inert(cell) if isinstance(cell, str) else cell)
+    text = cells.to_csv(index=False, header=list(map(_inert, table.columns)), lineterminator="\r\n")
+    # Without the byte-order mark, Excel reads the file in the machine's legacy encoding.
+    return text.encode("utf-8-sig")
+
+
+def _inert(text: str) -> str:
+    """A leading apostrophe stops a spreadsheet from running the cell as a formula."""
+    text = printable(text)
+    return f"'{text}" if text.lstrip().startswith(_FORMULA_STARTS) else text

@@ -1,0 +1,167 @@
+"""Findings and the end of a build, as text for a terminal or a log."""
+
+import os
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache, partial
+
+from oppflow.core.findings import Finding, Location, printable
+from oppflow.reports import phrases
+from oppflow.reports.phrases import Fault, plural
+from oppflow.reports.record import RunRecord, VendorRecord
+
+MAX_LISTED = 8
+"""Changes, left-out ops or shadowed ops in a summary; the HTML report has the rest."""
+
+_STYLES = {
+    "error": "1;31",
+    "failed": "1;31",
+    "warning": "1;33",
+    "passed": "1;32",
+    "info": "1;36",
+    "label": "36",
+    "strong": "1",
+    "skipped": "2",
+    "faint": "2",
+}
+
+Paint = Callable[[str, str], str]
+"""Takes a style and users' text, and gives text that is safe to print."""
+
+
+def findings_text(
+    findings: Sequence[Finding], root: str, *, colour: bool, limit: int | None
+) -> str:
+    """Findings as a compiler shows them. Past `limit`, the rest are counted by rule.
+
+    The paths of the findings start at `root`. Like every text here, it ends without a newline.
+    """
+    paint = _coloured if colour else _plain
+    path_of = cache(partial(shown_path, root))
+    shown, rest = _choose(phrases.faults(f for f in findings if not f.baselined), limit)
+    lines = [line for fault in shown for line in _fault_lines(fault, path_of, paint)]
+    if rest:
+        lines += _rest_lines(rest, paint)
+    if baselined := sum(finding.baselined for finding in findings):
+        lines.append(paint("faint", f"{plural(baselined, 'finding')} accepted by the baseline"))
+    return "\n".join(lines)
+
+
+def finding_text(finding: Finding) -> str:
+    """One finding, without colour and with its paths as they are."""
+    return "\n".join(_fault_lines(phrases.faults([finding])[0], str, _plain))
+
+
+def summary_text(record: RunRecord, report_path: str, *, colour: bool) -> str:
+    """The end of a build: what became of each vendor, the verdict, and where to read more."""
+    paint = _coloured if colour else _plain
+    status = "passed" if record.passed else "failed"
+    verdict = "; ".join(filter(None, (phrases.verdict(record), phrases.scope(record))))
+    paragraphs = [
+        *(_vendor_lines(vendor, paint) for vendor in record.vendors),
+        _listed("shadowed", phrases.shadowing(record.shadowed), paint),
+        [_labelled("note", note, paint) for note in phrases.notes(record)],
+        [
+            f"{paint(status, f'Build {status}')} in {phrases.duration(record.seconds)}. "
+            + printable(verdict),
+            f"Report: {printable(shown_path('', report_path))}",
+        ],
+    ]
+    return "\n\n".join(filter(None, map("\n".join, paragraphs)))
+
+
+def failure_message(record: RunRecord) -> str:
+    """One line that names the vendors that failed, with their counts."""
+    return phrases.verdict(record)
+
+
+def shown_path(root: str, path: str) -> str:
+    """The path joined to `root`, or the way there from the current folder if that is shorter."""
+    whole = root if root and path in ("", ".") else os.path.join(root, path)
+    try:
+        return min(whole, os.path.relpath(whole), key=len)
+    except (FileNotFoundError, ValueError):  # The current folder is gone, or there is no path.
+        return whole
+
+
+def _choose(faults: list[Fault], limit: int | None) -> tuple[list[Fault], list[Fault]]:
+    """Those to show and the rest. Rules take turns, so that a noisy one does not hide others."""
+    if limit is None or len(faults) <= limit:
+        return faults, []
+    seen: Counter[object] = Counter()
+    turns = []
+    for index, fault in enumerate(faults):
+        urgency = phrases.urgency(fault.finding)
+        seen[urgency, fault.finding.rule] += 1
+        turns.append((urgency, seen[urgency, fault.finding.rule], index))
+    order = [index for *_, index in sorted(turns)]
+    return [faults[i] for i in sorted(order[:limit])], [faults[i] for i in sorted(order[limit:])]
+
+
+def _fault_lines(fault: Fault, path_of: Callable[[str], str], paint: Paint) -> Iterator[str]:
+    finding = fault.finding
+    place = paint("strong", f"{Location(path_of(finding.path), finding.line)}:")
+    kind = paint(finding.severity, f"{finding.severity}[{finding.rule}]")
+    new = " " + paint("strong", "(new)") if finding.new else ""
+    yield f"{place} {kind}: {printable(finding.message)}{new}"
+    if source := phrases.source_line(finding):
+        yield f"  {paint('faint', f'{finding.line} |')} {source}"
+    if fault.subject:
+        yield "  " + _labelled("op" if finding.op else "SoC", fault.subject, paint)
+    if see := finding.see:
+        yield "  " + _labelled("see", str(Location(path_of(see.path), see.line)), paint)
+    if finding.help:
+        yield "  " + _labelled("help", finding.help, paint)
+
+
+def _rest_lines(rest: list[Fault], paint: Paint) -> Iterator[str]:
+    # A finding counts once per SoC, as it does in the summary and the tables.
+    counts: Counter[tuple[str, str]] = Counter()
+    for fault in rest:
+        counts[fault.finding.severity, fault.finding.rule] += len(fault.socs) or 1
+    yield paint("strong", f"{plural(counts.total(), 'more finding')}:")
+    width = len(f"{max(counts.values()):,}")
+    for (severity, rule), count in sorted(counts.most_common(), key=_gravity):
+        yield f"  {count:>{width},} {paint(severity, f'{severity}[{rule}]')}"
+    yield "  " + _labelled("help", "`oppflow check` lists them all", paint)
+
+
+def _gravity(entry: tuple[tuple[str, str], int]) -> int:
+    return list(_STYLES).index(entry[0][0])
+
+
+def _vendor_lines(vendor: VendorRecord, paint: Paint) -> list[str]:
+    heading = f"{paint('strong', vendor.name)} {paint(vendor.status, vendor.status)}"
+    if vendor.status == "skipped":
+        return [f"{heading}: {phrases.outcome(vendor)}"]
+    movement = phrases.movement(vendor)
+    heading += f": {phrases.tally(vendor.findings)}" + (f" ({movement})" if movement else "")
+    width = max((len(step.name) for step in vendor.steps), default=0)
+    lines = []
+    for step in vendor.steps:
+        took = "cached" if step.cached else phrases.duration(step.seconds)
+        lines.append(f"{step.name:<{width}}  {paint('faint', f'{took:>7}')}  ")
+        lines[-1] = (lines[-1] + printable(step.summary)).rstrip()
+    lines += _listed("changed", [": ".join(change) for change in phrases.changes(vendor)], paint)
+    if vendor.left_out:
+        lines.append(_labelled("left out", phrases.some(vendor.left_out, MAX_LISTED), paint))
+    lines.append(_labelled("output", phrases.outcome(vendor), paint))
+    return [heading, *(f"  {line}" for line in lines)]
+
+
+def _listed(label: str, items: list[str], paint: Paint) -> list[str]:
+    if len(items) > MAX_LISTED:
+        items = [*items[:MAX_LISTED], f"{len(items) - MAX_LISTED:,} more, in the report"]
+    return [_labelled(label, item, paint) for item in items]
+
+
+def _labelled(label: str, text: str, paint: Paint) -> str:
+    return f"{paint('label', label + ':')} {printable(text)}"
+
+
+def _plain(style: str, text: str) -> str:
+    return printable(text)
+
+
+def _coloured(style: str, text: str) -> str:
+    return f"\x1b[{_STYLES[style]}m{printable(text)}\x1b[0m"
