@@ -2,6 +2,7 @@
 
 import json
 import re
+from itertools import chain
 
 from msgspec import Struct
 
@@ -51,11 +52,8 @@ class Op(Struct, frozen=True):
 
     def locate(self, group: str, field: str = "") -> Location:
         """The place of a field, else of its group, else of the op."""
-        for key in (
-            f"{group}.{field}",
-            group,
-            *(f"{group}.{f}" for f in self.groups.get(group, ())),
-        ):
+        fields = (f"{group}.{name}" for name in self.groups.get(group, ()))
+        for key in chain((f"{group}.{field}", group), fields):
             if key in self.lines:
                 return Location(self.location.path, self.lines[key])
         return self.location

@@ -1,0 +1,1 @@
+"""The rules about what an op declares, whichever kind of file declared it."""

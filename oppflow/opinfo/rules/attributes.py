@@ -1,0 +1,142 @@
+"""Rules about attributes."""
+
+import re
+from collections.abc import Iterator
+
+from oppflow.core.findings import Severity, did_you_mean, quoted
+from oppflow.core.rules import Rule
+from oppflow.opinfo.model import items
+from oppflow.opinfo.rules.base import Fault, Group, Outline, group_check, op_check
+from oppflow.opinfo.rules.tensors import EMPTY_LIST_ITEM
+from oppflow.opinfo.vocabulary import ATTRIBUTE_TYPES, RESERVED_ATTRIBUTE_NAMES
+
+ATTR_UNDEFINED = Rule(
+    "attr-undefined",
+    Severity.ERROR,
+    finds="A name in `attr.list` that has no `attr_<name>.type`.",
+    why="CANN's kernel build crashes when it looks the type up.",
+    fix="declare the attribute's type, or take its name out of attr.list",
+)
+ATTR_UNLISTED = Rule(
+    "attr-unlisted",
+    Severity.WARNING,
+    finds="An `attr_<name>` group whose name is not in `attr.list`.",
+    why="Only listed attributes reach the kernel.",
+    fix="add the name to attr.list, at the position where the kernel expects it",
+)
+ATTR_FIELD = Rule(
+    "attr-field",
+    Severity.WARNING,
+    finds="An attribute with no `value`, an unknown `type`, or a `paramType` other than "
+    "`required` or `optional`; or one that `attr.list` names twice.",
+    why="CANN's tools then misread the attribute, or pass it in the wrong position.",
+    fix="list the attribute once, with a known type and a value (all allows any)",
+)
+
+
+@op_check
+def _listing(outline: Outline) -> Iterator[Fault]:
+    op = outline.op
+    seen: set[str] = set()
+    for name in items(op.get("attr", "list")):
+        group = f"attr_{name}"
+        if not name:
+            yield Fault(EMPTY_LIST_ITEM, "attr.list has an empty item", "attr", "list")
+        elif group in seen:
+            yield Fault(ATTR_FIELD, f"attr.list names {quoted(name)} twice", "attr", "list")
+        elif "type" not in op.groups.get(group, ()):
+            message = f"attr.list names {quoted(name)}, but {quoted(f'{group}.type')} is not set"
+            yield Fault(ATTR_UNDEFINED, message, "attr", "list", absent=(group, "type"))
+        seen.add(group)
+    for attribute in outline.attributes:
+        if attribute.name not in seen:
+            message = f"attr.list does not name {quoted(attribute.name.removeprefix('attr_'))}"
+            yield Fault(ATTR_UNLISTED, message, attribute.name, absent=("attr", "list"))
+
+
+@group_check("attribute")
+def _fields(attribute: Group) -> Iterator[Fault]:
+    if "value" not in attribute.fields:
+        help = f"add {attribute.label}.value=all, or list the allowed values"
+        yield attribute.fault(ATTR_FIELD, "value", f"{attribute.label} has no value", help)
+    if (type := attribute.fields.get("type")) is not None and type not in ATTRIBUTE_TYPES:
+        message = f"{attribute.label} has the unknown type {quoted(type)}"
+        yield attribute.fault(ATTR_FIELD, "type", message, did_you_mean(type, ATTRIBUTE_TYPES))
+    yield from attribute.expect(ATTR_FIELD, "paramType", ("required", "optional"))
+
+
+ATTR_DEFAULT = Rule(
+    "attr-default",
+    Severity.WARNING,
+    finds="A `defaultValue` that does not fit the attribute's `type`, or a scalar one that its "
+    "`value` does not allow.",
+    why="The fault shows only when a caller leaves the attribute out.",
+    fix="write a plain literal of the attribute's type, such as 1, 0.5, true or [1,2]",
+)
+_INT = r"[-+]?[0-9]++"
+_FLOAT = r"[-+]?(?:(?:[0-9]++\.?[0-9]*+|\.[0-9]++)(?:e[-+]?[0-9]++)?|inf|nan)"
+_BOOL = "true|false"
+_SCALARS = {"int": _INT, "float": _FLOAT, "bool": _BOOL}
+_ITEMS = {"listInt": _INT, "listFloat": _FLOAT, "listBool": _BOOL}
+
+
+@group_check("attribute")
+def _default(attribute: Group) -> Iterator[Fault]:
+    default, type = attribute.fields.get("defaultValue"), attribute.fields.get("type", "")
+    if default is None:
+        return
+    allowed = attribute.fields.get("value", "all")
+    if not _fits(default, type):
+        complaint = f"is not of type {type}"
+    elif allowed != "all" and not _is_among(default, items(allowed), type):
+        complaint = f"is not among its values {quoted(allowed)}"
+    else:
+        return
+    message = f"the default {quoted(default)} of {attribute.label} {complaint}"
+    yield attribute.fault(ATTR_DEFAULT, "defaultValue", message)
+
+
+def _fits(text: str, type: str) -> bool:
+    if type in _SCALARS:
+        return _matches(_SCALARS[type], text)
+    # Shipped ops write a list of one without its brackets.
+    inner = text[1:-1].strip() if text[:1] + text[-1:] == "[]" else text
+    if type in _ITEMS:
+        return all(_matches(_ITEMS[type], item) for item in set(items(inner)))
+    if type == "listListInt":
+        rows = re.split(r"(?<=\])\s*+,", inner) if inner else []
+        return all(
+            _matches(r"\[.*\]", row) and _fits(row, "listInt") for row in map(str.strip, rows)
+        )
+    return True
+
+
+def _is_among(default: str, allowed: tuple[str, ...], type: str) -> bool:
+    if type == "str":
+        return default.strip("\"'") in (value.strip("\"'") for value in allowed)
+    if type == "bool":
+        return default.lower() in map(str.lower, allowed)
+    if type in _SCALARS:
+        return float(default) in (float(value) for value in allowed if _matches(_FLOAT, value))
+    return True
+
+
+def _matches(pattern: str, text: str) -> bool:
+    return re.fullmatch(pattern, text, re.ASCII | re.IGNORECASE) is not None
+
+
+ATTR_RESERVED_NAME = Rule(
+    "attr-reserved-name",
+    Severity.WARNING,
+    finds="An attribute named like a Python keyword, or like a variable of the Python wrapper "
+    "that CANN generates for an Ascend C op.",
+    why="Attributes become parameters of that wrapper, so its generator refuses the name.",
+    fix="rename the attribute",
+)
+
+
+@group_check("attribute")
+def _name(attribute: Group) -> Iterator[Fault]:
+    if (name := attribute.name.removeprefix("attr_")) in RESERVED_ATTRIBUTE_NAMES:
+        message = f"the attribute name {quoted(name)} is reserved"
+        yield Fault(ATTR_RESERVED_NAME, message, attribute.name)

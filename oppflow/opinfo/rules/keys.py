@@ -1,0 +1,133 @@
+"""Rules about an op's name, and about its keys whatever they describe."""
+
+import re
+from collections.abc import Collection, Iterator
+from itertools import pairwise
+
+from oppflow.core.findings import Severity, did_you_mean, quoted
+from oppflow.core.rules import Rule
+from oppflow.opinfo import vocabulary
+from oppflow.opinfo.rules.base import TENSORS, Fault, Group, Outline, group_check, op_check
+
+EMPTY_OP = Rule(
+    "empty-op",
+    Severity.ERROR,
+    finds="An op without keys.",
+    why="It supports nothing, yet hides any op of that name in a vendor of lower priority.",
+    fix="declare the op's inputs and outputs, or remove it",
+)
+BAD_OP_NAME = Rule(
+    "bad-op-name",
+    Severity.WARNING,
+    finds="An op type that is not an ASCII identifier.",
+    why="The type becomes part of names in C++ and Python, and of file names.",
+    fix="use ASCII letters, digits and underscores, and no digit first",
+)
+
+
+@op_check
+def _identity(outline: Outline) -> Iterator[Fault]:
+    op = outline.op
+    if not any(op.groups.values()):
+        yield Fault(EMPTY_OP, f"{quoted(op.name)} has no keys", absent=())
+    if not (op.name.isascii() and op.name.isidentifier()):
+        yield Fault(BAD_OP_NAME, f"the op type {quoted(op.name)} is not an identifier")
+
+
+UNKNOWN_KEY = Rule(
+    "unknown-key",
+    Severity.WARNING,
+    finds="A key that no known op-info file or CANN tool uses for this kind of op.",
+    why="It is copied to the JSON, where nothing is likely to read it. Most are misspellings.",
+    fix="correct the key or remove it; keys are case-sensitive",
+)
+
+
+@group_check(*TENSORS, "attribute", "opInfo")
+def _field_names(group: Group) -> Iterator[Fault]:
+    known = _known_fields(group)
+    for field in group.fields:
+        if field not in known:
+            yield _unknown(group, field, did_you_mean(field, known))
+
+
+@group_check("other")
+def _key_names(group: Group) -> Iterator[Fault]:
+    for field in group.fields:
+        key = f"{group.name}.{field}"
+        if group.dialect.is_cpu or key not in vocabulary.OP_KEYS:
+            yield _unknown(group, field, did_you_mean(key, _likely_keys(group, field)))
+
+
+def _unknown(group: Group, field: str, help: str) -> Fault:
+    ops = "CPU" if group.dialect.is_cpu else "AI Core"
+    message = f"{quoted(f'{group.name}.{field}')} is not a known key of {ops} ops"
+    return group.fault(UNKNOWN_KEY, field, message, help)
+
+
+def _known_fields(group: Group) -> Collection[str]:
+    if group.kind in TENSORS:
+        return vocabulary.CPU_TENSOR_FIELDS if group.dialect.is_cpu else vocabulary.TENSOR_FIELDS
+    return vocabulary.CPU_FIELDS if group.kind == "opInfo" else vocabulary.ATTRIBUTE_FIELDS
+
+
+def _likely_keys(group: Group, field: str) -> Iterator[str]:
+    """What an unknown key may stand for, if it is the group that is misspelt."""
+    if not group.dialect.is_cpu:
+        yield from vocabulary.OP_KEYS
+    if field in vocabulary.CPU_FIELDS:
+        yield f"opInfo.{field}"
+    if field in vocabulary.TENSOR_FIELDS | vocabulary.CPU_TENSOR_FIELDS:
+        index = re.sub("[^0-9]", "", group.name)[:9].lstrip("0") or "0"
+        yield from (f"{side}{index}.{field}" for side in TENSORS)
+
+
+FLAG_NOT_BOOLEAN = Rule(
+    "flag-not-boolean",
+    Severity.WARNING,
+    finds="A flag that is not `true` or `false` in an AI Core op, or not `True` or `False` in a "
+    "CPU op.",
+    why="Tools that compare the text exactly take any other spelling for the flag's default.",
+    fix="write true or false in an AI Core op, True or False in a CPU op",
+)
+
+
+@group_check("other", "opInfo")
+def _flags(group: Group) -> Iterator[Fault]:
+    for field in group.fields:
+        if group.kind == "opInfo" and field in vocabulary.CPU_BOOLEAN_FIELDS:
+            yield from group.expect(FLAG_NOT_BOOLEAN, field, ("True", "False"))
+        elif not group.dialect.is_cpu and f"{group.name}.{field}" in vocabulary.BOOLEAN_KEYS:
+            yield from group.expect(FLAG_NOT_BOOLEAN, field, ("true", "false"))
+
+
+KEY_ORDER = Rule(
+    "key-order",
+    Severity.WARNING,
+    finds="In the ini of an AI Core op: tensors out of order, a tensor whose first key is not "
+    "`name`, or `attr.list` below an attribute.",
+    why="The JSON is unaffected, but CANN's kernel build reads the ini line by line and "
+    "overlooks keys that come too early or too late.",
+    fix="list tensors by index, each with its name first, and attr.list above the attributes",
+)
+
+
+@op_check
+def _order(outline: Outline) -> Iterator[Fault]:
+    if outline.dialect.is_cpu or not outline.is_ordered:
+        return
+    lines = outline.op.lines
+    for tensors in outline.inputs, outline.outputs:
+        for above, below in pairwise(tensors):
+            last = next(reversed(above.fields))
+            if above.index > below.index:
+                yield Fault(KEY_ORDER, f"{below.label} comes after {above.label}", below.name)
+            elif lines[f"{above.name}.{last}"] > lines[below.name]:
+                message = f"{above.label} continues after {below.label} has begun"
+                yield Fault(KEY_ORDER, message, above.name, last)
+    for tensor in outline.tensors:
+        if next(iter(tensor.fields)) != "name" and "name" in tensor.fields:
+            yield tensor.fault(KEY_ORDER, "name", f"name is not the first key of {tensor.label}")
+    if outline.attributes and lines.get("attr.list", 0) > lines[outline.attributes[0].name]:
+        message = f"attr.list comes after {outline.attributes[0].label}"
+        yield Fault(KEY_ORDER, message, "attr", "list")
