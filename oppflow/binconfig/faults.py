@@ -1,0 +1,76 @@
+"""From faults to findings.
+
+Entries are written by copying one another, so one slip is usually there dozens of times. Checks
+yield every occurrence, by its path in the JSON; here they become one located finding per cause.
+"""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+
+from msgspec import Struct
+
+from oppflow.core.findings import Finding, Location, Severity, did_you_mean
+from oppflow.core.jsontext import JsonDocument, Key
+from oppflow.core.rules import LIMIT_EXCEEDED, Rule
+
+MAX_FINDINGS = 200
+"""In one file. Each costs a pass over the text, to find its line."""
+
+_SHOWN = 3
+
+Keys = tuple[Key, ...]
+
+
+class Fault(Struct, frozen=True):
+    rule: Rule
+    keys: Keys
+    message: str
+    help: str = ""
+    see: Location | Keys | None = None
+    """The other place: in another file, or in this one."""
+    misspelt: tuple[str, Iterable[str]] | None = None
+    """A word and the known ones. Guessing is slow, so it waits until the fault is reported."""
+
+    @property
+    def is_error(self) -> bool:
+        return self.rule.severity is Severity.ERROR
+
+    def under(self, *keys: Key) -> "Fault":
+        """The same fault, seen from further up the document."""
+        return Fault(self.rule, keys + self.keys, self.message, self.help, self.see, self.misspelt)
+
+
+def summarise(
+    faults: Iterable[Fault], document: JsonDocument, op: str | None, soc: str | None
+) -> Iterator[Finding]:
+    """One finding for each distinct error or misspelling, and one for each other rule."""
+    causes: dict[tuple[str, str], list[Fault]] = {}
+    for fault in faults:
+        cause = fault.rule.name, fault.message if fault.is_error or fault.misspelt else ""
+        if cause not in causes and len(causes) == MAX_FINDINGS:
+            message = f"more faults than the limit of {MAX_FINDINGS}; the rest are not shown"
+            where = Location(document.path)
+            yield LIMIT_EXCEEDED.at(where, message, op=op, soc=soc, help="fix those shown first")
+            break
+        causes.setdefault(cause, []).append(fault)
+    for group in causes.values():
+        first = group[0]
+        yield first.rule.at(
+            document.locate(*first.keys),
+            _message(group),
+            op=op,
+            soc=soc,
+            see=document.locate(*first.see) if isinstance(first.see, tuple) else first.see,
+            help=first.help or (did_you_mean(*first.misspelt) if first.misspelt else ""),
+        )
+
+
+def abridged(items: Sequence[str], separator: str = ", ") -> str:
+    """The first few items, and how many more there are."""
+    more = [f"and {len(items) - _SHOWN} more"] if len(items) > _SHOWN + 1 else items[_SHOWN:]
+    return separator.join([*items[:_SHOWN], *more])
+
+
+def _message(group: list[Fault]) -> str:
+    counts = Counter(fault.message for fault in group)
+    return abridged([f"{text} ({n} times)" if n > 1 else text for text, n in counts.items()], "; ")

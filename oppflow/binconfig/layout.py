@@ -1,0 +1,105 @@
+"""Where binary configs and key inis lie: `<op>/op_host/config/<soc>/<op>_binary.json`."""
+
+from collections.abc import Iterator
+
+from msgspec import Struct
+
+from oppflow.binconfig.socs import check_soc
+from oppflow.core.findings import Finding, Location, Severity, quoted
+from oppflow.core.rules import Rule
+from oppflow.core.types import looks_like_soc, snake_case
+
+CONFIG_SUFFIX = "_binary.json"
+KEY_INI_SUFFIX = "_simplified_key.ini"
+
+MISPLACED = Rule(
+    "config-misplaced",
+    Severity.WARNING,
+    finds="A binary config or key ini outside `op_host/config/<soc>/`.",
+    why="The build looks for it there, and otherwise derives the kernels from the definition.",
+    fix="move it to op_host/config/<soc>/",
+)
+MISSING_SUFFIX = Rule(
+    "config-missing-suffix",
+    Severity.WARNING,
+    finds="A binary config or key ini whose name does not end in `_binary.json` or "
+    "`_simplified_key.ini`.",
+    why="The build does not find it, so editing it changes nothing.",
+    fix="rename it, or delete it",
+)
+NAME_MISMATCH = Rule(
+    "config-name-mismatch",
+    Severity.INFO,
+    finds="A binary config that is not named after its op's folder, with or without `_apt`.",
+    why="The build looks for it by the name of the folder.",
+    fix="name it after the op's folder",
+)
+ORPHAN = Rule(
+    "key-ini-orphan",
+    Severity.INFO,
+    finds="A key ini with no `*_binary.json` beside it.",
+    why="The binary config may have been lost; the kernels are then derived from the definition.",
+    fix="add the binary config, or delete the ini if it only sets the usual mode 0",
+)
+
+
+class Place(Struct, frozen=True, array_like=True):
+    """A binary config or key ini, and what its path says about it."""
+
+    path: str
+    soc: str | None
+    op_name: str | None
+    """The name of the op's folder; None when the file is not where it belongs."""
+
+    @classmethod
+    def of(cls, root: str, path: str) -> "Place":
+        """`root` counts too, because it may be the op's folder or lie inside it."""
+        op_name, host, config, parent, _ = ["", "", "", *f"{root}/{path}".split("/")][-5:]
+        if (host, config) == ("op_host", "config"):
+            return cls(path, parent, op_name)
+        return cls(path, parent if looks_like_soc(parent) else None, None)
+
+    @property
+    def folder(self) -> str:
+        """With its final slash, or empty."""
+        return self.path[: self.path.rfind("/") + 1]
+
+    @property
+    def name(self) -> str:
+        return self.path.rpartition("/")[2]
+
+    @property
+    def stem(self) -> str:
+        stem = self.name.lower().rpartition(".")[0]
+        return self.name[: len(stem.removesuffix("_binary").removesuffix("_simplified_key"))]
+
+    def partner(self, suffix: str) -> "Place":
+        """The file of the other kind that would go with this one."""
+        return Place(self.folder + self.stem + suffix, self.soc, self.op_name)
+
+
+def op_folder(path: str) -> str | None:
+    """The folder of the `op_host` that this file is in: with its final slash, or empty."""
+    folder, host, _ = f"/{path}".rpartition("/op_host/")
+    return f"{folder}/"[1:] if host else None
+
+
+def check_place(place: Place, suffix: str, op: str | None) -> Iterator[Finding]:
+    where, soc = Location(place.path), place.soc
+    yield from check_soc(soc, where, op)
+    if place.op_name is None:
+        yield MISPLACED.at(where, "the file is not in op_host/config/<soc>/", op=op, soc=soc)
+    elif not place.name.endswith(suffix):
+        message = f'the name does not end in "{suffix}", so the build ignores the file'
+        yield MISSING_SUFFIX.at(where, message, op=op, soc=soc)
+    elif suffix == CONFIG_SUFFIX and not _is_well_named(place, op):
+        message = f"named {quoted(place.stem)}, but the op's folder is {quoted(place.op_name)}"
+        yield NAME_MISMATCH.at(where, message, op=op, soc=soc)
+
+
+def _is_well_named(place: Place, op: str | None) -> bool:
+    names = {place.stem, place.stem.removesuffix("_apt")}
+    if op_folder(place.path):
+        return place.op_name in names
+    # The root may be a whole project, or a copy of the op's folder under any name.
+    return op is None or not names.isdisjoint({place.op_name, snake_case(op)})

@@ -1,0 +1,76 @@
+"""A binary config: the list of kernels to compile for one op on one SoC."""
+
+from collections.abc import Iterator
+
+from msgspec import Struct
+
+from oppflow.core.findings import quoted
+from oppflow.kernels.codes import DTYPE_BYTE_CLASS
+
+SIDES = ("inputs", "outputs")
+
+
+class Operand(Struct, frozen=True, cache_hash=True):
+    """An input or output of one entry. The first tensor of a dynamic list stands for all."""
+
+    name: str | None
+    param_type: str | None
+    is_list: bool
+    dtype: str
+    format: str
+    query_dtypes: tuple[str, ...]
+    """What the kernel is looked up by, one item per variant; empty when not in use."""
+    query_formats: tuple[str, ...]
+    by_width: bool
+    """The kernel serves every dtype of the same width."""
+    format_match: str | None
+    is_generic: bool
+    """Nothing but dtype and format decides whether a tensor fits."""
+    details: bytes
+    """All members but `dtype`, in a canonical spelling, so that equal operands are equal JSON."""
+
+    def dtype_class(self, dtype: str) -> str:
+        """One name for all the dtypes that this operand does not tell from `dtype`."""
+        return DTYPE_BYTE_CLASS.get(dtype, dtype) if self.by_width else dtype
+
+
+class Setting(Struct, frozen=True, cache_hash=True):
+    """An attribute of one entry."""
+
+    name: str
+    type: str
+    details: bytes
+    """All members, in a canonical spelling."""
+
+
+class Binary(Struct, frozen=True):
+    """One entry of `op_list`. None stands for `null`: a tensor or attribute that is left out."""
+
+    number: int
+    """Its position in `op_list`."""
+    name: str
+    inputs: tuple[Operand | None, ...]
+    outputs: tuple[Operand | None, ...]
+    settings: tuple[Setting | None, ...]
+    simplified_key: str | None
+    options: bytes
+    """The remaining members, in a canonical spelling."""
+
+    def sides(self) -> Iterator[tuple[str, tuple[Operand | None, ...]]]:
+        return zip(SIDES, (self.inputs, self.outputs), strict=True)
+
+
+class BinaryConfig(Struct, frozen=True):
+    op_type: str | None
+    binaries: tuple[Binary, ...]
+    """The entries that were read without an error."""
+    is_complete: bool
+    """No entry had an error, so what is not in `binaries` is really missing."""
+    has_placeholders: bool
+    """`optional_input_mode` keeps optional inputs out of the keys."""
+
+
+def tensor_label(side: str, position: int, name: str | None = None) -> str:
+    """A tensor as messages name it: `input 1 "gamma"`."""
+    label = f"{side.removesuffix('s')} {position}"
+    return f"{label} {quoted(name)}" if name else label

@@ -1,0 +1,185 @@
+"""The tensors and attributes of an entry.
+
+A repository's hundred thousand of these are a few thousand distinct ones, so each is read once and
+remembered by its JSON text.
+"""
+
+from collections.abc import Collection, Iterator, Mapping
+from functools import lru_cache
+
+from msgspec.json import decode
+
+from oppflow.binconfig.faults import Fault, Keys
+from oppflow.binconfig.members import (
+    JsonObject,
+    canonical,
+    check_enums,
+    check_kinds,
+    check_names,
+    shown,
+    wrong_kind,
+)
+from oppflow.binconfig.model import Operand, Setting, tensor_label
+from oppflow.core.findings import Severity, quoted
+from oppflow.core.rules import Rule
+from oppflow.core.types import DTYPE_ALIASES, DTYPE_IDS, FORMAT_ALIASES, FORMAT_IDS
+from oppflow.kernels.codes import KEY_TENSOR_MEMBERS, SHAPE_TENSOR_MEMBERS, TENSOR_ENUMS
+
+UNKNOWN_DTYPE = Rule(
+    "binary-unknown-dtype",
+    Severity.ERROR,
+    finds="A dtype in a binary config that the kernel compiler does not know. That includes "
+    "`float`, `float64` and `bf16`, which op-info files allow.",
+    why="The entry gets no usable key, so its kernel is never found.",
+    fix="use a dtype such as float16, float32, bfloat16 or int32",
+)
+UNKNOWN_FORMAT = Rule(
+    "binary-unknown-format",
+    Severity.ERROR,
+    finds="A format in a binary config that is not a member of `ge::Format`.",
+    why="The entry gets no usable key, so its kernel is never found.",
+    fix="use a format such as ND, NCHW or FRACTAL_NZ",
+)
+EMPTY_DYNAMIC = Rule(
+    "binary-empty-dynamic",
+    Severity.ERROR,
+    finds="An empty list in place of a tensor.",
+    why="The key is made from the first tensor of a dynamic list.",
+    fix="put one tensor in the list",
+)
+INDEX_MISMATCH = Rule(
+    "binary-index-mismatch",
+    Severity.WARNING,
+    finds="A tensor whose `index` is not its position among the inputs or outputs, as an integer.",
+    why="The index is copied into the package's kernel index, where it names the wrong tensor.",
+    fix="number inputs and outputs separately, from 0, without quotes",
+)
+UNKNOWN_TENSOR_MEMBER = Rule(
+    "binary-unknown-tensor-member",
+    Severity.WARNING,
+    finds="A member of a tensor in a binary config that plays no part in matching kernels.",
+    why="It is usually a misspelling. Its setting is lost, and it can cost the kernel its key.",
+    fix="correct its name, or remove it",
+)
+BAD_ATTR = Rule(
+    "binary-bad-attr",
+    Severity.ERROR,
+    finds="An attribute in a binary config without `name` or `dtype`, without exactly one of "
+    "`value`, `value_list` and `value_range`, or with either of the last two in an entry that has "
+    "no `simplified_key`.",
+    why="The kernel compiler refuses the entry.",
+    fix='write {"name": ..., "dtype": ..., "value": ...}; a value of null stands for any',
+)
+
+_DTYPES = DTYPE_IDS.keys() - DTYPE_ALIASES.keys()
+_TENSOR_MEMBERS = KEY_TENSOR_MEMBERS | SHAPE_TENSOR_MEMBERS
+_TENSOR_REQUIRED = {"dtype": str, "format": str, "shape": list}
+_TENSOR_OPTIONAL = {"name": str, "dtypeForBinQuery": list, "formatForBinQuery": list}
+_VALUES = ("value", "value_list", "value_range")
+_ATTRIBUTE_MEMBERS = ("name", "dtype", "paramType", "range_mode", *_VALUES)
+_ANY_SHAPE = [-2]
+
+
+@lru_cache(maxsize=8192)
+def read_operand(side: str, position: int, text: bytes) -> tuple[Operand | None, list[Fault]]:
+    """None for `null`, and for a tensor with errors. Faults are located from the entry."""
+    value = decode(text)
+    if value is None:
+        return None, []
+    label = tensor_label(side, position)
+    if value == []:
+        return None, [Fault(EMPTY_DYNAMIC, (side, position), f"{label} is an empty list")]
+    is_list = isinstance(value, list)
+    tensors = value if is_list else [value]
+    faults = [
+        fault.under(side, position, *[number] * is_list)
+        for number, tensor in enumerate(tensors)
+        for fault in _check_tensor(tensor, label, None if number else position)
+    ]
+    if any(fault.is_error for fault in faults):
+        return None, faults
+    return _operand(tensors, is_list), faults
+
+
+@lru_cache(maxsize=2048)
+def read_settings(text: bytes, has_key: bool) -> tuple[tuple[Setting | None, ...], list[Fault]]:
+    """An entry's `attrs`; none of them if one has errors."""
+    values = decode(text)
+    faults = [
+        fault.under("attrs", position)
+        for position, value in enumerate(values)
+        if value is not None
+        for fault in _check_attribute(value, position, has_key)
+    ]
+    if any(fault.is_error for fault in faults):
+        return (), faults
+    return tuple(v and Setting(v["name"], v["dtype"], canonical(v)) for v in values), faults
+
+
+def _operand(tensors: list[JsonObject], is_list: bool) -> Operand:
+    first = tensors[0]
+    by_width = first.get("dtype_match_mode") is not None
+    format_match = first.get("format_match_mode")
+    return Operand(
+        name=first.get("name"),
+        param_type=first.get("paramType"),
+        is_list=is_list,
+        dtype=first["dtype"],
+        format=first["format"],
+        # A match mode takes precedence over a query list.
+        query_dtypes=() if by_width else tuple(first.get("dtypeForBinQuery") or ()),
+        query_formats=() if format_match else tuple(first.get("formatForBinQuery") or ()),
+        by_width=by_width,
+        format_match=format_match,
+        is_generic=first["shape"] == _ANY_SHAPE and first.keys() <= KEY_TENSOR_MEMBERS,
+        details=canonical([first | {"dtype": None}, *tensors[1:]]),
+    )
+
+
+def _check_tensor(tensor: object, label: str, position: int | None) -> Iterator[Fault]:
+    """`position` is None for the later tensors of a list, which people number in several ways."""
+    if not isinstance(tensor, dict):
+        yield wrong_kind(label, tensor, "an object, a list of objects or null")
+        return
+    yield from check_kinds(tensor, label, _TENSOR_REQUIRED, _TENSOR_OPTIONAL)
+    yield from check_names(tensor, "a tensor", _TENSOR_MEMBERS, UNKNOWN_TENSOR_MEMBER)
+    yield from check_enums(tensor, TENSOR_ENUMS)
+    yield from _check_words(tensor, "dtype", _DTYPES, DTYPE_ALIASES, UNKNOWN_DTYPE)
+    yield from _check_words(tensor, "format", FORMAT_IDS, FORMAT_ALIASES, UNKNOWN_FORMAT)
+    index = tensor.get("index", position)
+    if position is not None and (type(index) is not int or index != position):
+        yield Fault(INDEX_MISMATCH, ("index",), f"{label} has the index {shown(index)}")
+
+
+def _check_words(
+    tensor: JsonObject, member: str, known: Collection[str], aliases: Mapping[str, str], rule: Rule
+) -> Iterator[Fault]:
+    """A tensor's dtype or format, and the items of the query list that goes with it."""
+    own, query = tensor.get(member), f"{member}ForBinQuery"
+    words: list[tuple[Keys, object]] = [((member,), own)] if own and type(own) is str else []
+    if type(tensor.get(query)) is list:
+        words += [((query, number), word) for number, word in enumerate(tensor[query])]
+    for keys, word in words:
+        if not isinstance(word, str) or word not in known:
+            right = aliases.get(str(word))
+            advice = f'the kernel compiler knows it as "{right}"' if right else ""
+            message = f"unknown {member} {shown(word)}"
+            yield Fault(rule, keys, message, advice, misspelt=(str(word), known))
+
+
+def _check_attribute(value: object, position: int, has_key: bool) -> Iterator[Fault]:
+    if not isinstance(value, dict):
+        yield wrong_kind(f"attribute {position}", value, "an object or null", BAD_ATTR)
+        return
+    name = value.get("name")
+    label = f"attribute {quoted(name) if name and type(name) is str else position}"
+    yield from check_kinds(value, label, {"name": str, "dtype": str}, {}, BAD_ATTR)
+    yield from check_names(value, "an attribute", _ATTRIBUTE_MEMBERS)
+    given = [member for member in _VALUES if member in value]
+    if not given:
+        yield Fault(BAD_ATTR, (), f'{label} has no "value"')
+    elif len(given) > 1:
+        yield Fault(BAD_ATTR, (given[1],), f'{label} has both "{given[0]}" and "{given[1]}"')
+    elif given != ["value"] and not has_key:
+        message = f'{label} has "{given[0]}", but its entry has no "simplified_key"'
+        yield Fault(BAD_ATTR, (given[0],), message, 'add a "simplified_key", or give one "value"')

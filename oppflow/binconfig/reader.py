@@ -1,0 +1,190 @@
+"""Reading a binary config, and the rules that need only one entry at a time."""
+
+import re
+from collections.abc import Iterator
+from itertools import islice
+
+from msgspec.json import encode
+
+from oppflow.binconfig.faults import MAX_FINDINGS, Fault
+from oppflow.binconfig.members import (
+    JsonObject,
+    canonical,
+    check_enums,
+    check_kinds,
+    check_names,
+    wrong_kind,
+)
+from oppflow.binconfig.model import SIDES, Binary, BinaryConfig, Operand, tensor_label
+from oppflow.binconfig.operands import read_operand, read_settings
+from oppflow.core.findings import Location, Severity, quoted
+from oppflow.core.jsontext import JsonDocument
+from oppflow.core.rules import LIMIT_EXCEEDED, Rule
+
+MAX_VALUES = 2_000_000
+"""Members and list items in one file. The largest real config has about 65,000."""
+
+JSON_INVALID = Rule(
+    "binary-json-invalid",
+    Severity.ERROR,
+    finds="A binary config that is not valid JSON.",
+    why="None of the op's kernels can be built for that SoC.",
+    fix="correct the JSON at this line",
+    fatal=True,
+)
+DUPLICATE_MEMBER = Rule(
+    "binary-duplicate-member",
+    Severity.WARNING,
+    finds="A member given twice in one object of a binary config.",
+    why="Only the last counts. A lost `}, {` between two entries drops a whole kernel this way.",
+    fix="remove one of them, or split the object in two",
+)
+EMPTY_OP_LIST = Rule(
+    "binary-empty-op-list",
+    Severity.WARNING,
+    finds="A binary config without entries.",
+    why="The file replaces the list generated from the definition, so no kernel is built.",
+    fix="add entries, or delete the file",
+)
+BAD_BIN_FILENAME = Rule(
+    "binary-bad-bin-filename",
+    Severity.ERROR,
+    finds="A `bin_filename` with a character other than ASCII letters, digits, `_` and `-`.",
+    why="It becomes a file name and part of shell commands.",
+    fix="use only A-Z, a-z, 0-9, _ and -",
+)
+QUERY_LENGTH = Rule(
+    "binary-query-length",
+    Severity.ERROR,
+    finds="An entry whose `dtypeForBinQuery` and `formatForBinQuery` lists differ in length.",
+    why="Item i of every list makes up key i, so the kernel compiler cannot write the keys.",
+    fix="give every query list of the entry one item per variant",
+)
+OUTPUT_NOT_GENERIC = Rule(
+    "binary-output-not-generic",
+    Severity.INFO,
+    finds="An output with a shape other than `[-2]`, or with members such as `range`, in an entry "
+    "that has no `simplified_key`.",
+    why="The kernel compiler derives no simplified key for such an entry.",
+    fix='use the shape [-2] and drop the other members, or add a "simplified_key"',
+)
+
+_PLACEHOLDER_MODES = ("gen_placeholder", "no_placeholder")
+_FILE_ENUMS = {
+    "optional_input_mode": _PLACEHOLDER_MODES,
+    "optional_output_mode": _PLACEHOLDER_MODES,
+    "dynamic_param_mode": ("folded_with_desc", "unfolded"),
+}
+_FILE_REQUIRED = {"op_type": str, "op_list": list}
+_FILE_MEMBERS = (*_FILE_REQUIRED, *_FILE_ENUMS, "comment", "status_check", "SocInfo")
+_ENTRY_REQUIRED = {"bin_filename": str, "inputs": list, "outputs": list}
+_ENTRY_OPTIONAL = {"attrs": list, "simplified_key": str}
+_ENTRY_MODELLED = frozenset(_ENTRY_REQUIRED | _ENTRY_OPTIONAL)
+_ENTRY_MEMBERS = _ENTRY_MODELLED | {
+    "deterministic_level",
+    "extra_params",
+    "extra_settings",
+    "impl_mode",
+    "jit_compile_mode",
+}
+_BAD_CHARACTER = re.compile(r"[^A-Za-z0-9_-]")
+
+
+def parse(text: str, path: str) -> JsonDocument:
+    """Raises `InputError` unless the text is JSON of a bearable size."""
+    if len(text) > MAX_VALUES and text.count(",") > MAX_VALUES:
+        message = f"more than the limit of {MAX_VALUES:,} members and list items"
+        raise LIMIT_EXCEEDED.error(Location(path), message)
+    return JsonDocument(text, path, JSON_INVALID)
+
+
+def read_config(document: JsonDocument) -> tuple[BinaryConfig, list[Fault]]:
+    top = document.value
+    if not isinstance(top, dict):
+        return BinaryConfig(None, (), False, False), [wrong_kind("the file", top, "an object")]
+    faults = [
+        *check_kinds(top, "the file", _FILE_REQUIRED, {}),
+        *check_names(top, "the file", _FILE_MEMBERS),
+        *check_enums(top, _FILE_ENUMS),
+    ]
+    for keys, _, first in islice(document.repeated_members(), MAX_FINDINGS):
+        message = f"{quoted(keys[-1])} is given twice in one object"
+        faults.append(Fault(DUPLICATE_MEMBER, keys, message, see=first))
+
+    op_type, entries = top.get("op_type"), top.get("op_list")
+    if entries == []:
+        faults.append(Fault(EMPTY_OP_LIST, ("op_list",), '"op_list" has no entries'))
+    entries = entries if isinstance(entries, list) else []
+    binaries = []
+    for number, entry in enumerate(entries):
+        binary, found = _read_entry(number, entry)
+        faults += [fault.under("op_list", number) for fault in found]
+        if binary:
+            binaries.append(binary)
+    config = BinaryConfig(
+        op_type if op_type and isinstance(op_type, str) else None,
+        tuple(binaries),
+        is_complete=0 < len(binaries) == len(entries),
+        has_placeholders=top.get("optional_input_mode") == "gen_placeholder",
+    )
+    return config, faults
+
+
+def _read_entry(number: int, entry: object) -> tuple[Binary | None, list[Fault]]:
+    if not isinstance(entry, dict):
+        return None, [wrong_kind("an entry", entry, "an object")]
+    faults = list(check_kinds(entry, "an entry", _ENTRY_REQUIRED, _ENTRY_OPTIONAL))
+    options = {name: value for name, value in entry.items() if name not in _ENTRY_MODELLED}
+    faults += check_names(options, "an entry", _ENTRY_MEMBERS)
+    key = entry.get("simplified_key") or None
+    inputs, outputs = (_read_side(entry, side, faults) for side in SIDES)
+    settings, found = read_settings(encode(_items(entry, "attrs")), key is not None)
+    faults += found
+    if any(fault.is_error for fault in faults):
+        return None, faults
+    binary = Binary(
+        number, entry["bin_filename"], inputs, outputs, settings, key, canonical(options)
+    )
+    return binary, [*faults, *_check_entry(binary)]
+
+
+def _read_side(entry: JsonObject, side: str, faults: list[Fault]) -> tuple[Operand | None, ...]:
+    operands = []
+    for position, value in enumerate(_items(entry, side)):
+        operand, found = read_operand(side, position, encode(value))
+        operands.append(operand)
+        faults += found
+    return tuple(operands)
+
+
+def _items(entry: JsonObject, name: str) -> list[object]:
+    value = entry.get(name)
+    return value if isinstance(value, list) else []
+
+
+def _check_entry(binary: Binary) -> Iterator[Fault]:
+    if bad := _BAD_CHARACTER.search(binary.name):
+        message = f"{quoted(binary.name)} holds the character {quoted(bad[0])}"
+        yield Fault(BAD_BIN_FILENAME, ("bin_filename",), message)
+
+    queries = [
+        (len(query), side, position)
+        for side, operands in binary.sides()
+        for position, operand in enumerate(operands)
+        if operand and (operand.query_dtypes or operand.query_formats)
+        for query in (operand.query_dtypes, operand.query_formats)
+        if query
+    ]
+    if odd := next((query for query in queries if query[0] != queries[0][0]), None):
+        length, side, position = odd
+        message = (
+            f"{tensor_label(side, position)} has a query list of length {length}, "
+            f"but the entry's first has length {queries[0][0]}"
+        )
+        yield Fault(QUERY_LENGTH, (side, position), message)
+
+    for position, output in enumerate(binary.outputs):
+        if output and not output.is_generic and not binary.simplified_key:
+            label = tensor_label("outputs", position, output.name)
+            message = f"{label} is matched by more than its dtype and format"
+            yield Fault(OUTPUT_NOT_GENERIC, ("outputs", position), message)
