@@ -11,3 +11,12 @@ class Listed(Struct, frozen=True):
     op_type: str
     simplified_key: str | None = None
     """The hand-written tail of a mode 2 key, such as `diy,1/1/0`."""
+
+
+class Declared(Struct, frozen=True):
+    """One op of an op-info file or a definition."""
+
+    op_type: str
+    soc: str | None
+    kernel_file: str | None
+    """`opFile.value`, which also names the folder of its kernels."""

@@ -1,0 +1,120 @@
+"""Insert a simplified key into every kernel JSON file under DIR that lacks one, in place.
+
+Every other byte of a file stays as it is, and so do its permissions.
+"""
+
+import argparse
+import os
+import sys
+from collections import Counter
+from collections.abc import Iterator
+from typing import get_args
+
+from oppflow.cli.output import print_findings
+from oppflow.core.files import is_file_name
+from oppflow.core.findings import Finding, InputError, Location, UsageError, quoted
+from oppflow.core.rules import UNREADABLE
+from oppflow.core.tree import Tree
+from oppflow.kernels.codes import LEGACY_NOTE, KeyFormat
+from oppflow.kernels.folder import key_folder
+from oppflow.kernels.insertion import rewrite
+from oppflow.kernels.listed import Declared
+from oppflow.kernels.optypes import Catalogue
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "-p", "--path", required=True, metavar="DIR", help="searched with all its subfolders"
+    )
+    parser.add_argument(
+        "--key-format",
+        choices=get_args(KeyFormat),
+        default="legacy",
+        help="legacy (the default) is what existing builds write, compiler what the runtime reads",
+    )
+    parser.add_argument(
+        "--op-type",
+        action="append",
+        default=[],
+        type=_declared,
+        metavar="[FOLDER=]TYPE",
+        help="the op type of the kernels in FOLDER; without FOLDER, of those whose own name or "
+        "whose folder's name matches it, and if it is the only one, of those directly in DIR",
+    )
+
+
+def run(args: argparse.Namespace) -> int:
+    root = args.path
+    if not os.path.isdir(root):
+        raise UsageError(f"{root}: {'not a' if os.path.exists(root) else 'no such'} folder")
+    declared = list(args.op_type)
+    if len(declared) == 1 and not declared[0].kernel_file:
+        declared.append(Declared(declared[0].op_type, None, _name_of(root)))
+    tree, catalogue = Tree(root, ()), Catalogue(declared, ())
+    findings: list[Finding] = []
+    outcomes: Counter[str] = Counter()
+    op_types = set()
+    for folder, names in _folders(root, findings):
+        clues = catalogue.clues(_name_of(folder or root), names)
+        kernels, found = key_folder(tree, folder, names, clues, args.key_format)
+        findings += found
+        for kernel in kernels:
+            op_types.add(kernel.op_type)
+            if not kernel.insertion.data:
+                outcomes["already keyed" if kernel.key else "left without a key"] += 1
+                continue
+            try:
+                rewrite(root, kernel.file, kernel.insertion)
+                outcomes["keyed"] += 1
+            except InputError as error:
+                findings.append(error.finding)
+    status = print_findings(findings, root)
+    print(_summary(outcomes, sum(finding.fails for finding in findings)))
+    for unused in sorted({op.op_type for op in args.op_type} - op_types):
+        print(f"note: --op-type {quoted(unused)} matched no kernel", file=sys.stderr)
+    if outcomes["keyed"] and args.key_format == "legacy":
+        print(f"note: {LEGACY_NOTE}", file=sys.stderr)
+    return status
+
+
+def _declared(text: str) -> Declared:
+    folder, _, op_type = text.rpartition("=")
+    if not is_file_name(op_type):
+        raise argparse.ArgumentTypeError(f"{quoted(op_type)} cannot be an op type")
+    return Declared(op_type, None, _name_of(folder) if folder else None)
+
+
+def _name_of(folder: str) -> str:
+    return os.path.basename(os.path.abspath(folder))
+
+
+def _folders(root: str, findings: list[Finding]) -> Iterator[tuple[str, list[str]]]:
+    """Each visible folder with its files' names. Links are followed, but to each folder once."""
+    pending, seen = [""], set()
+    while pending:
+        folder = pending.pop()
+        path = os.path.join(root, folder)
+        try:
+            status = os.stat(path)
+            if (status.st_dev, status.st_ino) in seen:
+                continue
+            seen.add((status.st_dev, status.st_ino))
+            entries = sorted(os.scandir(path), key=lambda entry: entry.name, reverse=True)
+        except OSError as error:
+            message = f"cannot be read: {error.strerror}"
+            findings.append(UNREADABLE.at(Location(folder or "."), message))
+            continue
+        names = []
+        for entry in entries:
+            if not os.path.isdir(entry):
+                names.append(entry.name)
+            elif not entry.name.startswith("."):
+                pending.append(os.path.join(folder, entry.name))
+        yield folder, names
+
+
+def _summary(outcomes: Counter[str], failed: int) -> str:
+    order = ("keyed", "already keyed", "left without a key")
+    counts = [f"{outcomes[outcome]} {outcome}" for outcome in order if outcomes[outcome]]
+    counts += [f"{failed} failed"] if failed else []
+    return f"Kernels: {', '.join(counts) or 'none found'}"

@@ -1,0 +1,126 @@
+"""Which op a kernel belongs to. Its JSON file does not say, and its name only hints."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+
+from msgspec import Struct
+
+from oppflow.kernels.codes import KeyFormat
+from oppflow.kernels.listed import Declared, Listed
+from oppflow.kernels.model import Kernel
+
+# A folder may hold one build of an op: `embedding_bag_apt`, `dynamic_rnn_910b`.
+_BUILD_SUFFIX = re.compile(r"_(?:apt|\d{3}\w{0,4})$")
+_DTYPE_SUFFIX = re.compile(r"(?:(?:Float|Fp|FP|B[Ff]|U?Int|Uint)\d{1,2}|Bool)$")
+_WORDS_THEN_HASH = re.compile(r"[A-Z][a-z]++(?:_[A-Z][a-z]++)++(?=_[0-9a-f]{4,}(?:_|$))")
+
+
+class OpType(Struct, frozen=True, gc=False):
+    name: str
+    doubtful: bool = False
+    """Cut from the kernel's name, in a folder that is named after a similar but different op."""
+    custom_key: str | None = None
+
+
+class Clues(Struct, frozen=True, array_like=True):
+    """What is known about the kernels of one folder."""
+
+    folder: str
+    """The folder's own name."""
+    owners: tuple[str, ...]
+    """The declared ops whose kernels belong in a folder of that name."""
+    declared: tuple[str, ...]
+    listed: dict[str, Listed]
+
+    def op_type(self, kernel: Kernel, key_format: KeyFormat) -> OpType:
+        """From the binary config, else the definitions, else an existing key, else the name."""
+        name = kernel.bin_file_name
+        # The compiler appends the implementation mode to the name that it is given.
+        for stem in _stems(name) if self.listed else ():
+            if entry := self.listed.get(stem):
+                return OpType(entry.op_type, custom_key=entry.simplified_key)
+        if known := self._declared_type(name) or _type_in_key(kernel):
+            return OpType(known)
+        return self._guess(name, key_format)
+
+    def _declared_type(self, name: str) -> str | None:
+        if not self.declared:
+            return None
+        stems = (*_stems(name), _without_dtype(name))
+        named = next((stem for stem in stems if stem in self.declared), "")
+        # FooV2 often keeps the kernel names of the Foo that it was copied from.
+        if len(self.owners) == 1 and self.owners[0].startswith(named):
+            return self.owners[0]
+        return named
+
+    def _guess(self, name: str, key_format: KeyFormat) -> OpType:
+        head = name.partition("_")[0]
+        spellings = _spellings(self.folder)
+        if _squashed(head) in spellings:
+            return OpType(head)
+        # Legacy keys keep a dtype that is glued to the type, to match those of existing builds.
+        bare = [_without_dtype(name)] if key_format == "compiler" else []
+        for stem in (*_stems(name), *bare):
+            if _squashed(stem) in spellings and not stem.islower():
+                return OpType(stem)
+        guess = words[0] if (words := _WORDS_THEN_HASH.match(name)) else head
+        return OpType(guess, doubtful=_squashed(guess)[:3] == spellings[0][:3])
+
+
+class Catalogue:
+    """Everything the sources say about one SoC's ops, indexed by the words that may refer to it."""
+
+    def __init__(self, declared: Iterable[Declared], listed: Iterable[Listed]) -> None:
+        self._owners: defaultdict[str, set[str]] = defaultdict(set)
+        self._declared: set[str] = set()
+        self._listed: defaultdict[str, list[Listed]] = defaultdict(list)
+        for op in declared:
+            self._declared.add(op.op_type)
+            for folder in {op.op_type, op.kernel_file or op.op_type}:
+                self._owners[_squashed(folder)].add(op.op_type)
+        for entry in listed:
+            self._listed[entry.bin_filename.partition("_")[0]].append(entry)
+        # No name prefix gives these away, and they are rare, so every folder hears of them.
+        self._underscored = {name for name in self._declared if "_" in name}
+
+    def clues(self, folder: str, file_names: Iterable[str]) -> Clues:
+        """Only what concerns this folder, so that an edit elsewhere leaves its cache valid."""
+        heads = sorted({name.partition("_")[0].partition(".")[0] for name in file_names})
+        owners = next(filter(None, map(self._owners.get, _spellings(folder))), set[str]())
+        named = self._declared.intersection([*heads, *map(_without_dtype, heads)])
+        return Clues(
+            folder,
+            tuple(sorted(owners)),
+            tuple(sorted(owners | named | self._underscored)),
+            {entry.bin_filename: entry for head in heads for entry in self._listed.get(head, ())},
+        )
+
+
+def _type_in_key(kernel: Kernel) -> str | None:
+    key = kernel.support_info and kernel.support_info.simplified_key
+    if not key:
+        return None
+    op_type, separator, _ = (key if isinstance(key, str) else key[0]).partition("/")
+    return op_type if separator else None
+
+
+def _stems(name: str) -> Iterator[str]:
+    """`A_b_c`, `A_b`, `A`."""
+    while name:
+        yield name
+        name = name.rpartition("_")[0]
+
+
+def _without_dtype(name: str) -> str:
+    """`HistogramV2` for `HistogramV2Fp16_high_performance`."""
+    return _DTYPE_SUFFIX.sub("", name.partition("_")[0])
+
+
+def _spellings(folder: str) -> tuple[str, str]:
+    return _squashed(folder), _squashed(_BUILD_SUFFIX.sub("", folder))
+
+
+def _squashed(name: str) -> str:
+    """Where words break is not reliable: the folder of `Conv3DV2` is `conv3dv2`."""
+    return name.replace("_", "").lower()

@@ -1,0 +1,154 @@
+"""One source folder's share of a package: the unit in which kernels are cached."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from oppflow.core.files import is_file_name
+from oppflow.core.findings import Finding, Location, Severity, quoted
+from oppflow.core.outputs import Member, Output, digest
+from oppflow.core.rules import Rule
+from oppflow.core.tree import Tree
+from oppflow.core.types import snake_case
+from oppflow.kernels.codes import KeyFormat
+from oppflow.kernels.folder import BAD_NAME, Keyed, bad_name, counted, key_folder
+from oppflow.kernels.index import (
+    CORE_TYPES,
+    Placed,
+    index_member,
+    op_config,
+)
+from oppflow.kernels.optypes import Clues
+from oppflow.kernels.reader import document_of
+
+KERNEL_ROOT = "op_impl/ai_core/tbe/kernel"
+_INDEX = "binary_info_config"
+_COMMON_FOLDERS = (".", "bin", "binary", "kernel", "kernels", "kernel_meta")
+
+BINARY_MISSING = Rule(
+    "kernel-binary-missing",
+    Severity.WARNING,
+    finds="Kernel JSON files without the binary that they name beside them, once per op folder.",
+    why="The package lists these kernels, but the runtime cannot load them.",
+    fix="compile the kernels again, or copy their binaries into this folder",
+)
+UNKNOWN_CORE_TYPE = Rule(
+    "kernel-unknown-core-type",
+    Severity.WARNING,
+    finds="Keyed kernels whose `coreType` is absent or has no number, once per op.",
+    why="Their entries in binary_info_config.json get null where the runtime reads a number.",
+    fix=f"set coreType to one of {', '.join(map(str, CORE_TYPES))}",
+)
+
+
+class Folder(Struct, frozen=True):
+    """One folder of kernels, and the names of all the files in it."""
+
+    path: str
+    soc: str
+    names: tuple[str, ...]
+
+    @property
+    def op_dir(self) -> str:
+        """The name that it keeps in the package; "" if each op needs a folder of its own."""
+        name = self.path.rpartition("/")[2]
+        return "" if name.lower() in (self.soc.lower(), *_COMMON_FOLDERS) else name
+
+
+class Job(Struct, frozen=True, array_like=True):
+    folder: Folder
+    clues: Clues
+    key_format: KeyFormat
+
+
+class Packed(Struct, frozen=True, array_like=True):
+    kernels: list[Output]
+    binaries: list[Output]
+    configs: list[Output]
+    members: list[tuple[str, Member]]
+    """Each with the path of its first kernel, which decides its place in the index."""
+
+
+def pack_folder(tree: Tree, job: Job) -> tuple[Packed, list[Finding]]:
+    folder = job.folder
+    kernels, findings = key_folder(tree, folder.path, folder.names, job.clues, job.key_format)
+    by_op_dir = defaultdict(list)
+    for kernel in kernels:
+        op_dir = job.clues.folder or snake_case(kernel.op_type)
+        if fault := _unfit_name(kernel, op_dir):
+            findings.append(fault)
+        else:
+            by_op_dir[op_dir].append(kernel)
+    packed = Packed([], [], [], [])
+    for op_dir, group in by_op_dir.items():
+        findings += _pack(folder, op_dir, group, packed)
+    return packed, [replace(finding, soc=folder.soc) for finding in findings]
+
+
+def _unfit_name(keyed: Keyed, op_dir: str) -> Finding | None:
+    path, op, binary = keyed.file.path, keyed.op_type, keyed.file.kernel.binary_name
+    for what, name in (("the folder", op_dir), ("the file", path.rpartition("/")[2])):
+        if not is_file_name(name):
+            return bad_name(what, name, path, op)
+    if op_dir == _INDEX or binary.endswith(".json"):
+        clash = f"folder {quoted(op_dir)}" if op_dir == _INDEX else f"binary {quoted(binary)}"
+        message = f"the name of the {clash} is kept for the package's JSON files"
+        return BAD_NAME.at(Location(path), message, op=op, help="choose another name")
+    return None
+
+
+def _pack(folder: Folder, op_dir: str, kernels: list[Keyed], packed: Packed) -> Iterator[Finding]:
+    """Add the kernels that share one folder of the package to `packed`."""
+    soc, present = folder.soc, set(folder.names)
+    placed, without_binary = [], []
+    for keyed in kernels:
+        file, op, insertion = keyed.file, keyed.op_type, keyed.insertion
+        directory, slash, name = file.path.rpartition("/")
+        binary = file.kernel.binary_name
+        json_path, binary_path = f"{soc}/{op_dir}/{name}", f"{soc}/{op_dir}/{binary}"
+        packed.kernels.append(
+            Output(
+                f"{KERNEL_ROOT}/{json_path}",
+                digest(insertion.apply(file.data)),
+                insertion.data,
+                file.path,
+                insertion.offset,
+                op,
+                soc,
+            )
+        )
+        if binary in present:
+            source = directory + slash + binary
+            packed.binaries.append(Output.copy(f"{KERNEL_ROOT}/{binary_path}", source, op, soc))
+        else:
+            without_binary.append(keyed)
+        if file.kernel.support_info:
+            placed.append(Placed(keyed, file.kernel.support_info, json_path, binary_path))
+    if without_binary:
+        first = without_binary[0]
+        message = f"no binary for {counted(len(without_binary), first.op_type)}: "
+        message += f"{quoted(first.file.kernel.binary_name, 200)} is not in the folder"
+        yield BINARY_MISSING.at(Location(first.file.path), message, op=first.op_type)
+    if placed:
+        yield from _index(soc, op_dir, placed, packed)
+
+
+def _index(soc: str, op_dir: str, kernels: list[Placed], packed: Packed) -> Iterator[Finding]:
+    configs = f"{KERNEL_ROOT}/config/{soc}"
+    first_op = kernels[0].keyed.op_type
+    packed.configs.append(Output.of(f"{configs}/{op_dir}.json", op_config(kernels), first_op, soc))
+    by_op = defaultdict(list)
+    for kernel in kernels:
+        if kernel.keyed.key is not None:
+            by_op[kernel.keyed.op_type].append(kernel)
+    for op, group in by_op.items():
+        member = Member(f"{configs}/{_INDEX}.json", op, soc, index_member(op, group))
+        packed.members.append((group[0].json_path, member))
+        files = [k.keyed.file for k in group if k.keyed.file.kernel.core_type not in CORE_TYPES]
+        if files:
+            core_type = files[0].kernel.core_type
+            cause = "none is given" if core_type is None else f"{quoted(core_type)} is not known"
+            message = f"no core type for {counted(len(files), op)}: {cause}"
+            yield UNKNOWN_CORE_TYPE.at(document_of(files[0]).locate("coreType"), message, op=op)

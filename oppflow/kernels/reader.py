@@ -1,0 +1,80 @@
+"""Reading kernel JSON files."""
+
+import json
+import re
+
+import msgspec
+from msgspec import Struct
+
+from oppflow.core.findings import Location, Severity
+from oppflow.core.jsontext import MAX_DEPTH, JsonDocument
+from oppflow.core.rules import LIMIT_EXCEEDED, Rule
+from oppflow.core.text import decode_exactly
+from oppflow.kernels.model import Kernel, KernelFile, Verbatim
+
+MAX_KERNEL_BYTES = 16 << 20
+
+JSON_INVALID = Rule(
+    "kernel-json-invalid",
+    Severity.ERROR,
+    finds="A JSON file among kernels that does not parse, or has a member of the wrong type.",
+    why="The runtime cannot load that kernel. An interrupted compile or copy is the usual cause.",
+    fix="compile the kernel again, or repair or remove the file",
+    fatal=True,
+)
+
+
+class _Wrapper(Struct, frozen=True, rename="camel", gc=False):
+    support_info: Verbatim | None = None
+
+
+_decode_kernel = msgspec.json.Decoder(Kernel).decode
+_decode_wrapper = msgspec.json.Decoder(_Wrapper).decode
+
+_STEP = re.compile(r"\.(\w+)|\[(\d+)\]")
+_NOT_OPENERS = bytes(set(range(256)) - set(b"[{"))
+
+
+def may_be_kernel(name: str) -> bool:
+    """Judges a file's name. Tuning data is named like JSON too, but holds a document per line."""
+    name = name.lower()
+    return name.endswith(".json") and name[0] != "." and not name.endswith("_runtime_kb.json")
+
+
+def read_kernel(data: bytes, path: str) -> KernelFile | None:
+    """None for JSON of another kind. Raises `InputError`."""
+    if len(data) > MAX_KERNEL_BYTES:
+        message = f"larger than the limit of {MAX_KERNEL_BYTES >> 20} MiB for a kernel's JSON"
+        raise LIMIT_EXCEEDED.error(Location(path), message)
+    if _is_plain(data):
+        try:
+            return KernelFile(path, data, data.decode(), "utf-8", *_parse(data))
+        except msgspec.DecodeError:
+            pass  # The general route finds the cause and the line.
+    text, encoding = decode_exactly(data, path)
+    document = JsonDocument(text, path, JSON_INVALID)
+    if not isinstance(document.value, dict) or "binFileName" not in document.value:
+        return None
+    try:
+        return KernelFile(path, data, text, encoding, *_parse(json.dumps(document.value).encode()))
+    except msgspec.ValidationError as error:
+        fault, _, place = str(error).replace("`", "").partition(" - at $")
+        steps = (name or int(index) for name, index in _STEP.findall(place))
+        message = f"{place[1:]} has the wrong type: {fault.lower().replace(' | ', ' or ')}"
+        raise JSON_INVALID.error(document.locate(*steps), message) from None
+
+
+def document_of(file: KernelFile) -> JsonDocument:
+    """The slower view that knows where each value stands."""
+    return JsonDocument(file.text, file.path, JSON_INVALID)
+
+
+def _is_plain(data: bytes) -> bool:
+    """Whether there is nothing to decode or unescape, and too few brackets to nest too deep."""
+    return (
+        data.isascii() and b"\\" not in data and len(data.translate(None, _NOT_OPENERS)) < MAX_DEPTH
+    )
+
+
+def _parse(data: bytes) -> tuple[Kernel, Verbatim]:
+    return _decode_kernel(data), _decode_wrapper(data).support_info or Verbatim()
