@@ -20,6 +20,7 @@ MAX_VALUES = 500_000
 MAX_CHARACTERS = 16 << 20
 MAX_NUMBER_LENGTH = 100
 
+_TOO_DEEP = f"nested deeper than the limit of {MAX_DEPTH} levels"
 _Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _TAG = "tag:yaml.org,2002:"
 _TYPED_TAGS = {_TAG + name for name in ("null", "bool", "int", "float")}
@@ -62,6 +63,9 @@ class YamlDocument:
         try:
             self._root = _Builder(text, path, invalid).document()
         except yaml.YAMLError as error:
+            # Newer libyaml has a limit of its own, which its look-ahead can reach before ours.
+            if "maximum nesting depth" in str(error):
+                raise LIMIT_EXCEEDED.error(Location(path, 1), _TOO_DEEP) from None
             line, cause = _explain(text, error)
             raise invalid.error(Location(path, line), f"not valid YAML: {cause}") from None
         self.value: Any = self._root.value
@@ -103,7 +107,7 @@ class _Builder:
     def _node(self, event: Any, depth: int) -> _Node:
         line = _line(event)
         if type(event) is yaml.AliasEvent:
-            return self._alias(event.anchor, line, depth)
+            return self._alias(str(event.anchor), line, depth)
         if event.tag not in _SAFE_TAGS:
             tag = quoted(event.tag.replace(_TAG, "!!"))
             raise self._fault(line, f"the tag {tag} is not supported", "quote the value")
@@ -186,7 +190,7 @@ class _Builder:
         if depth > self._deepest:
             self._deepest = depth
         if depth > MAX_DEPTH:
-            message = f"nested deeper than the limit of {MAX_DEPTH} levels"
+            message = _TOO_DEEP
         elif self._values > MAX_VALUES:
             message = f"expands to more than the limit of {MAX_VALUES:,} values"
         elif self._characters > MAX_CHARACTERS:
