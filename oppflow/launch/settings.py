@@ -1,7 +1,7 @@
 """A vendor's `launch` settings, and the notation for the extents that a sweep gives a symbol."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable
 
 from msgspec import Struct
 
@@ -28,15 +28,19 @@ class LaunchSettings(Struct, frozen=True, forbid_unknown_fields=True):
                     raise ValueError(f"{quoted(symbol)} of {quoted(kernel)}: {error}") from None
 
 
-def parse_extents(extents: int | str | Sequence[int | str]) -> list[range]:
-    """The extents as ranges, so that their number is known before any is listed.
+def parse_extents(extents: int | str | Iterable[int | str]) -> list[range]:
+    """The extents as ascending ranges, so that their number is known before any is listed.
 
     Raises `ValueError`.
     """
-    items = [extents] if isinstance(extents, int | str) else extents
-    if not items:
+    if isinstance(extents, range) and extents:
+        first, last = sorted((extents[0], extents[-1]))
+        return _runs(f"{first}..{last}+{abs(extents.step)}")
+    items = [extents] if isinstance(extents, str) or not isinstance(extents, Iterable) else extents
+    runs = [run for item in items for term in str(item).split(",") for run in _runs(term.strip())]
+    if not runs:
         raise ValueError("the list of extents is empty")
-    return [run for item in items for term in str(item).split(",") for run in _runs(term.strip())]
+    return runs
 
 
 def _runs(term: str) -> list[range]:

@@ -1,7 +1,7 @@
 """A vendor's `registry` settings."""
 
 import re
-from typing import Literal
+from typing import Literal, get_args
 
 from msgspec import Struct
 
@@ -22,6 +22,8 @@ class RegistrySettings(Struct, frozen=True, forbid_unknown_fields=True):
 
     def __post_init__(self) -> None:
         torch_release(self.torch)
+        if self.profile not in (None, *get_args(Profile)):
+            raise ValueError(f'the profile is "legacy" or "current", not {quoted(self.profile)}')
 
 
 def torch_release(version: str) -> tuple[int, int]:
