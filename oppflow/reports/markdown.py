@@ -10,19 +10,26 @@ from oppflow.reports.record import RunRecord, VendorRecord
 MAX_LISTED = 10
 
 _COLUMNS = ("Vendor", "Status", "Errors", "Warnings", "New", "Fixed", "Ops", "Output")
+_MARKUP = re.compile(
+    r"""
+    [][\\`*<>&|~!#$@] | :// | www\.
+    | (?<![^\W_])_ | _(?![^\W_])   # An underscore inside a word is harmless, and common.
+    | ^[-+ ] | ^\d+[.)]            # These would start a list or a code block.
+    """,
+    re.VERBOSE,
+)
 
 
 def summary(record: RunRecord) -> str:
     """The verdict, the vendors, and for each what changed and what to fix first."""
-    verdict = "; ".join(filter(None, (phrases.verdict(record), phrases.scope(record))))
     rows = [_COLUMNS, ["---"] * len(_COLUMNS), *map(_row, record.vendors)]
     blocks = [
         f"# Build {'passed' if record.passed else 'failed'}",
-        f"{_inert(verdict)}. It took {phrases.duration(record.seconds)}.",
+        f"{_inert(phrases.headline(record))}. It took {phrases.duration(record.seconds)}.",
         "\n".join(f"| {' | '.join(row)} |" for row in rows),
     ]
-    for vendor in record.vendors:
-        if vendor.status != "skipped" and (details := list(_details(vendor))):
+    for vendor in phrases.built(record):
+        if details := list(_details(vendor)):
             blocks += [f"## {_inert(vendor.name)}", *details]
     blocks += _listed("## Shadowing", phrases.shadowing(record.shadowed))
     blocks += _listed("## Notes", phrases.notes(record))
@@ -63,5 +70,4 @@ def _listed(heading: str, items: Sequence[str]) -> list[str]:
 
 def _inert(text: str) -> str:
     """Punctuation as numeric entities, which no renderer takes for markup or a table's edge."""
-    markup = r"""[][\\`*<>&|~!#$@=]|://|(?<![^\W_])_|_(?![^\W_])|^[-+ ]|(?<=\d)[.)](?= )"""
-    return re.sub(markup, lambda found: "".join(f"&#{ord(c)};" for c in found[0]), printable(text))
+    return _MARKUP.sub(lambda found: "".join(f"&#{ord(c)};" for c in found[0]), printable(text))

@@ -9,14 +9,20 @@ from oppflow.reports.record import Change, RunRecord, Shadowed, VendorRecord
 
 MAX_SOURCE_CHARACTERS = 200
 
-_RANK = {severity: rank for rank, severity in enumerate(Severity)}
+ADDED = "op added"
+"""The one kind of change that can break nobody."""
+
+RANK = {severity: rank for rank, severity in enumerate(Severity)}
+
 _CHANGES = {
     "op-removed": "op removed",
     "soc-removed": "SoC removed",
     "dtypes-removed": "dtypes removed",
-    "layout-changed": "tiling layout changed",
-    "op-added": "op added",
+    "layout-changed": "layout changed",
+    "op-added": ADDED,
 }
+
+Urgency = tuple[bool, int, bool]
 
 
 class Fault(Struct, gc=False):
@@ -26,13 +32,18 @@ class Fault(Struct, gc=False):
     socs: list[str]
 
     @property
+    def count(self) -> int:
+        """Totals count a finding once per SoC, so that they agree with the CSV files."""
+        return len(self.socs) or 1
+
+    @property
     def subject(self) -> str:
         return subject(self.finding.op, self.socs)
 
 
-def urgency(finding: Finding) -> tuple[bool, int, bool]:
+def urgency(finding: Finding) -> Urgency:
     """Sorts errors first, new before known, and what the baseline accepts last."""
-    return finding.baselined, _RANK[finding.severity], not finding.new
+    return finding.baselined, RANK[finding.severity], not finding.new
 
 
 def state(finding: Finding) -> str:
@@ -43,8 +54,8 @@ def faults(findings: Iterable[Finding]) -> list[Fault]:
     """The findings, most urgent first, with those that differ only in their SoC made one."""
     merged: dict[object, Fault] = {}
     for f in sorted(findings, key=urgency):
-        key = (f.vendor, f.path, f.line, f.rule, f.op, f.message, f.help, f.see, urgency(f))
-        fault = merged.setdefault(key, Fault(f, []))
+        key = (f.vendor, f.path, f.line, f.rule, f.op, f.message, f.help, f.see)
+        fault = merged.setdefault((key, f.severity, f.new, f.baselined), Fault(f, []))
         if f.soc and f.soc not in fault.socs:
             fault.socs.append(f.soc)
     return list(merged.values())
@@ -128,17 +139,26 @@ def outcome(vendor: VendorRecord) -> str:
     )
 
 
+def built(record: RunRecord) -> list[VendorRecord]:
+    return [vendor for vendor in record.vendors if vendor.status != "skipped"]
+
+
 def verdict(record: RunRecord) -> str:
     """One line that names the vendors that failed, with their counts."""
-    built = [vendor for vendor in record.vendors if vendor.status != "skipped"]
+    vendors = plural(len(built(record)), "vendor")
     if record.passed:
-        return f"{plural(len(built), 'vendor')} passed"
+        return f"{vendors} passed"
     failures = []
     for vendor in record.failed:
         new = sum(finding.fails for finding in new_findings(vendor))
         errors = plural(vendor.count(Severity.ERROR), "error") + (f", {new:,} new" if new else "")
         failures.append(f"{printable(vendor.name)} ({errors})")
-    return f"{len(failures)} of {plural(len(built), 'vendor')} failed: {', '.join(failures)}"
+    share = f"{len(failures)} of " if len(failures) < len(built(record)) else ""
+    return f"{share}{vendors} failed: {', '.join(failures)}"
+
+
+def headline(record: RunRecord) -> str:
+    return "; ".join(filter(None, (verdict(record), scope(record))))
 
 
 def scope(record: RunRecord) -> str:
@@ -149,13 +169,12 @@ def scope(record: RunRecord) -> str:
 
 def notes(record: RunRecord) -> list[str]:
     """Each distinct note of this run, once; one that is not true of every vendor names its own."""
-    built = [vendor for vendor in record.vendors if vendor.status != "skipped"]
     owners: dict[str, list[str]] = {}
-    for vendor in built:
+    for vendor in built(record):
         for note in dict.fromkeys(vendor.notes):
             owners.setdefault(note, []).append(vendor.name)
     return [
-        note if len(names) == len(built) else f"{', '.join(names)}: {note}"
+        note if len(names) == len(built(record)) else f"{', '.join(names)}: {note}"
         for note, names in owners.items()
     ]
 

@@ -1,11 +1,11 @@
 """Findings and the end of a build, as text for a terminal or a log."""
 
 import os
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache, partial
 
-from oppflow.core.findings import Finding, Location, printable
+from oppflow.core.findings import Finding, Location, Severity, printable
 from oppflow.reports import phrases
 from oppflow.reports.phrases import Fault, plural
 from oppflow.reports.record import RunRecord, VendorRecord
@@ -56,14 +56,13 @@ def summary_text(record: RunRecord, report_path: str, *, colour: bool) -> str:
     """The end of a build: what became of each vendor, the verdict, and where to read more."""
     paint = _coloured if colour else _plain
     status = "passed" if record.passed else "failed"
-    verdict = "; ".join(filter(None, (phrases.verdict(record), phrases.scope(record))))
     paragraphs = [
         *(_vendor_lines(vendor, paint) for vendor in record.vendors),
         _listed("shadowed", phrases.shadowing(record.shadowed), paint),
         [_labelled("note", note, paint) for note in phrases.notes(record)],
         [
             f"{paint(status, f'Build {status}')} in {phrases.duration(record.seconds)}. "
-            + printable(verdict),
+            + printable(phrases.headline(record)),
             f"Report: {printable(shown_path('', report_path))}",
         ],
     ]
@@ -88,14 +87,17 @@ def _choose(faults: list[Fault], limit: int | None) -> tuple[list[Fault], list[F
     """Those to show and the rest. Rules take turns, so that a noisy one does not hide others."""
     if limit is None or len(faults) <= limit:
         return faults, []
-    seen: Counter[object] = Counter()
-    turns = []
+    queues: defaultdict[tuple[phrases.Urgency, str], list[int]] = defaultdict(list)
     for index, fault in enumerate(faults):
-        urgency = phrases.urgency(fault.finding)
-        seen[urgency, fault.finding.rule] += 1
-        turns.append((urgency, seen[urgency, fault.finding.rule], index))
-    order = [index for *_, index in sorted(turns)]
-    return [faults[i] for i in sorted(order[:limit])], [faults[i] for i in sorted(order[limit:])]
+        queues[phrases.urgency(fault.finding), fault.finding.rule].append(index)
+    turns = sorted(
+        (urgency, turn, index)
+        for (urgency, _), queue in queues.items()
+        for turn, index in enumerate(queue[:limit])
+    )
+    chosen = {index for *_, index in turns[:limit]}
+    rest = [fault for index, fault in enumerate(faults) if index not in chosen]
+    return [faults[index] for index in sorted(chosen)], rest
 
 
 def _fault_lines(fault: Fault, path_of: Callable[[str], str], paint: Paint) -> Iterator[str]:
@@ -115,19 +117,14 @@ def _fault_lines(fault: Fault, path_of: Callable[[str], str], paint: Paint) -> I
 
 
 def _rest_lines(rest: list[Fault], paint: Paint) -> Iterator[str]:
-    # A finding counts once per SoC, as it does in the summary and the tables.
-    counts: Counter[tuple[str, str]] = Counter()
+    counts: Counter[tuple[Severity, str]] = Counter()
     for fault in rest:
-        counts[fault.finding.severity, fault.finding.rule] += len(fault.socs) or 1
+        counts[fault.finding.severity, fault.finding.rule] += fault.count
     yield paint("strong", f"{plural(counts.total(), 'more finding')}:")
     width = len(f"{max(counts.values()):,}")
-    for (severity, rule), count in sorted(counts.most_common(), key=_gravity):
-        yield f"  {count:>{width},} {paint(severity, f'{severity}[{rule}]')}"
+    for severity, rule in sorted(counts, key=lambda kind: (phrases.RANK[kind[0]], -counts[kind])):
+        yield f"  {counts[severity, rule]:>{width},} {paint(severity, f'{severity}[{rule}]')}"
     yield "  " + _labelled("help", "`oppflow check` lists them all", paint)
-
-
-def _gravity(entry: tuple[tuple[str, str], int]) -> int:
-    return list(_STYLES).index(entry[0][0])
 
 
 def _vendor_lines(vendor: VendorRecord, paint: Paint) -> list[str]:
@@ -140,8 +137,8 @@ def _vendor_lines(vendor: VendorRecord, paint: Paint) -> list[str]:
     lines = []
     for step in vendor.steps:
         took = "cached" if step.cached else phrases.duration(step.seconds)
-        lines.append(f"{step.name:<{width}}  {paint('faint', f'{took:>7}')}  ")
-        lines[-1] = (lines[-1] + printable(step.summary)).rstrip()
+        cells = (step.name.ljust(width), paint("faint", took.rjust(7)), printable(step.summary))
+        lines.append("  ".join(cells).rstrip())
     lines += _listed("changed", [": ".join(change) for change in phrases.changes(vendor)], paint)
     if vendor.left_out:
         lines.append(_labelled("left out", phrases.some(vendor.left_out, MAX_LISTED), paint))

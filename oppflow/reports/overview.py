@@ -1,0 +1,244 @@
+"""The parts of the HTML report that need no script."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from urllib.parse import quote
+
+from oppflow.core.findings import Finding, Severity
+from oppflow.reports import phrases, tables
+from oppflow.reports.markup import Content, Html, joined, tag
+from oppflow.reports.phrases import plural
+from oppflow.reports.record import RunRecord, StepRecord, TrendPoint, VendorRecord
+
+MAX_LISTED = 6
+"""Items in plain sight. The rest are a click away."""
+MAX_FOLDED = 500
+"""Items behind that click. The run record has them all."""
+MAX_TREND_RUNS = 30
+
+_BAR_WIDTH, _BAR_HEIGHT = 8, 24
+
+
+def about(record: RunRecord) -> Html:
+    facts = (
+        tag("time", _moment(record.started), datetime=record.started),
+        f"took {phrases.duration(record.seconds)}",
+        phrases.scope(record),
+        f"run {record.id}",
+        f"oppflow {record.oppflow_version}",
+    )
+    return tag("ul.facts", (tag("li", fact) for fact in facts if fact))
+
+
+def vendors(record: RunRecord) -> Html:
+    """A card for each vendor, those that failed first, and the run's notes."""
+    ordered = sorted(record.vendors, key=lambda vendor: vendor.status != "failed")
+    cards = (_card(v, [point for point in record.trend if point.vendor == v.name]) for v in ordered)
+    notes = (tag("p.note", tag("b", "Note: "), note) for note in phrases.notes(record))
+    return joined((tag("div.cards", cards), notes))
+
+
+def changes(record: RunRecord) -> Html:
+    panels, unchanged, first = [], [], []
+    for vendor in phrases.built(record):
+        if not vendor.compared:
+            first.append(vendor.name)
+        elif lists := joined(_change_lists(vendor)):
+            panels.append(tag("div.panel", tag("h3", vendor.name), lists))
+        else:
+            unchanged.append(vendor.name)
+    remarks = {
+        "Nothing changed since the previous run": unchanged,
+        "No earlier run to compare with": first,
+    }
+    quiet = (tag("p.quiet", f"{why}: {', '.join(who)}.") for why, who in remarks.items() if who)
+    return joined((panels, quiet))
+
+
+def files_to_fix(record: RunRecord) -> Html:
+    """The files that fail the build, those with the most urgent errors first."""
+    files: dict[tuple[str, str], list[Finding]] = {}
+    for vendor in record.failed:
+        for finding in sorted((f for f in vendor.findings if f.fails), key=phrases.urgency):
+            files.setdefault((vendor.name, finding.path), []).append(finding)
+    if not files:
+        return Html()
+    worst = sorted(files.items(), key=lambda item: (not item[1][0].new, -len(item[1])))
+    items = [
+        (
+            _label("error", plural(len(errors), "error")),
+            tag(
+                "span",
+                tag("a.path", path or ".", href=_findings_link(vendor=name, search=path)),
+                tag("span.quiet", f" {name} · ", ", ".join(Counter(f.rule for f in errors))),
+            ),
+        )
+        for (name, path), errors in worst[:MAX_LISTED]
+    ]
+    link = _findings_link(severity="error")
+    more = _more(len(worst) - len(items), "file", link)
+    return tag("section", tag("h2", "Files to fix"), tag("div.panel", _list(items), more))
+
+
+def steps(record: RunRecord) -> Html:
+    head = (tag("th", title, scope="col") for title in ("Step", "Result", "Work"))
+    header = tag("thead", tag("tr", head))
+    return joined(
+        tag(
+            "div.panel",
+            tag("h3", vendor.name, " ", tag("span.path.quiet", vendor.root)),
+            tag("table.steps", header, tag("tbody", map(_step_row, vendor.steps))),
+        )
+        for vendor in phrases.built(record)
+    )
+
+
+def _card(vendor: VendorRecord, trend: list[TrendPoint]) -> Html:
+    def figure(count: int, noun: str, **filters: str) -> Html:
+        link = _findings_link(vendor=vendor.name, **filters)
+        tone = next(iter(filters.values())) if count else "quiet"
+        return tag(f"a.{tone}", tag("b", f"{count:,}"), " ", noun, href=link)
+
+    errors, warnings = vendor.count(Severity.ERROR), vendor.count(Severity.WARNING)
+    figures = [
+        figure(errors, "error" if errors == 1 else "errors", severity="error"),
+        figure(warnings, "warning" if warnings == 1 else "warnings", severity="warning"),
+    ]
+    if vendor.compared and vendor.status != "skipped":
+        figures.append(figure(len(phrases.new_findings(vendor)), "new", state="new"))
+        figures.append(figure(len(vendor.fixed), "fixed", state="fixed"))
+    if baselined := sum(finding.baselined for finding in vendor.findings):
+        figures.append(figure(baselined, "baselined", state="baselined"))
+    return tag(
+        f"article.panel.card.is-{vendor.status}",
+        tag("h3", tag("span", vendor.name), " ", _label(vendor.status, vendor.status)),
+        tag("div.figures", figures),
+        _trend(trend[-MAX_TREND_RUNS:]),
+        tag("p", _contents(vendor)),
+        tag("p", phrases.outcome(vendor).capitalize(), "."),
+        _left_out(vendor.left_out),
+        tag("ul.facts", (tag("li", link) for link in _table_links(vendor))),
+    )
+
+
+def _contents(vendor: VendorRecord) -> str:
+    counts = {
+        "op": len({op.name for op in vendor.ops}),
+        "SoC": len({op.soc for op in vendor.ops} - {"cpu"}),
+        "kernel": vendor.kernels,
+        "tiling header": vendor.headers,
+    }
+    return " · ".join(plural(count, noun) for noun, count in counts.items() if count)
+
+
+def _left_out(ops: list[str]) -> Content:
+    if not ops:
+        return ""
+    summary = tag("summary", f"{plural(len(ops), 'op')} left out")
+    return tag("details", summary, tag("p", phrases.some(ops, MAX_FOLDED)))
+
+
+def _table_links(vendor: VendorRecord) -> Iterator[Html]:
+    for name in tables.file_names(vendor):
+        yield tag("a", name, href=f"./{_quoted(vendor.name)}/{name}")
+
+
+def _trend(points: list[TrendPoint]) -> Content:
+    """Errors and warnings each have their own scale: ten errors would vanish among thousands."""
+    if len(points) < 2:
+        return ""
+    return tag(
+        "div.trend",
+        tag("span", "errors"),
+        _bars(points, "error", [point.errors for point in points]),
+        tag("span", "warnings"),
+        _bars(points, "warning", [point.warnings for point in points]),
+        tag("span.quiet", f"{len(points)} runs since {points[0].started[:10]}"),
+    )
+
+
+def _bars(points: list[TrendPoint], noun: str, counts: list[int]) -> Html:
+    bars = []
+    for index, (point, count) in enumerate(zip(points, counts, strict=True)):
+        height = 2 + round((_BAR_HEIGHT - 2) * count / max(*counts, 1))
+        title = tag("title", f"{_moment(point.started)}: {point.status}, {plural(count, noun)}")
+        box = {"x": index * _BAR_WIDTH, "y": _BAR_HEIGHT - height, "height": height}
+        bars.append(tag(f"rect.{noun if count else 'passed'}", title, width=_BAR_WIDTH - 2, **box))
+    return tag(
+        "svg",
+        bars,
+        viewBox=f"0 0 {_BAR_WIDTH * max(len(points), MAX_TREND_RUNS // 2)} {_BAR_HEIGHT}",
+        preserveAspectRatio="none",
+        role="img",
+        aria_label=f"{noun}s in recent runs, oldest first: {', '.join(map(str, counts))}",
+    )
+
+
+def _change_lists(vendor: VendorRecord) -> Iterator[Content]:
+    yield _finding_list(vendor, "new", phrases.new_findings(vendor))
+    changes = phrases.changes(vendor)
+    items = [
+        (_label("passed" if what == phrases.ADDED else "warning", what), tag("span", text))
+        for what, text in changes[:MAX_FOLDED]
+    ]
+    yield _list(items[:MAX_LISTED])
+    if folded := items[MAX_LISTED:]:
+        summary = tag("summary", plural(len(changes) - MAX_LISTED, "more change"))
+        yield tag("details", summary, _list(folded), _in_record(len(changes) - len(items)))
+    yield _finding_list(vendor, "fixed", vendor.fixed)
+
+
+def _finding_list(vendor: VendorRecord, state: str, findings: list[Finding]) -> Content:
+    faults = phrases.faults(findings)
+    items = []
+    for fault in faults[:MAX_LISTED]:
+        f = fault.finding
+        link = _findings_link(vendor=vendor.name, state=state, search=f.path)
+        place = tag("a.path", str(f.location), href=link)
+        label = _label(f.severity if state == "new" else state, f"{state} {f.severity}")
+        items.append((label, tag("span", place, " ", f.message)))
+    rest = sum(fault.count for fault in faults[MAX_LISTED:])
+    link = _findings_link(vendor=vendor.name, state=state)
+    return _list(items), _more(rest, f"{state} finding", link)
+
+
+def _step_row(step: StepRecord) -> Html:
+    took = f"{step.ran:,} ran, {step.reused:,} reused, {phrases.duration(step.seconds)}"
+    work: Content = "cached" if step.cached else took
+    if step.rebuilt:
+        reasons = [
+            tag("li", tag("b", why), ": ", phrases.some(what, MAX_LISTED))
+            for why, what in list(step.rebuilt.items())[:MAX_FOLDED]
+        ]
+        rest = _in_record(len(step.rebuilt) - len(reasons))
+        work = tag("details", tag("summary", work), tag("ul", reasons), rest)
+    return tag("tr", tag("th", step.name, scope="row"), tag("td", step.summary), tag("td", work))
+
+
+def _label(tone: str, text: str) -> Html:
+    return tag(f"span.label.{tone}", text)
+
+
+def _list(items: Sequence[Content]) -> Content:
+    return tag("ul.labelled", (tag("li", item) for item in items)) if items else ""
+
+
+def _more(count: int, noun: str, link: str) -> Content:
+    return tag("p.more", tag("a", plural(count, f"more {noun}"), href=link)) if count else ""
+
+
+def _in_record(count: int) -> Content:
+    return tag("p.quiet", f"{count:,} more are in the run record.") if count else ""
+
+
+def _findings_link(**filters: str) -> str:
+    """`page.js` reads the filters from the address."""
+    return "#findings?" + "&".join(f"{name}={_quoted(value)}" for name, value in filters.items())
+
+
+def _quoted(text: str) -> str:
+    return quote(text, safe="", errors="surrogateescape")
+
+
+def _moment(started: str) -> str:
+    return f"{started[:10]} {started[11:16]} UTC"
