@@ -1,0 +1,198 @@
+"""What a kernel says about its tiling data.
+
+A kernel is compiled once for each dtype and tiling key, with macros that only the build knows. So
+no branch is ruled out here unless the SoC alone rules it out.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from enum import Enum
+from functools import cached_property
+
+from msgspec import Struct
+
+from oppflow.core.findings import Location
+from oppflow.core.rules import LIMIT_EXCEEDED
+from oppflow.core.tree import Tree
+from oppflow.cpp.includes import included_name, resolve
+from oppflow.cpp.lexer import Passage, passages
+from oppflow.tiling.chips import decide
+from oppflow.tiling.search import include_graph, searchable
+
+MAX_KERNEL_CONDITIONS = 200
+"""The `#if` and `#elif` lines that one line depends on."""
+
+
+class Kind(Enum):
+    DEFAULT = "REGISTER_TILING_DEFAULT"
+    NO_DEFAULT = "REGISTER_NONE_TILING"
+    READ = "GET_TILING_DATA"
+    NAMED_READ = "GET_TILING_DATA_WITH_STRUCT"
+    INCLUDE = "#include"
+
+
+_KINDS = {
+    **{kind.value: kind for kind in Kind},
+    # The broadcast scheduler has REGISTER_NONE_TILING inside.
+    "BroadcastSch": Kind.NO_DEFAULT,
+    "GET_TILING_DATA_PTR_WITH_STRUCT": Kind.NAMED_READ,
+    "GET_TILING_DATA_MEMBER": Kind.NAMED_READ,
+}
+_CHOOSING = [word.encode() for word, k in _KINDS.items() if k in (Kind.DEFAULT, Kind.NO_DEFAULT)]
+_MENTION = re.compile(
+    r"""(REGISTER_TILING_DEFAULT|REGISTER_NONE_TILING|GET_TILING_DATA\w*+|BroadcastSch)\b
+        (?:\s*+\(\s*+((?:[\w:<>\s*+-]|\([\w\s*+-]*+\)){1,300}+)[,)])?
+      | "(?:[^"\\\n]++|\\.)*+"?""",
+    re.VERBOSE,
+)
+_DIRECTIVE = re.compile(r"\s*+(\w*+)\s*+(.*)", re.DOTALL)
+_MACRO_HEAD = re.compile(r"\w*+(?:\(([^()]*+)\))?")
+_CONDITIONS = {
+    "if": "{}",
+    "elif": "{}",
+    "ifdef": "defined {}",
+    "ifndef": "!defined {}",
+    "else": "1",
+}
+
+
+class Branch(Struct, frozen=True, gc=False):
+    """One arm of an `#if`: the last of `conditions` holds, and the earlier ones do not."""
+
+    start: Location
+    conditions: tuple[str, ...]
+
+    def is_taken(self, soc: str | None) -> bool | None:
+        *earlier, own = (decide(condition, soc) for condition in self.conditions)
+        if own is False or True in earlier:
+            return False
+        return None if own is None or None in earlier else True
+
+
+class Mention(Struct, frozen=True, gc=False):
+    kind: Kind
+    subject: str
+    """The struct, or "" if that cannot be told; for an include, the file's name."""
+    location: Location
+    branches: tuple[Branch, ...]
+
+    def excludes(self, other: "Mention") -> bool:
+        """Whether no compilation sees both."""
+        arms = {branch.start: branch for branch in self.branches}
+        return any(arms.get(branch.start, branch) != branch for branch in other.branches)
+
+
+def may_choose_struct(data: bytes) -> bool:
+    return any(word in data for word in _CHOOSING)
+
+
+class Kernel:
+    """One entry file and what it includes."""
+
+    def __init__(self, tree: Tree, entry: str) -> None:
+        self._tree, self._entry = tree, entry
+        self._scanned: dict[str, list[Mention]] = {}
+
+    def mentions(self, soc: str | None, *, follow: bool) -> list[Mention]:
+        """What a build for `soc` may see. Only the branches left undecided are kept on each."""
+        found = []
+        seen = {(self._entry, ())}
+        waiting: list[tuple[str, tuple[Branch, ...]]] = [(self._entry, ())]
+        for path, outer in waiting:
+            if path not in self._scanned:
+                self._scanned[path] = list(_scan(self._tree.text(path), path))
+            for mention in self._scanned[path]:
+                if mention.kind is Kind.INCLUDE and not follow:
+                    continue
+                taken = [(branch, branch.is_taken(soc)) for branch in mention.branches]
+                if any(verdict is False for _, verdict in taken):
+                    continue
+                branches = outer + tuple(branch for branch, verdict in taken if verdict is None)
+                if mention.kind is not Kind.INCLUDE:
+                    found.append(Mention(mention.kind, mention.subject, mention.location, branches))
+                    continue
+                included = resolve(self._tree, path, mention.subject)
+                # A file counts once for each branch of the entry file that leads to it.
+                visit = included, tuple(b for b in branches if b.start.path == self._entry)
+                if included in self._worth_reading and visit not in seen:
+                    seen.add(visit)
+                    waiting.append((included, branches))
+        return found
+
+    @cached_property
+    def _worth_reading(self) -> set[str]:
+        """The files that mention tiling data, and those that lead to them."""
+        graph = include_graph(self._tree, self._entry)
+        includers = defaultdict(list)
+        for path, included in graph.items():
+            for other in included:
+                includers[other].append(path)
+        contents = ((path, searchable(self._tree, path)) for path in graph)
+        waiting = [
+            p for p, data in contents if b"GET_TILING_DATA" in data or may_choose_struct(data)
+        ]
+        worth = set()
+        while waiting:
+            if (path := waiting.pop()) not in worth:
+                worth.add(path)
+                waiting += includers[path]
+        return worth - {self._entry}
+
+
+def _scan(text: str, path: str) -> Iterator[Mention]:
+    branches: tuple[Branch, ...] = ()
+    parts = list(passages(text))
+    for index, part in enumerate(parts):
+        if not part.is_directive:
+            yield from _in_code(part.text, Location(path, part.line), branches, ())
+            continue
+        where = Location(path, part.line)
+        keyword, rest = _split(part)
+        if keyword in ("if", "ifdef", "ifndef"):
+            following = [_split(after) for after in parts[index + 1 : index + 2]]
+            is_guard = keyword == "ifndef" and following == [("define", rest)]
+            branches += (Branch(where, ("1" if is_guard else _CONDITIONS[keyword].format(rest),)),)
+        elif keyword in ("elif", "else") and branches:
+            conditions = (*branches[-1].conditions, _CONDITIONS[keyword].format(rest))
+            branches = (*branches[:-1], Branch(branches[-1].start, conditions))
+        elif keyword == "endif":
+            branches = branches[:-1]
+        elif keyword == "include" and (name := included_name(part.text)):
+            yield Mention(Kind.INCLUDE, name, where, branches)
+        elif keyword == "define" and (head := _MACRO_HEAD.match(rest)):
+            parameters = tuple(map(str.strip, (head[1] or "").split(",")))
+            yield from _in_code(rest[head.end() :], where, branches, parameters)
+        if (
+            keyword in _CONDITIONS
+            and sum(len(b.conditions) for b in branches) > MAX_KERNEL_CONDITIONS
+        ):
+            message = f"this line depends on more than {MAX_KERNEL_CONDITIONS} conditions"
+            raise LIMIT_EXCEEDED.error(where, message)
+
+
+def _split(directive: Passage) -> tuple[str, str]:
+    match = _DIRECTIVE.match(directive.text)
+    assert match
+    return match[1], match[2].rstrip()
+
+
+def _in_code(
+    code: str, start: Location, branches: tuple[Branch, ...], parameters: tuple[str, ...]
+) -> Iterator[Mention]:
+    """The first of each sort of mention. `parameters` are those of the macro around the code."""
+    if "_TILING" not in code and "BroadcastSch" not in code:
+        return
+    seen = set()
+    line, counted = start.line, 0
+    for match in _MENTION.finditer(code):
+        kind = _KINDS.get(match[1])
+        subject = " ".join((match[2] or "").split())
+        if kind in (Kind.READ, Kind.NO_DEFAULT) or subject in parameters:
+            subject = ""
+        is_word = not code[match.start() - 1 : match.start()].isidentifier()
+        if kind and is_word and (kind, subject) not in seen:
+            seen.add((kind, subject))
+            line += code.count("\n", counted, match.start())
+            counted = match.start()
+            yield Mention(kind, subject, Location(start.path, line), branches)

@@ -1,0 +1,209 @@
+"""A project's registrations: which structs an op has on a SoC."""
+
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from oppflow.core.findings import Finding, InputError, Location, Severity, did_you_mean, quoted
+from oppflow.core.rules import Rule
+from oppflow.tiling.chips import FOREIGN, distance
+from oppflow.tiling.definitions import REGISTER, Registration, Scope, visible
+from oppflow.tiling.model import Definition, Layout, Layouts, Member
+from oppflow.tiling.survey import Survey
+from oppflow.tiling.toolkit import is_toolkit_struct, toolkit_struct
+
+_KEYED = re.compile(r"(.+)_([0-9]{1,20})")
+
+STRUCT_UNDEFINED = Rule(
+    "tiling-struct-undefined",
+    Severity.ERROR,
+    finds="A registration or nested field that names a struct which neither the project nor the "
+    "toolkit defines.",
+    why="Its size is not known, so the op's header cannot be made.",
+    fix="define it with BEGIN_TILING_DATA_DEF, in a file of this project",
+    fatal=True,
+)
+CONFLICT = Rule(
+    "tiling-conflict",
+    Severity.ERROR,
+    finds="One name for two different tiling structs, where neither the includes nor the SoC's "
+    "arch folder decide between them.",
+    why="At run time the first one linked wins in silence, and the kernel may read the other.",
+    fix="rename or remove one, or put each in the arch folder of its SoCs",
+    fatal=True,
+)
+NESTED_UNREGISTERED = Rule(
+    "tiling-nested-unregistered",
+    Severity.WARNING,
+    finds="A nested tiling struct `T` that is not registered under the name `TOp`.",
+    why="oppflow's header is right, but CANN's own generator finds nested structs by that name.",
+    fix="register it after its definition",
+)
+
+
+class Registered(Struct, frozen=True):
+    """One op's structs, with every name resolved and unqualified."""
+
+    default: str | None = None
+    keyed: list[tuple[int, str]] = []
+    definitions: dict[str, Definition] = {}
+    findings: list[Finding] = []
+    """With an error among these, the rest is empty."""
+
+    def layouts(self) -> Layouts:
+        return Layouts(lambda name: self.definitions.get(name) or toolkit_struct(name))
+
+    def laid_out(self) -> tuple[Layout, ...]:
+        """The default struct, then the others in the order of their keys."""
+        names = [self.default, *(name for _, name in self.keyed)]
+        return tuple(map(self.layouts().of, filter(None, dict.fromkeys(names))))
+
+
+class Registry:
+    def __init__(self, surveys: Iterable[Survey], op_types: Collection[str]) -> None:
+        """`op_types` are known to be ops, even if they look like a keyed or a helper's name."""
+        self._definitions: dict[str, list[Definition]] = defaultdict(list)
+        self._includes: dict[str, list[str]] = {}
+        self._helpers: set[str] = set()
+        self.by_op: dict[str, dict[int | None, list[Registration]]] = {}
+        for survey in surveys:
+            self._includes |= survey.includes
+            for declared in survey.declared:
+                for struct in declared.definitions:
+                    aliases = [a for a, name in declared.aliases.items() if name == struct.name]
+                    for name in (struct.name, *aliases):
+                        self._definitions[name].append(struct)
+                for registration in declared.registrations:
+                    self._add(registration, op_types)
+
+    def _add(self, registration: Registration, op_types: Collection[str]) -> None:
+        op, key = registration.name, None
+        if op not in op_types:
+            struct = _unqualified(registration.struct)
+            if op in (f"{struct}Op", f"{struct}OpApi"):
+                self._helpers.add(struct)
+                return
+            if keyed := _KEYED.fullmatch(op):
+                op, key = keyed[1], int(keyed[2]) % (1 << 64)
+        self.by_op.setdefault(op, {}).setdefault(key, []).append(registration)
+
+    def structs_of(self, op_type: str, soc: str | None) -> Registered:
+        by_key = self.by_op.get(op_type, {})
+        try:
+            try:
+                return self._gather(by_key, soc)
+            except InputError:
+                # Another chip's keys are only a courtesy, and its structs may reuse our names.
+                own = {
+                    key: registrations
+                    for key, registrations in by_key.items()
+                    if key is None or any(_distance(r, soc) != FOREIGN for r in registrations)
+                }
+                if soc is None or len(own) == len(by_key):
+                    raise
+                return self._gather(own, soc)
+        except InputError as error:
+            return Registered(findings=[error.finding])
+
+    def _gather(self, by_key: dict[int | None, list[Registration]], soc: str | None) -> Registered:
+        chosen = {key: self._choose(registrations, soc) for key, registrations in by_key.items()}
+        keyed = sorted((key, struct.name) for key, struct in chosen.items() if key is not None)
+        registered = Registered(chosen[None].name if None in chosen else None, keyed)
+        waiting = list(chosen.values())
+        seen: dict[str, Definition] = {}
+        for struct in waiting:
+            if struct.from_toolkit or seen.get(struct.name) is struct:
+                continue
+            if struct.name in seen:
+                _require_same([seen[struct.name], struct], f"{quoted(struct.name)} is defined")
+                continue
+            seen[struct.name] = struct
+            nested = {
+                member: self._find(member.type, struct.locate(member), struct.namespace, soc)
+                for member in struct.nested()
+            }
+            waiting += nested.values()
+            registered.definitions[struct.name] = _with_types(struct, nested)
+            registered.findings.extend(self._unregistered(nested.values()))
+        return registered
+
+    def _choose(self, registrations: list[Registration], soc: str | None) -> Definition:
+        nearest = min(_distance(registration, soc) for registration in registrations)
+        rivals = [r for r in registrations if _distance(r, soc) == nearest]
+        for registration in rivals:
+            if registration.fault:
+                raise InputError(registration.fault)
+        first, *others = [self._find(r.struct, r.location, r.namespace, soc) for r in rivals]
+        for registration, other in zip(rivals[1:], others, strict=True):
+            if _shape(other) != _shape(first):
+                message = (
+                    f"{quoted(registration.name)} is registered twice, with different structs: "
+                    f"{quoted(first.name)} and {quoted(other.name)}"
+                )
+                help = "name the SoC, which decides between them" * (nearest == FOREIGN and not soc)
+                see = rivals[0].location
+                raise InputError(CONFLICT.at(registration.location, message, see=see, help=help))
+        return first
+
+    def _find(self, written: str, where: Location, scope: Scope, soc: str | None) -> Definition:
+        """The struct that a name means at `where`."""
+        name = _unqualified(written)
+        found = self._definitions.get(name, [])
+        included = self._includes.get(where.path, [where.path])
+        reached = [struct for struct in found if struct.location.path in included]
+        if not reached and is_toolkit_struct(name):
+            return toolkit_struct(name)
+        if not found:
+            message = f"the tiling struct {quoted(written)} is not defined"
+            raise STRUCT_UNDEFINED.error(where, message, help=did_you_mean(name, self._definitions))
+        # A header need not include what it uses, if the files that include it do.
+        found = reached or found
+        meant = visible(written, scope, {(*struct.namespace, name) for struct in found})
+        found = [struct for struct in found if (*struct.namespace, name) == meant] or found
+        found = [struct for struct in found if struct.location.path == where.path] or found
+        nearest = min(_distance(struct, soc) for struct in found)
+        found = [struct for struct in found if _distance(struct, soc) == nearest]
+        _require_same(found, f"{quoted(name)} is defined")
+        return found[0]
+
+    def _unregistered(self, nested: Iterable[Definition]) -> list[Finding]:
+        return [
+            NESTED_UNREGISTERED.at(
+                struct.location,
+                f"{quoted(struct.name)} is nested in another struct, but not registered",
+                help=f"add {REGISTER}({struct.name}Op, {struct.name})",
+            )
+            for struct in nested
+            if not struct.from_toolkit and struct.name not in self._helpers
+        ]
+
+
+def _unqualified(name: str) -> str:
+    return name.rpartition(":")[2]
+
+
+def _distance(declaration: Registration | Definition, soc: str | None) -> int:
+    return distance(declaration.location.path, soc)
+
+
+def _shape(struct: Definition) -> object:
+    return struct.name, [(member.name, member.type, member.count) for member in struct.members]
+
+
+def _require_same(structs: list[Definition], what: str) -> None:
+    for other in structs[1:]:
+        if fault := structs[0].fault or other.fault:
+            raise InputError(fault)
+        if _shape(other) != _shape(structs[0]):
+            message = f"{what} twice, with different fields"
+            raise InputError(CONFLICT.at(other.location, message, see=structs[0].location))
+
+
+def _with_types(struct: Definition, nested: dict[Member, Definition]) -> Definition:
+    if all(member.type == meant.name for member, meant in nested.items()):
+        return struct
+    members = (replace(m, type=nested[m].name) if m in nested else m for m in struct.members)
+    return replace(struct, members=tuple(members))
