@@ -1,6 +1,7 @@
 """From op-info files to checked entries, and from entries to the content of output files."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from functools import cache, lru_cache
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -9,16 +10,16 @@ from oppflow.core.findings import Finding, Location, Severity, quoted
 from oppflow.core.policy import Profile
 from oppflow.core.rules import LIMIT_EXCEEDED, Rule
 from oppflow.core.tree import Tree
+from oppflow.core.types import CPU_DTYPE_IDS, DTYPE_ALIASES
 from oppflow.opinfo.ini import read_ini
-from oppflow.opinfo.jsonfile import read_json
-from oppflow.opinfo.model import Entry, Op
+from oppflow.opinfo.model import Entry, Op, items
 from oppflow.opinfo.reading import DUPLICATE_KEY, SYNTAX, Declaration
 from oppflow.opinfo.review import review
 from oppflow.opinfo.rules import cpu, tensors
-from oppflow.opinfo.rules.base import Dialect, Fault
+from oppflow.opinfo.rules.base import Dialect
 from oppflow.opinfo.vocabulary import CUSTOM_KERNEL_LIB, DEVICE_ENGINE
 from oppflow.opinfo.writer import member_of as member_of
-from oppflow.opinfo.writer import render_group, render_op
+from oppflow.opinfo.writer import render
 
 MAX_OPS = 100_000
 MAX_FINDINGS = 50_000
@@ -83,14 +84,13 @@ def convert_file(tree: Tree, source: Source) -> tuple[list[Entry], list[Finding]
 
 
 def convert_text(text: str, source: Source) -> tuple[list[Entry], list[Finding]]:
-    is_json = source.path.lower().endswith(".json")
     entries: list[Entry] = []
     findings: list[Finding] = []
-    for item in (read_json if is_json else read_ini)(text, source.path, source.soc):
+    for item in _read(text, source):
         if isinstance(item, Finding):
             findings.append(item)
             continue
-        entry, found = _convert(item, source.options, is_ordered=not is_json)
+        entry, found = _convert(item, source.options)
         entries.append(entry)
         findings += found
         if len(entries) > MAX_OPS:
@@ -106,7 +106,7 @@ def convert_text(text: str, source: Source) -> tuple[list[Entry], list[Finding]]
 
 def entry_of(op: Op, options: Options) -> tuple[Entry, list[Finding]]:
     """Check and render an op that no op-info file declared, such as one derived from C++."""
-    entry, findings = _convert(Declaration(op, []), options, is_ordered=False)
+    entry, findings = _convert(Declaration(op), options)
     return entry, _under_profile(findings, options)
 
 
@@ -131,62 +131,58 @@ def _clash(entry: Entry, earlier: Entry) -> Finding:
     return rule.at(entry.location, message, op=entry.name, soc=entry.soc, see=earlier.location)
 
 
-def _convert(
-    declared: Declaration, options: Options, is_ordered: bool
-) -> tuple[Entry, list[Finding]]:
+def _read(text: str, source: Source) -> Iterator[Declaration | Finding]:
+    if not source.path.lower().endswith(".json"):
+        return read_ini(text, source.path, source.soc)
+    from oppflow.opinfo.jsonfile import read_json  # `oppflow convert` starts faster without it.
+
+    return read_json(text, source.path, source.soc)
+
+
+def _convert(declared: Declaration, options: Options) -> tuple[Entry, list[Finding]]:
     op = declared.op
-    is_cpu = op.is_cpu
+    groups, is_cpu = op.groups, op.is_cpu
     soc = None if is_cpu else op.soc
-    reviewed = review(op, _dialect(op, options), is_ordered)
-
-    findings = declared.findings
-    if reviewed.faults:
-        located = replace(op, lines=declared.find_lines()) if declared.find_lines else op
-        findings = findings + [
-            _finding(fault, located)
-            for fault in reviewed.faults
-            if not _is_consequence(fault, declared.unread_words)
-        ]
-
-    texts = reviewed.texts
-    if options.package and op.get("opInfo", "opKernelLib") == CUSTOM_KERNEL_LIB:
-        marked = op.groups["opInfo"] | {"userDefined": "True"}
-        texts = texts | {"opInfo": render_group("opInfo", marked)}
+    tensors, found = review(declared, _dialect(declared, options))
+    if is_cpu and options.package and op.get("opInfo", "opKernelLib") == CUSTOM_KERNEL_LIB:
+        groups = groups | {"opInfo": groups["opInfo"] | {"userDefined": "True"}}
     entry = Entry(
         op.name,
         soc,
         is_cpu,
         op.location,
-        render_op(op.name, texts),
-        tuple(sorted(reviewed.dtypes)),
+        render(op.name, groups),
+        _dtypes(frozenset([f.get("dtype") or f.get("type") for f in tensors.values()])),
         op.get("opFile", "value"),
-        {group: op.lines[group] for group in op.groups if group in op.lines},
+        op.lines if len(op.lines) <= len(groups) else _group_lines(op),
     )
-    return entry, [replace(finding, op=op.name, soc=soc) for finding in findings]
+    return entry, [replace(f, op=op.name, soc=soc) for f in (*declared.findings, *found)]
 
 
-def _dialect(op: Op, options: Options) -> Dialect:
-    is_reference = options.profile == "reference"
+# Dialects are compared by identity, so equal ones must be one object.
+_shared_dialect = cache(Dialect)
+
+
+def _dialect(declared: Declaration, options: Options) -> Dialect:
+    op, is_reference = declared.op, options.profile == "reference"
     # The reference converter holds ops of the host's CPU to the rules of AI Core ops.
     is_cpu = op.get("opInfo", "engine") == DEVICE_ENGINE if is_reference else op.is_cpu
-    return Dialect(is_cpu, is_reference, options.kernel_libraries)
+    return _shared_dialect(is_cpu, bool(declared.order), is_reference, options.kernel_libraries)
 
 
-def _is_consequence(fault: Fault, unread_words: frozenset[str] | None) -> bool:
-    """Whether the fault is the absence of something that an unreadable line seems to declare."""
-    if unread_words is None or fault.absent is None:
-        return False
-    return unread_words.issuperset(fault.absent)
+@lru_cache(maxsize=1 << 12)
+def _dtypes(lists: frozenset[str | None]) -> tuple[str, ...]:
+    return tuple(sorted(frozenset().union(*map(_usual_spellings, lists))))
 
 
-def _finding(fault: Fault, op: Op) -> Finding:
-    return fault.rule.at(
-        op.locate(fault.group, fault.field),
-        fault.message,
-        see=op.locate(*fault.see) if fault.see else None,
-        help=fault.help,
-        severity=Severity.WARNING if fault.lenient else None,
-    )
+@lru_cache(maxsize=1 << 12)
+def _usual_spellings(dtypes: str | None) -> frozenset[str]:
+    names = {name[3:].lower() if name in CPU_DTYPE_IDS else name for name in set(items(dtypes))}
+    return frozenset(DTYPE_ALIASES.get(name, name) for name in names if name)
+
+
+def _group_lines(op: Op) -> dict[str, int]:
+    return {group: op.locate(group).line for group in op.groups}
 
 
 def _under_profile(findings: list[Finding], options: Options) -> list[Finding]:

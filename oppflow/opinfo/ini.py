@@ -1,13 +1,18 @@
-"""The reader of op-info ini files."""
+"""The reader of op-info ini files.
+
+An op is read line by line, unless it is tidy: nothing but `group.field=value` lines, with each
+group in one piece. Generated files are tidy throughout and large, so those are read group by group.
+"""
 
 import re
 from collections.abc import Iterator
 from functools import lru_cache
+from itertools import accumulate
 
 from oppflow.core.findings import Finding, Location, Severity, quoted
 from oppflow.core.rules import Rule
 from oppflow.opinfo.model import Op
-from oppflow.opinfo.reading import DUPLICATE_KEY, SYNTAX, Declaration, check_size
+from oppflow.opinfo.reading import DUPLICATE_KEY, SYNTAX, Declaration, Fields, check_size
 
 INLINE_COMMENT = Rule(
     "inline-comment",
@@ -25,6 +30,11 @@ _COMMENT = re.compile(r"\s[#;]")
 _WORD = re.compile(r"\w+")
 _FREE_TEXT_FIELDS = ("defaultValue", "initValue")
 
+# Adjacent lines of one group: their text, the prefix that they share, and the group's name.
+_RUN = re.compile(r"((\n(\w++)\.).*+(?:\2.*+)*)", re.ASCII)
+# The value is printable ASCII, with no "#" or ";" in it and no space around it.
+_TIDY_FIELD = re.compile(r'\n(\w++)=(?! )([ !"$-:<-~]*+)(?<! )$', re.ASCII | re.MULTILINE)
+
 # Key, group, field, value, and a fault. A line that sets nothing has an empty key.
 _Line = tuple[str, str, str, str, tuple[Rule, str] | None]
 
@@ -34,26 +44,25 @@ def read_ini(text: str, path: str, soc: str | None) -> Iterator[Declaration | Fi
     # Files joined with `cat` keep their byte-order marks.
     sections = _sections("\n" + text.replace("\n\ufeff", "\n"), path)
     yield from _read_preamble(*next(sections))
-    for where, lines in sections:
-        yield _read_op(where, lines, soc)
+    for where, section in sections:
+        yield _read_tidy_op(where, section, soc) or _read_op(where, section, soc)
 
 
-def _sections(text: str, path: str) -> Iterator[tuple[Location, list[str]]]:
-    """The lines above the first op, counted from 0, then the lines of each op."""
+def _sections(text: str, path: str) -> Iterator[tuple[Location, str]]:
+    """The text above the first op, whose first line is numbered 0, then the text of each op."""
     start, number = 0, 0
     while start < len(text):
         match = _OP_START.search(text, start)
         end, following = match.span() if match else (len(text), len(text))
-        where = Location(path, number)
-        check_size(where, text.count("\n", start, end), end - start)
-        lines = text[start:end].split("\n")
-        yield where, lines
-        start, number = following, number + len(lines)
+        where, height = Location(path, number), text.count("\n", start, end) + 1
+        check_size(where, height, end - start)
+        yield where, text[start:end].rstrip()
+        start, number = following, number + height
 
 
-def _read_preamble(where: Location, lines: list[str]) -> Iterator[Finding]:
+def _read_preamble(where: Location, text: str) -> Iterator[Finding]:
     """One finding at most: when a header is lost, every key below it is stray."""
-    for number, (key, _, _, _, fault) in enumerate(map(_parse, lines)):
+    for number, (key, _, _, _, fault) in enumerate(map(_parse, text.split("\n"))):
         if key:
             yield SYNTAX.at(Location(where.path, number), f"{quoted(key)} is above the first op")
             return
@@ -62,47 +71,71 @@ def _read_preamble(where: Location, lines: list[str]) -> Iterator[Finding]:
             return
 
 
-def _read_op(where: Location, section: list[str], soc: str | None) -> Declaration:
+def _read_tidy_op(where: Location, section: str, soc: str | None) -> Declaration | None:
+    groups: dict[str, dict[str, str]] = {
+        group: _tidy_fields(run.replace(prefix, "\n"))
+        for run, prefix, group in _RUN.findall(section)
+    }
+    starts = list(accumulate(map(len, groups.values()), initial=where.line + 1))
+    # Any line that is untidy, or that repeats a key or a group, is missing from the count.
+    is_tidy = starts.pop() == where.line + 1 + section.count("\n")
+    name = _op_name(section.partition("\n")[0])
+    if not (is_tidy and name):
+        return None
+    op = Op(name, soc, where, groups, dict(zip(groups, starts, strict=True)))
+    return Declaration(
+        op, order=tuple(groups), find_lines=lambda: _read_op(where, section, soc).op.lines
+    )
+
+
+@lru_cache(maxsize=1 << 15)
+def _tidy_fields(text: str) -> Fields:
+    return Fields(_TIDY_FIELD.findall(text))
+
+
+def _read_op(where: Location, section: str, soc: str | None) -> Declaration:
     groups: dict[str, dict[str, str]] = {}
     lines: dict[str, int] = {}
+    order: list[str] = []
     findings = []
     unread = []
 
-    header = section[0].rstrip()
-    match = _HEADER.fullmatch(header)
-    name = match[1].strip() if match else ""
-    if not name:
-        name = next(_WORD.finditer(header), [header])[0]
-        findings.append(
-            SYNTAX.at(where, f"the header {quoted(header)} is not of the form [OpType]")
-        )
+    header, *body = section.split("\n")
+    if not (name := _op_name(header)):
+        name = word[0] if (word := _WORD.search(header)) else header
+        findings.append(SYNTAX.at(where, f"cannot read {quoted(header)}: a header is [OpType]"))
         unread.append(header)
 
-    parsed = map(_parse, section[1:])
-    for number, (key, group, field, value, fault) in enumerate(parsed, where.line + 1):
+    for number, line in enumerate(body, where.line + 1):
+        key, group, field, value, fault = _parse(line)
         if fault:
             rule, message = fault
             findings.append(rule.at(Location(where.path, number), message))
-            if not key:
-                unread.append(section[number - where.line])
+            if rule is SYNTAX:
+                unread.append(line)
         if not key:
             continue
-        if group not in groups:
-            groups[group] = {}
-            lines[group] = number
-        elif key in lines:
+        if key in lines:
             repeat, first = Location(where.path, number), Location(where.path, lines[key])
             findings.append(DUPLICATE_KEY.at(repeat, f"{quoted(key)} is set twice", see=first))
-        groups[group][field] = value
+        if not order or order[-1] != group:
+            order.append(group)
+            lines.setdefault(group, number)
+        groups.setdefault(group, {})[field] = value
         lines[key] = number
 
     words = frozenset(_WORD.findall(" ".join(unread))) if unread else None
-    return Declaration(Op(name, soc, where, groups, lines), findings, words)
+    return Declaration(Op(name, soc, where, groups, lines), findings, order, words)
+
+
+def _op_name(header: str) -> str:
+    """Empty if the header is malformed."""
+    match = _HEADER.fullmatch(header)
+    return match[1].strip() if match else ""
 
 
 @lru_cache(maxsize=1 << 15)
 def _parse(line: str) -> _Line:
-    """Nine lines in ten of a real file repeat an earlier one."""
     line = line.strip()
     if not line or line[0] in "#;":
         return "", "", "", "", None

@@ -44,7 +44,7 @@ def _read_op(document: JsonDocument, child: Child, where: Location, soc: str | N
     op = Op(name, soc, where, groups, {})
     if not isinstance(members, _Members):
         finding = SYNTAX.at(where, f"{quoted(name)} is not an object", help=_SHAPE)
-        return Declaration(op, [finding], frozenset())
+        return Declaration(op, [finding], unread_words=frozenset())
 
     is_sound = True
     unread: list[str] = []
@@ -59,7 +59,8 @@ def _read_op(document: JsonDocument, child: Child, where: Location, soc: str | N
         groups[group] = texts
     findings = [] if is_sound and not unread else list(_faults(document, child, where))
     words = frozenset(unread) if unread else None
-    return Declaration(op, findings, words, partial(_lines, document, child, where.line))
+    find_lines = partial(_lines, document, child, where.line)
+    return Declaration(op, findings, unread_words=words, find_lines=find_lines)
 
 
 def _faults(document: JsonDocument, op: Child, where: Location) -> Iterator[Finding]:

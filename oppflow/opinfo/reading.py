@@ -1,6 +1,7 @@
 """What the ini and JSON readers share: their result, their rules and their limits."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import lru_cache
 
 from msgspec import Struct
 
@@ -29,15 +30,36 @@ DUPLICATE_KEY = Rule(
 )
 
 
+class Fields(dict[str, str]):
+    """The fields of a group, shared by every group that has the same ones, and so never changed.
+
+    Sharing lets a memo know them by identity, which costs far less than comparing their text.
+    """
+
+    __slots__ = ()
+    __hash__ = object.__hash__  # type: ignore[assignment]
+
+
+def shared(fields: dict[str, str]) -> Fields:
+    return _fields_of(*fields.items())
+
+
+@lru_cache(maxsize=1 << 15)
+def _fields_of(*items: tuple[str, str]) -> Fields:
+    return Fields(items)
+
+
 class Declaration(Struct, frozen=True):
     """An op as it was read, with the faults of its text."""
 
     op: Op
-    findings: list[Finding]
+    findings: Sequence[Finding] = ()
+    order: Sequence[str] = ()
+    """In an ini file, the group of each run of lines."""
     unread_words: frozenset[str] | None = None
-    """The words of the lines that could not be read, if any. Keys they name may only seem absent."""
+    """The words of any lines that could not be read. The keys they name only seem absent."""
     find_lines: Callable[[], dict[str, int]] | None = None
-    """Stands in for `op.lines` where those cost too much to work out for every op."""
+    """Works out the line of every key, which only findings need, if `op.lines` lacks them."""
 
 
 def check_size(where: Location, lines: int, characters: int) -> None:

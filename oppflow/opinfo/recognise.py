@@ -1,6 +1,7 @@
 """Telling op-info files from the other ini and JSON files of a project."""
 
 import re
+from itertools import pairwise
 
 _HEADER = re.compile(r"^[^\S\n]*+\[", re.MULTILINE)
 _KEY = re.compile(r"^[^\S\n]*+(?:(?:in|out)put\d++|opInfo|attr)\.\w++[^\S\n]*+=", re.MULTILINE)
@@ -32,7 +33,7 @@ def soc_of(path: str) -> str | None:
     *folders, name = path.split("/")
     if match := _FILE_NAME.fullmatch(name):
         return match[1].lower()
-    for parent, folder in reversed(list(zip(folders, folders[1:], strict=False))):
+    for parent, folder in reversed(list(pairwise(folders))):
         if parent in ("ai_core", "op_info_cfg.ai_core"):
             return folder
     return None

@@ -1,13 +1,17 @@
-"""Running the rules on one op, and rendering it, with the work on each distinct group done once."""
+"""Running the rules on one op."""
 
 import re
+from collections.abc import Iterator
 from functools import lru_cache
 
-from msgspec import Struct
+from msgspec.structs import replace
 
-from oppflow.core.types import CPU_DTYPE_IDS, DTYPE_ALIASES
-from oppflow.opinfo.model import Op, items
-from oppflow.opinfo.rules import attributes, cpu, keys, tensors  # noqa: F401 (registers checks)
+from oppflow.core.findings import Finding, Severity, quoted
+from oppflow.opinfo.model import Op
+from oppflow.opinfo.reading import Declaration, Fields, shared
+
+# Importing a module of rules registers its checks.
+from oppflow.opinfo.rules import attributes, cpu, keys, lists, tensors  # noqa: F401
 from oppflow.opinfo.rules.base import (
     GROUP_CHECKS,
     OP_CHECKS,
@@ -15,71 +19,90 @@ from oppflow.opinfo.rules.base import (
     Dialect,
     Fault,
     Group,
+    Groups,
     Kind,
     Outline,
 )
-from oppflow.opinfo.writer import render_group
 
-_TENSOR = re.compile(r"(dynamic_)?(input|output)([0-9]{1,9})")
-
-
-class Review(Struct, frozen=True, gc=False):
-    faults: list[Fault]
-    texts: dict[str, str]
-    """The JSON of each group."""
-    dtypes: set[str]
+_TENSOR = re.compile(r"(dynamic_)?(?:in|out)put[0-9]{1,9}")
 
 
-def review(op: Op, dialect: Dialect, is_ordered: bool) -> Review:
-    result = Review([], {}, set())
-    by_kind: dict[Kind, list[Group]] = {"input": [], "output": [], "attribute": []}
+def review(declared: Declaration, dialect: Dialect) -> tuple[Groups, list[Finding]]:
+    """The op's tensors, and its findings."""
+    op = declared.op
+    faults: list[Fault] = []
+    by_kind: dict[Kind, Groups] = {"input": {}, "output": {}, "attribute": {}, "opInfo": {}}
     for name, fields in op.groups.items():
-        group, faults, text, dtypes = _review_group(dialect, name, *fields, *fields.values())
-        result.texts[name] = text
-        if faults:
-            result.faults.extend(faults)
-        if group.kind in by_kind:
-            by_kind[group.kind].append(group)
-            result.dtypes.update(dtypes)
+        kind = _kind(name, dialect)
+        if type(fields) is not Fields:
+            fields = shared(fields)
+        if kind == "other":
+            found = _judge(kind, name, fields, dialect)
+        else:
+            found = _judge(kind, "", fields, dialect)
+            by_kind[kind][name] = fields
+        if found:
+            faults += [replace(fault, group=name) for fault in found]
+
     inputs, outputs = by_kind["input"], by_kind["output"]
     outline = Outline(
-        op, dialect, is_ordered, inputs, outputs, inputs + outputs, by_kind["attribute"]
+        op, dialect, declared.order, inputs, outputs, inputs | outputs, by_kind["attribute"]
     )
     for check in OP_CHECKS:
-        result.faults.extend(check(outline))
-    return result
+        faults += check(outline)
+    return outline.tensors, list(_findings(faults, declared)) if faults else []
+
+
+@lru_cache(maxsize=1 << 12)
+def _kind(name: str, dialect: Dialect) -> Kind:
+    if dialect.is_reference:
+        # The reference converter goes by the start of the name alone.
+        is_tensor = name.startswith(TENSORS)
+    else:
+        match = _TENSOR.fullmatch(name)
+        is_tensor = match is not None and (dialect.is_cpu or not match[1])
+    if is_tensor:
+        return "input" if name.removeprefix("dynamic_").startswith("input") else "output"
+    if dialect.is_cpu:
+        return "opInfo" if name == "opInfo" else "other"
+    return "attribute" if name.startswith("attr_") else "other"
 
 
 @lru_cache(maxsize=1 << 15)
-def _review_group(
-    dialect: Dialect, name: str, *names_then_values: str
-) -> tuple[Group, tuple[Fault, ...], str, frozenset[str]]:
-    """The fields come flat because strings remember their hash, and tuples of them do not."""
-    half = len(names_then_values) // 2
-    fields = dict(zip(names_then_values[:half], names_then_values[half:], strict=True))
-    kind, index = _classify(name, dialect)
-    group = Group(name, kind, index, fields, dialect)
-    faults = tuple([fault for check in GROUP_CHECKS[kind] for fault in check(group)])
-    listed = fields.get("type" if dialect.is_cpu else "dtype") if kind in TENSORS else None
-    return group, faults, render_group(name, fields), _dtypes(listed)
+def _judge(kind: Kind, name: str, fields: Fields, dialect: Dialect) -> tuple[Fault, ...]:
+    group = Group(kind, name, fields, dialect)
+    faults: list[Fault] = []
+    for check in GROUP_CHECKS[kind]:
+        faults += check(group)
+    return tuple(faults)
 
 
-@lru_cache(maxsize=1 << 12)
-def _classify(name: str, dialect: Dialect) -> tuple[Kind, int]:
-    match = _TENSOR.fullmatch(name)
-    side: Kind = "input" if name.removeprefix("dynamic_").startswith("input") else "output"
-    if dialect.is_reference:
-        # The reference converter goes by the start of the name alone.
-        if name.startswith(TENSORS):
-            return side, 0
-    elif match and (dialect.is_cpu or not match[1]):
-        return side, int(match[3])
-    if dialect.is_cpu:
-        return "opInfo" if name == "opInfo" else "other", 0
-    return "attribute" if name.startswith("attr_") else "other", 0
+def _findings(faults: list[Fault], declared: Declaration) -> Iterator[Finding]:
+    op = declared.op
+    if declared.find_lines:
+        op = replace(op, lines=declared.find_lines())
+    for fault in faults:
+        if not _may_be_unread(fault, declared):
+            yield fault.rule.at(
+                op.locate(fault.group, fault.field),
+                f"{_subject(fault, op)} {fault.complaint}",
+                see=op.locate(*fault.see) if fault.see else None,
+                help=fault.help,
+                severity=Severity.WARNING if fault.is_lenient else None,
+            )
 
 
-@lru_cache(maxsize=1 << 12)
-def _dtypes(listed: str | None) -> frozenset[str]:
-    names = {name[3:].lower() if name in CPU_DTYPE_IDS else name for name in items(listed)}
-    return frozenset(DTYPE_ALIASES.get(name, name) for name in names if name)
+def _subject(fault: Fault, op: Op) -> str:
+    key = f"{fault.group}.{fault.field}" if fault.field else fault.group
+    if not key:
+        return quoted(op.name)
+    return key if re.fullmatch(r"[\w.]{1,80}", key, re.ASCII) else quoted(key)
+
+
+def _may_be_unread(fault: Fault, declared: Declaration) -> bool:
+    """Whether the fault is the absence of a key that an unreadable line seems to set."""
+    lacks = fault.lacks
+    if fault.field and declared.op.get(fault.group, fault.field) is None:
+        lacks = fault.group, fault.field
+    words = declared.unread_words
+    return words is not None and lacks is not None and words.issuperset(lacks)

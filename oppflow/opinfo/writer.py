@@ -1,26 +1,25 @@
-"""Op-info JSON, byte for byte as CANN's converters write it.
+"""Op-info JSON, byte for byte as CANN's converters write it."""
 
-That is `json.dumps(ops, sort_keys=True, indent=4, separators=(",", ":"))`, which runs in pure
-Python because of the indent. Written piece by piece, a group that recurs is rendered once.
-"""
+import json
 
-from collections.abc import Mapping
-from json.encoder import encode_basestring_ascii as _string
+import msgspec
 
 from oppflow.core.outputs import Member
 from oppflow.opinfo.model import Entry
 
-_INDENT = "    "
+_encode = msgspec.json.Encoder(order="sorted").encode
 
 
-def render_group(name: str, fields: Mapping[str, str]) -> str:
-    members = [f"{_INDENT * 3}{_string(key)}:{_string(fields[key])}" for key in sorted(fields)]
-    return _object(name, members, _INDENT * 2)
-
-
-def render_op(name: str, groups: Mapping[str, str]) -> str:
-    """`groups` holds what `render_group` made of each."""
-    return _object(name, [groups[key] for key in sorted(groups)], _INDENT)
+def render(name: str, groups: dict[str, dict[str, str]]) -> str:
+    """One op as a member of the file, with its indentation."""
+    compact = _encode({name: groups}).decode()
+    # The standard library indents in pure Python, at a tenth of the speed. It is needed only for
+    # text that must be escaped, or that could be mistaken for the end of a key.
+    if compact.isascii() and "\x7f" not in compact and '": ' not in compact:
+        document = msgspec.json.format(compact, indent=4).replace('": ', '":')
+    else:
+        document = json.dumps({name: groups}, sort_keys=True, indent=4, separators=(",", ":"))
+    return document[2:-2]
 
 
 def member_of(entry: Entry) -> Member:
@@ -30,10 +29,3 @@ def member_of(entry: Entry) -> Member:
     else:
         path = f"op_impl/ai_core/tbe/config/{entry.soc}/aic-{entry.soc}-ops-info.json"
     return Member(path, entry.name, entry.soc, entry.text)
-
-
-def _object(name: str, members: list[str], indent: str) -> str:
-    if not members:
-        return f"{indent}{_string(name)}:{{}}"
-    body = ",\n".join(members)
-    return f"{indent}{_string(name)}:{{\n{body}\n{indent}}}"

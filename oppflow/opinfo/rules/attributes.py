@@ -7,7 +7,7 @@ from oppflow.core.findings import Severity, did_you_mean, quoted
 from oppflow.core.rules import Rule
 from oppflow.opinfo.model import items
 from oppflow.opinfo.rules.base import Fault, Group, Outline, group_check, op_check
-from oppflow.opinfo.rules.tensors import EMPTY_LIST_ITEM
+from oppflow.opinfo.rules.lists import EMPTY_LIST_ITEM
 from oppflow.opinfo.vocabulary import ATTRIBUTE_TYPES, RESERVED_ATTRIBUTE_NAMES
 
 ATTR_UNDEFINED = Rule(
@@ -36,32 +36,30 @@ ATTR_FIELD = Rule(
 
 @op_check
 def _listing(outline: Outline) -> Iterator[Fault]:
-    op = outline.op
-    seen: set[str] = set()
-    for name in items(op.get("attr", "list")):
+    groups = outline.op.groups
+    listed: set[str] = set()
+    for name in items(outline.op.get("attr", "list")):
         group = f"attr_{name}"
         if not name:
-            yield Fault(EMPTY_LIST_ITEM, "attr.list has an empty item", "attr", "list")
-        elif group in seen:
-            yield Fault(ATTR_FIELD, f"attr.list names {quoted(name)} twice", "attr", "list")
-        elif "type" not in op.groups.get(group, ()):
-            message = f"attr.list names {quoted(name)}, but {quoted(f'{group}.type')} is not set"
-            yield Fault(ATTR_UNDEFINED, message, "attr", "list", absent=(group, "type"))
-        seen.add(group)
-    for attribute in outline.attributes:
-        if attribute.name not in seen:
-            message = f"attr.list does not name {quoted(attribute.name.removeprefix('attr_'))}"
-            yield Fault(ATTR_UNLISTED, message, attribute.name, absent=("attr", "list"))
+            yield Fault(EMPTY_LIST_ITEM, "has an empty item", "list", "attr")
+        elif group in listed:
+            yield Fault(ATTR_FIELD, f"names {quoted(name)} twice", "list", "attr")
+        elif "type" not in groups.get(group, ()):
+            complaint = f"names {quoted(name)}, but {quoted(f'{group}.type')} is not set"
+            yield Fault(ATTR_UNDEFINED, complaint, "list", "attr", lacks=(group, "type"))
+        listed.add(group)
+    for group in outline.attributes:
+        if group not in listed:
+            yield Fault(ATTR_UNLISTED, "is not in attr.list", group=group, lacks=("attr", "list"))
 
 
 @group_check("attribute")
 def _fields(attribute: Group) -> Iterator[Fault]:
     if "value" not in attribute.fields:
-        help = f"add {attribute.label}.value=all, or list the allowed values"
-        yield attribute.fault(ATTR_FIELD, "value", f"{attribute.label} has no value", help)
+        yield Fault(ATTR_FIELD, "is not set", "value", help="list the allowed values, or write all")
     if (type := attribute.fields.get("type")) is not None and type not in ATTRIBUTE_TYPES:
-        message = f"{attribute.label} has the unknown type {quoted(type)}"
-        yield attribute.fault(ATTR_FIELD, "type", message, did_you_mean(type, ATTRIBUTE_TYPES))
+        help = did_you_mean(type, ATTRIBUTE_TYPES)
+        yield Fault(ATTR_FIELD, f"is {quoted(type)}, not a known type", "type", help=help)
     yield from attribute.expect(ATTR_FIELD, "paramType", ("required", "optional"))
 
 
@@ -87,13 +85,12 @@ def _default(attribute: Group) -> Iterator[Fault]:
         return
     allowed = attribute.fields.get("value", "all")
     if not _fits(default, type):
-        complaint = f"is not of type {type}"
+        complaint = f"not of type {type}"
     elif allowed != "all" and not _is_among(default, items(allowed), type):
-        complaint = f"is not among its values {quoted(allowed)}"
+        complaint = f"not one of its values {quoted(allowed)}"
     else:
         return
-    message = f"the default {quoted(default)} of {attribute.label} {complaint}"
-    yield attribute.fault(ATTR_DEFAULT, "defaultValue", message)
+    yield Fault(ATTR_DEFAULT, f"is {quoted(default)}, {complaint}", "defaultValue")
 
 
 def _fits(text: str, type: str) -> bool:
@@ -133,10 +130,11 @@ ATTR_RESERVED_NAME = Rule(
     why="Attributes become parameters of that wrapper, so its generator refuses the name.",
     fix="rename the attribute",
 )
+_RESERVED_GROUPS = {f"attr_{name}" for name in RESERVED_ATTRIBUTE_NAMES}
 
 
-@group_check("attribute")
-def _name(attribute: Group) -> Iterator[Fault]:
-    if (name := attribute.name.removeprefix("attr_")) in RESERVED_ATTRIBUTE_NAMES:
-        message = f"the attribute name {quoted(name)} is reserved"
-        yield Fault(ATTR_RESERVED_NAME, message, attribute.name)
+@op_check
+def _names(outline: Outline) -> Iterator[Fault]:
+    for group in outline.attributes:
+        if group in _RESERVED_GROUPS:
+            yield Fault(ATTR_RESERVED_NAME, "has a reserved name", group=group)

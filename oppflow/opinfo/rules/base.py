@@ -1,11 +1,11 @@
 """What a check is given and what it yields.
 
-Most rules need to see one group only, and real files repeat their groups endlessly, so such a
-check runs once for each distinct group. That is why it yields a `Fault`, which names a key, and
-leaves the file and line to its caller.
+Most rules need only the fields of one group. Real files repeat those endlessly, under one name or
+another, so such a check runs once for each distinct set of fields. That is why checks yield a
+`Fault`, and leave the file, the line and the name of the group to their caller.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Literal
 
 from msgspec import Struct
@@ -17,25 +17,31 @@ from oppflow.opinfo.model import Op
 Kind = Literal["input", "output", "attribute", "opInfo", "other"]
 TENSORS: tuple[Kind, ...] = ("input", "output")
 
+Groups = dict[str, dict[str, str]]
+
 
 class Fault(Struct, frozen=True, gc=False):
+    """What is wrong with a field, with a group if no field is named, or else with the op."""
+
     rule: Rule
-    message: str
-    group: str = ""
+    complaint: str
+    """Continues a sentence that starts with the key: "is not set"."""
     field: str = ""
+    group: str = ""
     help: str = ""
     see: tuple[str, str] | None = None
     """The group and field that this one disagrees with."""
-    absent: tuple[str, ...] | None = None
-    """When the fault is that something is not there: its group and field, as far as known."""
-    lenient: bool = False
+    lacks: tuple[str, ...] | None = None
+    """If the fault is that some other key is absent: as much of that key as is known."""
+    is_lenient: bool = False
     """A warning here, although the rule is an error."""
 
 
-class Dialect(Struct, frozen=True, gc=False):
+class Dialect(Struct, frozen=True, eq=False, gc=False):
     """Everything outside a group that bears on how it is judged."""
 
     is_cpu: bool
+    is_ini: bool
     is_reference: bool
     kernel_libraries: tuple[str, ...]
 
@@ -43,30 +49,19 @@ class Dialect(Struct, frozen=True, gc=False):
 class Group(Struct, frozen=True, gc=False):
     """The keys of an op that share the part before the dot."""
 
-    name: str
     kind: Kind
-    index: int
-    """The number of a tensor; 0 for other kinds."""
+    name: str
+    """Empty unless the kind is "other", so that `input0` and `input1` can share a verdict."""
     fields: dict[str, str]
     dialect: Dialect
 
-    @property
-    def label(self) -> str:
-        """The name as a message shows it."""
-        return quoted(self.name)[1:-1]
-
-    def fault(self, rule: Rule, field: str, message: str, help: str = "") -> Fault:
-        """A fault of one field, or of its absence."""
-        absent = None if field in self.fields else (self.name, field)
-        return Fault(rule, message, self.name, field, help, absent=absent)
-
-    def expect(self, rule: Rule, field: str, choices: tuple[str, ...]) -> Iterator[Fault]:
+    def expect(self, rule: Rule, field: str, choices: tuple[str, ...]) -> Sequence[Fault]:
         """A fault if the field is set to anything but one of the choices."""
-        if (value := self.fields.get(field, choices[0])) not in choices:
-            expected = f"{', '.join(choices[:-1])} or {choices[-1]}"
-            yield self.fault(
-                rule, field, f"{self.label}.{field} is {quoted(value)}, not {expected}"
-            )
+        value = self.fields.get(field)
+        if value is None or value in choices:
+            return ()
+        expected = f"{', '.join(choices[:-1])} or {choices[-1]}"
+        return [Fault(rule, f"is {quoted(value)}, not {expected}", field)]
 
 
 class Outline(Struct, frozen=True, gc=False):
@@ -74,12 +69,12 @@ class Outline(Struct, frozen=True, gc=False):
 
     op: Op
     dialect: Dialect
-    is_ordered: bool
-    """Whether the order of keys means anything, as it does in an ini file."""
-    inputs: list[Group]
-    outputs: list[Group]
-    tensors: list[Group]
-    attributes: list[Group]
+    order: Sequence[str]
+    """In an ini file, the group of each run of lines; a group that is interrupted recurs."""
+    inputs: Groups
+    outputs: Groups
+    tensors: Groups
+    attributes: Groups
 
 
 GroupCheck = Callable[[Group], Iterator[Fault]]
@@ -90,7 +85,7 @@ OP_CHECKS: list[OpCheck] = []
 
 
 def group_check(*kinds: Kind) -> Callable[[GroupCheck], GroupCheck]:
-    """Run the function on groups of these kinds. It may look at nothing but its group."""
+    """Run the function on the groups of these kinds."""
 
     def register(check: GroupCheck) -> GroupCheck:
         for kind in kinds:

@@ -22,7 +22,7 @@ def _required_fields(info: Group) -> Iterator[Fault]:
     further = vocabulary.REQUIRED_BY_KERNEL_LIB.get(info.fields.get("opKernelLib", ""), ())
     for field in vocabulary.REQUIRED_CPU_FIELDS + further:
         if field not in info.fields:
-            yield info.fault(FIELD_MISSING, field, f"opInfo.{field} is not set")
+            yield Fault(FIELD_MISSING, "is not set", field)
 
 
 ENGINE = Rule(
@@ -75,11 +75,10 @@ WORKSPACE_RANGE = Rule(
 def _workspace(info: Group) -> Iterator[Fault]:
     if (size := info.fields.get("workspaceSize")) is None:
         return
-    stated = f"opInfo.workspaceSize is {quoted(size)}"
     if not re.fullmatch("-?[0-9]+", size):
-        yield info.fault(WORKSPACE_NUMBER, "workspaceSize", f"{stated}, not an integer")
+        yield Fault(WORKSPACE_NUMBER, f"is {quoted(size)}, not an integer", "workspaceSize")
     elif not 100 <= float(size) <= 500:  # int() refuses very long numbers.
-        yield info.fault(WORKSPACE_RANGE, "workspaceSize", f"{stated}, outside 100 to 500")
+        yield Fault(WORKSPACE_RANGE, f"is {quoted(size)}, outside 100 to 500", "workspaceSize")
 
 
 KERNEL_SO_ALLOWLIST = Rule(
@@ -103,13 +102,14 @@ KERNEL_SO_SUFFIX = Rule(
 def _library(info: Group) -> Iterator[Fault]:
     if (library := info.fields.get("kernelSo")) is None:
         return
-    stated = f"opInfo.kernelSo is {quoted(library)}"
     if not library.endswith(".so"):
-        yield info.fault(KERNEL_SO_SUFFIX, "kernelSo", f'{stated}, which does not end in ".so"')
+        yield Fault(KERNEL_SO_SUFFIX, f'is {quoted(library)}, without ".so" at the end', "kernelSo")
     is_reference = info.dialect.is_reference
     known = vocabulary.REFERENCE_LIBRARIES if is_reference else vocabulary.KERNEL_LIBRARIES
     if library not in known and library not in info.dialect.kernel_libraries:
-        yield info.fault(KERNEL_SO_ALLOWLIST, "kernelSo", f"{stated}, not an allowed library")
+        yield Fault(
+            KERNEL_SO_ALLOWLIST, f"is {quoted(library)}, not an allowed library", "kernelSo"
+        )
 
 
 USER_DEFINED = Rule(
@@ -125,4 +125,4 @@ USER_DEFINED = Rule(
 def _user_defined(info: Group) -> Iterator[Fault]:
     is_custom = info.fields.get("opKernelLib") == vocabulary.CUSTOM_KERNEL_LIB
     if is_custom and info.fields.get("userDefined") != "True":
-        yield info.fault(USER_DEFINED, "userDefined", "a custom op without userDefined=True")
+        yield Fault(USER_DEFINED, "is not True, although this is a custom op", "userDefined")

@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Collection, Iterator
+from functools import lru_cache
 from itertools import pairwise
 
-from oppflow.core.findings import Severity, did_you_mean, quoted
+from oppflow.core.findings import Severity, did_you_mean
 from oppflow.core.rules import Rule
 from oppflow.opinfo import vocabulary
 from oppflow.opinfo.rules.base import TENSORS, Fault, Group, Outline, group_check, op_check
@@ -29,9 +30,9 @@ BAD_OP_NAME = Rule(
 def _identity(outline: Outline) -> Iterator[Fault]:
     op = outline.op
     if not any(op.groups.values()):
-        yield Fault(EMPTY_OP, f"{quoted(op.name)} has no keys", absent=())
+        yield Fault(EMPTY_OP, "has no keys", lacks=())
     if not (op.name.isascii() and op.name.isidentifier()):
-        yield Fault(BAD_OP_NAME, f"the op type {quoted(op.name)} is not an identifier")
+        yield Fault(BAD_OP_NAME, "is not an ASCII identifier")
 
 
 UNKNOWN_KEY = Rule(
@@ -61,8 +62,7 @@ def _key_names(group: Group) -> Iterator[Fault]:
 
 def _unknown(group: Group, field: str, help: str) -> Fault:
     ops = "CPU" if group.dialect.is_cpu else "AI Core"
-    message = f"{quoted(f'{group.name}.{field}')} is not a known key of {ops} ops"
-    return group.fault(UNKNOWN_KEY, field, message, help)
+    return Fault(UNKNOWN_KEY, f"is not a known key of {ops} ops", field, help=help)
 
 
 def _known_fields(group: Group) -> Collection[str]:
@@ -112,22 +112,33 @@ KEY_ORDER = Rule(
 )
 
 
+@group_check(*TENSORS)
+def _name_first(tensor: Group) -> Iterator[Fault]:
+    is_ordered = tensor.dialect.is_ini and not tensor.dialect.is_cpu
+    if is_ordered and "name" in tensor.fields and next(iter(tensor.fields)) != "name":
+        yield Fault(KEY_ORDER, "is not the tensor's first key", "name")
+
+
 @op_check
 def _order(outline: Outline) -> Iterator[Fault]:
-    if outline.dialect.is_cpu or not outline.is_ordered:
+    order, dialect = outline.order, outline.dialect
+    if dialect.is_cpu or dialect.is_reference or not dialect.is_ini:
         return
-    lines = outline.op.lines
-    for tensors in outline.inputs, outline.outputs:
-        for above, below in pairwise(tensors):
-            last = next(reversed(above.fields))
-            if above.index > below.index:
-                yield Fault(KEY_ORDER, f"{below.label} comes after {above.label}", below.name)
-            elif lines[f"{above.name}.{last}"] > lines[below.name]:
-                message = f"{above.label} continues after {below.label} has begun"
-                yield Fault(KEY_ORDER, message, above.name, last)
-    for tensor in outline.tensors:
-        if next(iter(tensor.fields)) != "name" and "name" in tensor.fields:
-            yield tensor.fault(KEY_ORDER, "name", f"name is not the first key of {tensor.label}")
-    if outline.attributes and lines.get("attr.list", 0) > lines[outline.attributes[0].name]:
-        message = f"attr.list comes after {outline.attributes[0].label}"
-        yield Fault(KEY_ORDER, message, "attr", "list")
+    yield from _tensor_order(*filter(outline.tensors.__contains__, order))
+    if outline.attributes and "attr" in order:
+        first = next(iter(outline.attributes))
+        if order.index(first) < order.index("attr"):
+            yield Fault(KEY_ORDER, "comes after an attribute", "list", "attr", see=(first, ""))
+
+
+@lru_cache(maxsize=1 << 10)
+def _tensor_order(*runs: str) -> list[Fault]:
+    """The first misplaced input and the first misplaced output."""
+    faults = []
+    for side in TENSORS:
+        for above, below in pairwise(run for run in runs if run.startswith(side)):
+            if int(above.removeprefix(side)) > int(below.removeprefix(side)):
+                complaint = f"has keys below those of {above}"
+                faults.append(Fault(KEY_ORDER, complaint, group=below, see=(above, "")))
+                break
+    return faults
