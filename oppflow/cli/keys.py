@@ -10,15 +10,18 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import get_args
 
+from msgspec.structs import replace
+
 from oppflow.cli.output import print_findings
 from oppflow.core.files import is_file_name
 from oppflow.core.findings import Finding, InputError, Location, UsageError, quoted
 from oppflow.core.rules import UNREADABLE
 from oppflow.core.tree import Tree
+from oppflow.core.work import Work
 from oppflow.kernels.codes import LEGACY_NOTE, KeyFormat
 from oppflow.kernels.folder import key_folder
 from oppflow.kernels.insertion import rewrite
-from oppflow.kernels.listed import Declared
+from oppflow.kernels.listed import Declared, Listed
 from oppflow.kernels.optypes import Catalogue
 
 
@@ -41,6 +44,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="the op type of the kernels in FOLDER; without FOLDER, of those whose own name or "
         "whose folder's name matches it, and if it is the only one, of those directly in DIR",
     )
+    parser.add_argument(
+        "--binary-config",
+        action="append",
+        default=[],
+        metavar="FILE",
+        help="an op's *_binary.json, for its op type and its hand-written (mode 2) keys",
+    )
 
 
 def run(args: argparse.Namespace) -> int:
@@ -50,12 +60,15 @@ def run(args: argparse.Namespace) -> int:
     declared = list(args.op_type)
     if len(declared) == 1 and not declared[0].kernel_file:
         declared.append(Declared(declared[0].op_type, None, _name_of(root)))
-    tree, catalogue = Tree(root, ()), Catalogue(declared, ())
+    listed = [entry for path in args.binary_config for entry in _listed(path)]
+    tree, catalogue = Tree(root, ()), Catalogue(declared, listed)
+    # What the user names holds in every folder, whatever its files are called.
+    given = [*(op.op_type for op in declared), *(entry.bin_filename for entry in listed)]
     findings: list[Finding] = []
     outcomes: Counter[str] = Counter()
     op_types = set()
     for folder, names in _folders(root, findings):
-        clues = catalogue.clues(_name_of(folder or root), names)
+        clues = catalogue.clues(_name_of(folder or root), names + given)
         kernels, found = key_folder(tree, folder, names, clues, args.key_format)
         findings += found
         for kernel in kernels:
@@ -82,6 +95,21 @@ def _declared(text: str) -> Declared:
     if not is_file_name(op_type):
         raise argparse.ArgumentTypeError(f"{quoted(op_type)} cannot be an op type")
     return Declared(op_type, None, _name_of(folder) if folder else None)
+
+
+def _listed(path: str) -> list[Listed]:
+    """Raises `InputError` for a faulty config, because a key made from it would stay for good."""
+    from oppflow.binconfig.project import check_configs
+
+    if not os.path.isfile(path):
+        raise UsageError(f"{path}: no such file")
+    folder, name = os.path.split(os.path.abspath(path))
+    work = Work(Tree(folder, [name]))
+    listed = check_configs(work, [name], [], [])
+    for finding in work.findings:
+        if finding.fails:
+            raise InputError(replace(finding, path=path, see=None))
+    return listed
 
 
 def _name_of(folder: str) -> str:

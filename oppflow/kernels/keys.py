@@ -13,6 +13,8 @@ from oppflow.kernels.model import JsonPath, Slot, Support, Tensor, Verbatim
 
 MAX_KEY_BYTES = 4 << 20
 
+_Names = Sequence[str | None]
+
 UNKNOWN_DTYPE = Rule(
     "kernel-unknown-dtype",
     Severity.ERROR,
@@ -234,7 +236,7 @@ def _part(tensor: Tensor, where: JsonPath, count: str) -> _Part:
     )
 
 
-def _queries(tensor: Tensor) -> tuple[Sequence[str] | None, Sequence[str] | None]:
+def _queries(tensor: Tensor) -> tuple[_Names | None, _Names | None]:
     """The dtypes and formats that the kernel answers to; a match mode overrules its list."""
     return (
         None if tensor.dtype_match_mode == "DtypeByte" else tensor.query_dtypes,

@@ -6,10 +6,12 @@ from collections.abc import Iterable, Iterator
 
 from msgspec import Struct
 
-from oppflow.kernels.codes import KeyFormat
+from oppflow.kernels.codes import IMPL_MODES, KeyFormat
 from oppflow.kernels.listed import Declared, Listed
 from oppflow.kernels.model import Kernel
 
+# What a build adds to the name in the binary config.
+_APPENDED = re.compile(rf"(?:_(?:{'|'.join(IMPL_MODES)}|all|optional|deterministic|relocatable))*")
 # A folder may hold one build of an op: `embedding_bag_apt`, `dynamic_rnn_910b`.
 _BUILD_SUFFIX = re.compile(r"_(?:apt|\d{3}\w{0,4})$")
 _DTYPE_SUFFIX = re.compile(r"(?:(?:Float|Fp|FP|B[Ff]|U?Int|Uint)\d{1,2}|Bool)$")
@@ -36,9 +38,8 @@ class Clues(Struct, frozen=True, array_like=True):
     def op_type(self, kernel: Kernel, key_format: KeyFormat) -> OpType:
         """From the binary config, else the definitions, else an existing key, else the name."""
         name = kernel.bin_file_name
-        # The compiler appends the implementation mode to the name that it is given.
         for stem in _stems(name) if self.listed else ():
-            if entry := self.listed.get(stem):
+            if (entry := self.listed.get(stem)) and _APPENDED.fullmatch(name, len(stem)):
                 return OpType(entry.op_type, custom_key=entry.simplified_key)
         if known := self._declared_type(name) or _type_in_key(kernel):
             return OpType(known)
@@ -80,20 +81,25 @@ class Catalogue:
             for folder in {op.op_type, op.kernel_file or op.op_type}:
                 self._owners[_squashed(folder)].add(op.op_type)
         for entry in listed:
-            self._listed[entry.bin_filename.partition("_")[0]].append(entry)
+            for word in {entry.bin_filename.partition("_")[0], _squashed(entry.op_type)}:
+                self._listed[word].append(entry)
         # No name prefix gives these away, and they are rare, so every folder hears of them.
         self._underscored = {name for name in self._declared if "_" in name}
 
     def clues(self, folder: str, file_names: Iterable[str]) -> Clues:
         """Only what concerns this folder, so that an edit elsewhere leaves its cache valid."""
         heads = sorted({name.partition("_")[0].partition(".")[0] for name in file_names})
-        owners = next(filter(None, map(self._owners.get, _spellings(folder))), set[str]())
+        spellings = _spellings(folder)
+        owners = next(filter(None, map(self._owners.get, spellings)), set[str]())
         named = self._declared.intersection([*heads, *map(_without_dtype, heads)])
+        listed = [entry for word in (*heads, *spellings) for entry in self._listed.get(word, ())]
+        # Copied configs repeat names across ops, so the likeliest entry goes last and wins.
+        listed.sort(key=lambda e: (_squashed(e.op_type) in spellings, e.soc is not None))
         return Clues(
             folder,
             tuple(sorted(owners)),
             tuple(sorted(owners | named | self._underscored)),
-            {entry.bin_filename: entry for head in heads for entry in self._listed.get(head, ())},
+            {entry.bin_filename: entry for entry in listed},
         )
 
 
