@@ -10,6 +10,15 @@ from oppflow.reports.record import VendorRecord
 if TYPE_CHECKING:
     import pandas as pd
 
+FILE_NAMES = (
+    "findings.csv",
+    "by_rule.csv",
+    "by_op.csv",
+    "by_soc.csv",
+    "support_matrix.csv",
+    "torch_functions.csv",
+)
+
 MAX_ARTIFACT_ROWS = 2000
 """Prefect's database keeps every night's table, and nobody pages further than this."""
 
@@ -18,10 +27,7 @@ _FORMULA_STARTS = ("=", "+", "-", "@", "＝", "＋", "－", "＠")
 
 def file_names(vendor: VendorRecord) -> list[str]:
     """The files of `vendor_files`, without the cost of making them."""
-    names = ["findings", "by_rule", "by_op", "by_soc", "support_matrix"]
-    if vendor.torch_functions:
-        names.append("torch_functions")
-    return [f"{name}.csv" for name in names]
+    return [name for name in FILE_NAMES if name != "torch_functions.csv" or vendor.torch_functions]
 
 
 def vendor_files(vendor: VendorRecord) -> dict[str, bytes]:

@@ -34,7 +34,7 @@ def findings_text(
 ) -> str:
     """Findings as a compiler shows them. Past `limit`, the rest are counted by rule.
 
-    The paths of the findings start at `root`. Like every text here, it ends without a newline.
+    The paths of the findings start at `root`. Every line ends with a newline.
     """
     paint = _coloured if colour else _plain
     path_of = cache(partial(shown_path, root))
@@ -44,7 +44,7 @@ def findings_text(
         lines += _rest_lines(rest, paint)
     if baselined := sum(finding.baselined for finding in findings):
         lines.append(paint("faint", f"{plural(baselined, 'finding')} accepted by the baseline"))
-    return "\n".join(lines)
+    return "".join(f"{line}\n" for line in lines)
 
 
 def finding_text(finding: Finding) -> str:
@@ -66,7 +66,7 @@ def summary_text(record: RunRecord, report_path: str, *, colour: bool) -> str:
             f"Report: {printable(shown_path('', report_path))}",
         ],
     ]
-    return "\n\n".join(filter(None, map("\n".join, paragraphs)))
+    return "\n\n".join(filter(None, map("\n".join, paragraphs))) + "\n"
 
 
 def failure_message(record: RunRecord) -> str:
@@ -124,7 +124,7 @@ def _rest_lines(rest: list[Fault], paint: Paint) -> Iterator[str]:
     width = len(f"{max(counts.values()):,}")
     for severity, rule in sorted(counts, key=lambda kind: (phrases.RANK[kind[0]], -counts[kind])):
         yield f"  {counts[severity, rule]:>{width},} {paint(severity, f'{severity}[{rule}]')}"
-    yield "  " + _labelled("help", "`oppflow check` lists them all", paint)
+    yield "  " + _labelled("help", "`oppflow check --all` lists them all", paint)
 
 
 def _vendor_lines(vendor: VendorRecord, paint: Paint) -> list[str]:

@@ -56,7 +56,7 @@ def test_a_long_list_shows_each_rule_and_counts_the_rest():
         "1,202 more findings:",
         "  1,200 error[noisy]",
         "      2 warning[mild]",
-        "  help: `oppflow check` lists them all",
+        "  help: `oppflow check --all` lists them all",
     ]
 
 
@@ -79,7 +79,7 @@ def test_control_characters_are_spelled_out():
 
 
 def test_the_line_of_a_minified_file_is_cut():
-    assert text([finding(source="x" * 10**6)]).endswith(f"3 | {'x' * 200}...")
+    assert text([finding(source="x" * 10**6)]).endswith(f"3 | {'x' * 200}...\n")
 
 
 def test_the_summary_of_a_failed_build():
