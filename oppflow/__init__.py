@@ -1,1 +1,40 @@
-"""Build and check the metadata of Ascend (CANN) operator packages, without CANN."""
+"""Build and check the metadata of Ascend (CANN) operator packages, without CANN.
+
+These names and the flows in `oppflow.flows` are the public API. Everything else may change.
+"""
+
+import importlib
+from typing import TYPE_CHECKING
+
+from oppflow.core import __version__
+
+if TYPE_CHECKING:
+    from oppflow.core.findings import Finding, InputError, UsageError
+    from oppflow.launch.api import Launch, LaunchError, Sweep, solve_launch, sweep_launch
+    from oppflow.registry.api import Registry, RegistryError, merge_registry
+    from oppflow.tiling.api import tiling_dtype
+
+__all__ = [
+    "Finding",
+    "InputError",
+    "Launch",
+    "LaunchError",
+    "Registry",
+    "RegistryError",
+    "Sweep",
+    "UsageError",
+    "__version__",
+    "merge_registry",
+    "solve_launch",
+    "sweep_launch",
+    "tiling_dtype",
+]
+
+
+def __getattr__(name: str) -> object:
+    """Import on first use, so that no command pays for numpy or PyYAML without needing them."""
+    if name in __all__:
+        for home in ("core.findings", "registry.api", "launch.api", "tiling.api"):
+            if found := getattr(importlib.import_module(f"oppflow.{home}"), name, None):
+                return found
+    raise AttributeError(f"module 'oppflow' has no attribute {name!r}")

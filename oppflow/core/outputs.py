@@ -23,6 +23,8 @@ class Output(Struct, frozen=True, array_like=True, gc=False):
     offset: int = 0
     op: str | None = None
     soc: str | None = None
+    link: str | None = None
+    """If set, the output is instead a symbolic link with this target."""
 
     @classmethod
     def of(cls, path: str, data: bytes, op: str | None = None, soc: str | None = None) -> "Output":

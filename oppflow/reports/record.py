@@ -12,6 +12,9 @@ from oppflow.core.findings import Finding, Severity
 
 FORMAT_VERSION = 1
 
+STEPS = ("discover", "convert", "keys", "tiling", "registry", "launch")
+"""In order. Every vendor has the first four."""
+
 Status = Literal["passed", "failed", "skipped"]
 """A skipped vendor was not part of this run; its record repeats what was last known."""
 

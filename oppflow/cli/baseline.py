@@ -1,0 +1,38 @@
+"""Accept today's errors and warnings, so that only new ones fail.
+
+Input that could not be read or built is never accepted: fix it, or exclude it.
+"""
+
+from argparse import ArgumentParser, Namespace
+
+from oppflow.cli.options import add_selection, request_of
+from oppflow.cli.output import print_findings
+from oppflow.core.findings import Severity
+from oppflow.pipeline.baseline import Accepted, read_baseline, write_baseline
+from oppflow.pipeline.check import check
+from oppflow.reports.terminal import shown_path
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.add_argument("roots", nargs="*", metavar="ROOT", help="as for build")
+    add_selection(parser, narrowing=False)
+
+
+def run(args: Namespace) -> int:
+    plan, results = check(request_of(args), whole_vendors=True)
+    checked = {result.vendor.name for result in results}
+    others = [entry for entry in read_baseline(plan.baseline) if entry.vendor not in checked]
+    accepted = [
+        Accepted.of(result.vendor.name, finding)
+        for result in results
+        for finding in result.findings
+        if not finding.fatal and finding.severity is not Severity.INFO
+    ]
+    write_baseline(plan.baseline, others + accepted)
+    status = 0
+    for result in results:
+        status |= print_findings([f for f in result.findings if f.fatal], result.vendor.root)
+    print(f"accepted {len(accepted):,} findings in {shown_path('', plan.baseline)}")
+    if status:
+        print("the errors above cannot be accepted, because they leave something unbuilt")
+    return status

@@ -1,0 +1,49 @@
+"""The arguments that `build`, `check` and `baseline` share."""
+
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from typing import get_args
+
+from oppflow.core.policy import Profile
+from oppflow.kernels.codes import KeyFormat
+from oppflow.pipeline.plan import Request
+
+
+def add_selection(parser: ArgumentParser, *, narrowing: bool = True) -> None:
+    add = parser.add_argument
+    add(
+        "-c", "--config", metavar="FILE", help="default: oppflow.yaml, if the current folder has it"
+    )
+    several = (
+        {"vendor": "vendors", "soc": "socs", "op": "ops"} if narrowing else {"vendor": "vendors"}
+    )
+    for flag, name in several.items():
+        add(
+            f"--{flag}",
+            dest=name,
+            metavar="NAME",
+            action="extend",
+            type=_names,
+            default=[],
+            help=f"only this {flag.replace('soc', 'SoC')}; repeat it, or separate names by commas",
+        )
+    add("--profile", choices=get_args(Profile), help="how strictly to judge (default: default)")
+    add("--key-format", choices=get_args(KeyFormat), help="of inserted keys (default: legacy)")
+    add("--baseline", metavar="FILE", help="accepted findings (default: oppflow-baseline.json)")
+    add("-j", "--jobs", type=_positive, metavar="N", help="worker processes (default: every core)")
+
+
+def request_of(args: Namespace) -> Request:
+    return Request(**{k: v for k, v in vars(args).items() if k in Request.__struct_fields__})
+
+
+def _names(text: str) -> list[str]:
+    names = [name.strip() for name in text.split(",")]
+    if not all(names):
+        raise ArgumentTypeError("a name is empty")
+    return names
+
+
+def _positive(text: str) -> int:
+    if not (text.isascii() and text.isdigit() and int(text)):
+        raise ArgumentTypeError("expected a whole number from 1 up")
+    return int(text)

@@ -1,0 +1,128 @@
+"""A whole build. The Prefect flow and `--direct` both drive this one class."""
+
+import contextlib
+import time
+from collections.abc import Callable, Iterator
+from datetime import UTC, datetime
+
+from oppflow.core import __version__
+from oppflow.core.findings import Severity, UsageError
+from oppflow.pipeline import changes, destination, history
+from oppflow.pipeline.baseline import read_baseline
+from oppflow.pipeline.plan import Plan
+from oppflow.pipeline.pool import Pool
+from oppflow.pipeline.vendor_build import BUILD_INTERRUPTED, VendorBuild
+from oppflow.reports.record import RunRecord, Shadowed, TrendPoint, VendorRecord
+from oppflow.vendors.installation import suppliers
+
+TREND_RUNS = 30
+
+Say = Callable[[str], None]
+
+
+class Build:
+    """Get one from `opened`. Take each vendor through its steps and `publish`, then `finish`."""
+
+    def __init__(self, plan: Plan, pool: Pool) -> None:
+        self.plan = plan
+        self.report_path = f"{plan.out}/{destination.REPORT}"
+        self._pool = pool
+        self._started, self._clock = datetime.now(UTC), time.monotonic()
+        self._id = history.run_id(self._started)
+        self._last = history.last_record(plan.out)
+        baseline = read_baseline(plan.baseline)
+        self.vendors = [VendorBuild(v, plan, baseline, pool, self._id) for v in plan.selected]
+
+    @classmethod
+    @contextlib.contextmanager
+    def opened(cls, plan: Plan, say: Say) -> Iterator["Build"]:
+        """Locks the output folder. Leaving the block, in any way, ends the worker processes."""
+        with destination.claimed(plan, say), contextlib.closing(Pool(plan.jobs, plan.dask)) as pool:
+            yield cls(plan, pool)
+
+    def finish(self) -> RunRecord:
+        """Write `config.ini`, the run record and the reports."""
+        plan = self.plan
+        built = {vendor.name: vendor.record for vendor in self.vendors}
+        passed = all(record.status == "passed" for record in built.values())
+        if plan.scope and not any(
+            r.ops or r.layouts or r.kernels or r.findings or r.written for r in built.values()
+        ):
+            asked = " and ".join(filter(None, map(", ".join, (plan.scope.ops, plan.scope.socs))))
+            raise UsageError(f"no vendor has anything for {asked}")
+        # After a failure, a vendor that seems gone may only be out of reach.
+        retired = destination.retire_vendors(plan, self._pool, self._id) if passed else []
+        destination.write_priority(plan)
+
+        before = {vendor.name: vendor for vendor in self._last.vendors} if self._last else {}
+        names = dict.fromkeys([vendor.name for vendor in plan.vendors] + list(before))
+        vendors = [
+            changes.compared(built[name], before.get(name), plan.scope)
+            if name in built
+            else changes.skipped(before[name])
+            for name in names
+            if name in built or (name in before and name not in retired)
+        ]
+        started = self._started.isoformat(timespec="seconds")
+        record = RunRecord(
+            id=self._id,
+            started=started,
+            seconds=round(time.monotonic() - self._clock, 2),
+            oppflow_version=__version__,
+            socs=list(plan.scope.socs),
+            ops=list(plan.scope.ops),
+            vendors=vendors,
+            shadowed=_shadowed(vendors),
+            trend=self._trend(vendors, started),
+        )
+        destination.write_reports(record, plan)
+        history.save_record(plan.out, record, plan.config.keep_runs)
+        return record
+
+    def _trend(self, vendors: list[VendorRecord], started: str) -> list[TrendPoint]:
+        points = list(self._last.trend) if self._last else []
+        for vendor in vendors:
+            if vendor.status != "skipped" and not self.plan.scope:
+                counts = vendor.count(Severity.ERROR), vendor.count(Severity.WARNING)
+                points.append(TrendPoint(self._id, started, vendor.name, vendor.status, *counts))
+        recent = sorted({point.run for point in points})[-TREND_RUNS:]
+        return [point for point in points if point.run in recent]
+
+
+def build_directly(plan: Plan, say: Say) -> RunRecord:
+    """The whole build, without Prefect."""
+    with Build.opened(plan, say) as build:
+        for vendor in build.vendors:
+            with vendor.guarded():
+                vendor.run("discover")
+                for step in vendor.steps[1:]:
+                    vendor.run(step, _progress(f"{vendor.name}: {step}", say))
+                vendor.publish()
+        return build.finish()
+
+
+def exit_status(record: RunRecord) -> int:
+    rules = {finding.rule for vendor in record.failed for finding in vendor.findings}
+    return 2 if BUILD_INTERRUPTED.name in rules else int(not record.passed)
+
+
+def _progress(label: str, say: Say) -> Callable[[int, int], None]:
+    """Speaks up only when a step takes long, and then once a second."""
+    last = time.monotonic()
+
+    def report(done: int, total: int) -> None:
+        nonlocal last
+        if time.monotonic() - last > 1:
+            last = time.monotonic()
+            say(f"{label}: {done:,} of {total:,}")
+
+    return report
+
+
+def _shadowed(vendors: list[VendorRecord]) -> list[Shadowed]:
+    if len(vendors) < 2:
+        return []
+    defined = suppliers((v.name, ((op.name, op.soc) for op in v.ops)) for v in vendors)
+    return [
+        Shadowed(op, soc, names[0], names[1:]) for (op, soc), names in defined.items() if names[1:]
+    ]

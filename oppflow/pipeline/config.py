@@ -1,0 +1,186 @@
+"""The YAML configuration. `docs/configuration.md` explains each setting."""
+
+import os
+import re
+from collections.abc import Iterator
+from typing import Annotated, Any, Literal
+
+import msgspec
+from msgspec import Meta, Struct
+
+from oppflow.core.files import is_file_name, read_text
+from oppflow.core.findings import InputError, Severity, UsageError, did_you_mean, quoted
+from oppflow.core.policy import Level, Profile
+from oppflow.core.rules import Rule
+from oppflow.kernels.codes import KeyFormat
+from oppflow.launch.settings import LaunchSettings
+from oppflow.registry.settings import RegistrySettings
+from oppflow.vendors.naming import NAME_RULE, is_vendor_name
+from oppflow.vendors.walk import matcher
+
+DEFAULT_CONFIG = "oppflow.yaml"
+DEFAULT_BASELINE = "oppflow-baseline.json"
+
+CONFIG_INVALID = Rule(
+    "config-invalid",
+    Severity.ERROR,
+    finds="A configuration or baseline that cannot be parsed, or holds an unknown setting.",
+    why="A misspelt setting would otherwise be ignored. The command stops with exit status 2.",
+    fix="correct the setting",
+    fatal=True,
+)
+
+Event = Literal["failure", "crash", "new-findings"]
+Positive = Annotated[int, Meta(ge=1)]
+PathText = Annotated[str, Meta(min_length=1, pattern=r"^[^\x00]*$")]
+Keys = tuple[str | int, ...]
+
+
+class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    pass
+
+
+class TilingLibrary(Settings, frozen=True):
+    path: PathText = "op_impl/ai_core/tbe/op_tiling/liboptiling.so"
+    """Relative to the vendor's root."""
+    keys: dict[str, list[Annotated[int, Meta(ge=0)]]] = {}
+    timeout: Annotated[float, Meta(gt=0)] = 60
+
+
+class Shared(Settings, frozen=True, kw_only=True):
+    """Settings for all vendors at the top of the file, and for one vendor in its entry."""
+
+    profile: Profile | None = None
+    key_format: KeyFormat | None = None
+    archive: bool | None = None
+    # YAML reads a bare `off` as false.
+    rules: dict[str, Level | bool] = {}
+
+
+class VendorConfig(Shared, frozen=True, kw_only=True):
+    root: PathText
+    name: str | None = None
+    include: list[str] = []
+    exclude: list[str] = []
+    soc: str | None = None
+    kernel_libraries: list[str] = []
+    required_ops: dict[str, list[str]] = {}
+    tiling_library: TilingLibrary | None = None
+    registry: RegistrySettings | None = None
+    launch: LaunchSettings | None = None
+
+
+class Schedule(Settings, frozen=True):
+    cron: str = "30 2 * * *"
+    timezone: str = "UTC"
+
+
+class Alert(Settings, frozen=True):
+    block: str
+    """A saved Prefect notification block, as "type/name"."""
+    when: list[Event] = msgspec.field(default_factory=lambda: ["failure", "crash", "new-findings"])
+
+
+class Config(Shared, frozen=True, kw_only=True):
+    format_version: Literal[1] = 1
+    vendors: list[VendorConfig] = []
+    out: PathText = "artifacts"
+    baseline: PathText = DEFAULT_BASELINE
+    keep_going: bool = False
+    keep_runs: Positive = 30
+    jobs: Positive | None = None
+    dask: str | None = None
+    schedule: Schedule = Schedule()
+    alerts: list[Alert] = []
+
+
+def load_config(path: str) -> Config:
+    """Read and validate. Paths in the result are as written: they start at the file's folder."""
+    from oppflow.core.yamltext import YamlDocument
+
+    if not os.path.exists(path):
+        raise UsageError(f"{path}: no such configuration file")
+    try:
+        document = YamlDocument(read_text(path), path, CONFIG_INVALID)
+    except InputError as error:
+        raise UsageError(str(error)) from None
+    try:
+        config = msgspec.convert(document.value or {}, Config)
+        faults = list(_faults(config))
+    except msgspec.ValidationError as error:
+        faults = [_explain(error)]
+    if faults:
+        raise UsageError("\n".join(f"{document.locate(*keys)}: {text}" for keys, text in faults))
+    return config
+
+
+def _faults(config: Config) -> Iterator[tuple[Keys, str]]:
+    """What types alone cannot rule out."""
+    yield from _rule_faults(config, ())
+    names = [vendor.name for vendor in config.vendors]
+    for index, vendor in enumerate(config.vendors):
+        at = "vendors", index
+        yield from _rule_faults(vendor, at)
+        if vendor.name is not None and not is_vendor_name(vendor.name):
+            yield (*at, "name"), f"the name {quoted(vendor.name)} is not {NAME_RULE}"
+        elif vendor.name and vendor.name in names[:index]:
+            yield (*at, "name"), f"two vendors are named {quoted(vendor.name)}"
+        if vendor.soc is not None and not is_file_name(vendor.soc):
+            yield (*at, "soc"), f"{quoted(vendor.soc)} cannot be the name of a SoC"
+        for setting, patterns in (("include", vendor.include), ("exclude", vendor.exclude)):
+            try:
+                matcher(patterns)
+            except (ValueError, re.error) as error:
+                yield (*at, setting), f"{setting}: {error}"
+
+
+def _rule_faults(settings: Shared, at: Keys) -> Iterator[tuple[Keys, str]]:
+    if not settings.rules:
+        return
+    from oppflow.reports.catalogue import all_rules
+
+    rules = all_rules()
+    for name, level in settings.rules.items():
+        keys = *at, "rules", name
+        if name not in rules:
+            yield keys, _hinted(f"there is no rule {quoted(name)}", did_you_mean(name, rules))
+        elif level is True:
+            yield keys, f"{name}: expected error, warning, info or off"
+        elif rules[name].fatal and level != "error":
+            yield keys, f"{name} means that something was not built, so it stays an error"
+
+
+def _explain(error: msgspec.ValidationError) -> tuple[Keys, str]:
+    """Turn "Expected `str`, got `int` - at `$.vendors[0].name`" into a place and a message."""
+    text, _, place = str(error).partition(" - at ")
+    steps = re.findall(r"\.(\w+)|\[(\d+)\]", place)
+    keys: Keys = tuple(name or int(index) for name, index in steps)
+    expected = _type_at(keys)
+    if unknown := re.fullmatch(r"Object contains unknown field `(.*)`", text, re.DOTALL):
+        hint = did_you_mean(unknown[1], [field.name for field in getattr(expected, "fields", ())])
+        return (*keys, unknown[1]), _hinted(f"unknown setting {quoted(unknown[1])}", hint)
+    if keys == ("format_version",):
+        return keys, "this oppflow reads format_version 1; upgrade it"
+    text = text.replace("Object missing required field", "needs the setting")
+    text = text.replace("`object`", "`mapping`").replace("`array`", "`list`").replace("`", "")
+    text = text[0].lower() + text[1:].replace(" enum ", " ")
+    hint = ""
+    if choices := getattr(expected, "values", None):
+        hint = "choose from " + ", ".join(sorted(map(str, choices)))
+    elif re.search(r"expected str.*, got (int|float|bool)", text):
+        hint = "put it in quotes"
+    setting = next((key for key in reversed(keys) if isinstance(key, str)), "the configuration")
+    return keys, _hinted(f"{setting}: {text}", hint)
+
+
+def _type_at(keys: Keys) -> Any:
+    node: Any = msgspec.inspect.type_info(Config)
+    for key in keys:
+        fields = {field.name: field.type for field in getattr(node, "fields", ())}
+        node = fields.get(key) or getattr(node, "item_type", None)
+        node = getattr(node, "types", [node])[0]
+    return getattr(node, "types", [getattr(node, "value_type", node)])[0]
+
+
+def _hinted(message: str, hint: str) -> str:
+    return f"{message}; {hint}" if hint else message

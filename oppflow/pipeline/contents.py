@@ -1,0 +1,105 @@
+"""What a vendor's output should hold: all that the steps made, less what this run leaves out."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+from msgspec import Struct
+
+from oppflow.core.files import read_text
+from oppflow.core.findings import Finding, InputError
+from oppflow.core.jsontext import JsonDocument
+from oppflow.core.outputs import Member, Output, join_members
+from oppflow.core.rules import UNREADABLE
+from oppflow.pipeline.ledger import Tag
+from oppflow.pipeline.plan import ANY_SOC, Scope
+from oppflow.pipeline.stamps import Stamps
+
+
+class Contents(Struct):
+    """By path in the output folder."""
+
+    files: dict[str, Output] = {}
+    members: dict[str, list[Member]] = {}
+    """A path may be in both: then the file is an original, used while no member is left out."""
+
+    def add(self, folder: str, outputs: Iterable[Output]) -> None:
+        self.files.update({f"{folder}/{output.path}": output for output in outputs})
+
+    def add_members(self, folder: str, members: Iterable[Member]) -> None:
+        shared = defaultdict(list)
+        for member in members:
+            shared[f"{folder}/{member.path}"].append(member)
+        self.members.update(shared)
+
+
+class Failures:
+    """The ops that errors count against."""
+
+    def __init__(self, findings: Iterable[Finding]) -> None:
+        failing = [finding for finding in findings if finding.fails]
+        self._pairs = {(f.op, None if f.soc == ANY_SOC else f.soc) for f in failing if f.op}
+        self._ops = {op for op, _ in self._pairs}
+        self._paths = {finding.path for finding in failing if not finding.op}
+
+    def cover(self, op: str | None, soc: str | None) -> bool:
+        if op not in self._ops:
+            return False
+        return soc == ANY_SOC or (op, None) in self._pairs or (op, soc) in self._pairs
+
+    def names(self) -> list[str]:
+        """A file stands in for the ops that could not even be named."""
+        pairs = [(op, soc) for op, soc in self._pairs if not soc or (op, None) not in self._pairs]
+        return sorted(f"{op} ({soc})" if soc else op for op, soc in pairs) + sorted(self._paths)
+
+
+def assemble(
+    contents: Contents, failures: Failures, scope: Scope, published: dict[str, Tag], live: Stamps
+) -> tuple[dict[str, Output], dict[str, Tag]]:
+    """The files to publish. Outside a narrowed run's scope, the published ones stand."""
+
+    def is_built(op: str | None, soc: str | None) -> bool:
+        return not failures.cover(op, soc) and (not scope or scope.holds(op, soc))
+
+    files = {path: file for path, file in contents.files.items() if is_built(file.op, file.soc)}
+    shared = {path: members[0].soc for path, members in contents.members.items()}
+    if scope:
+        for path, tag in published.items():
+            if tag.shared:
+                shared.setdefault(path, tag.soc)
+            elif not scope.holds(tag.op, tag.soc) and (content := live.of(path)[1]):
+                files[path] = Output(path, content, op=tag.op, soc=tag.soc)
+    tags = {path: Tag(file.op, file.soc) for path, file in files.items()}
+
+    for path, soc in shared.items():
+        members = contents.members.get(path, [])
+        texts = {member.op: member.text for member in members}
+        chosen = {op: text for op, text in texts.items() if is_built(op, soc)}
+        if scope and path in published:
+            earlier = _members_of(f"{live.root}/{path}")
+            chosen |= {op: text for op, text in earlier.items() if not scope.holds(op, soc)}
+        if not chosen:
+            files.pop(path, None)
+            tags.pop(path, None)
+            continue
+        if path not in files or chosen != texts:
+            ordered = [chosen[op] for op in texts | chosen if op in chosen]
+            files[path] = Output.of(path, join_members(ordered))
+        tags[path] = Tag(None, soc, shared=True)
+    return files, tags
+
+
+def _members_of(path: str) -> dict[str, str]:
+    """Split a published file into the texts that it was joined from."""
+    try:
+        document = JsonDocument(read_text(path), path, UNREADABLE)
+    except InputError:
+        return {}
+    if not isinstance(document.value, dict) or not document.value:
+        return {}
+    text, children = document.text, document.children(document.find())
+    indent = text[text.index("{") + 1 : children[0].start].rpartition("\n")[2]
+    ends = [child.start for child in children[1:]] + [text.rindex("}")]
+    return {
+        str(child.key): indent + text[child.start : end].rstrip().removesuffix(",")
+        for child, end in zip(children, ends, strict=True)
+    }

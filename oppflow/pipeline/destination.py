@@ -1,0 +1,139 @@
+"""The output folder as a whole: its lock, its list of vendors, and its reports."""
+
+import contextlib
+import errno
+import fcntl
+import os
+from collections.abc import Callable, Iterator
+
+from oppflow.core.files import write_atomically
+from oppflow.core.findings import UsageError
+from oppflow.pipeline.cache import Cache
+from oppflow.pipeline.ledger import Ledger, published_vendors
+from oppflow.pipeline.plan import Plan
+from oppflow.pipeline.pool import Pool
+from oppflow.pipeline.publish import AREAS, Publisher, recover
+from oppflow.pipeline.staging import FILE_MODE
+from oppflow.pipeline.stamps import Stamps
+from oppflow.reports import html, tables
+from oppflow.reports.record import RunRecord, VendorRecord
+from oppflow.vendors.priority import priority_bytes, read_priority
+from oppflow.vendors.walk import OUTPUT_MARKER
+
+REPORT = "reports/index.html"
+
+_WRITTEN_FOLDERS = (*AREAS, "packages", "reports", "runs", "cache", "displaced", OUTPUT_MARKER)
+
+
+@contextlib.contextmanager
+def claimed(plan: Plan, say: Callable[[str], None]) -> Iterator[None]:
+    """Hold the output folder for one build. Another build into it waits its turn."""
+    _refuse_overlap(plan)
+    marker = f"{plan.out}/{OUTPUT_MARKER}"
+    if not os.path.isdir(marker) and _is_foreign_page(f"{plan.out}/{REPORT}"):
+        raise UsageError(f"{plan.out}/{REPORT} was not written by oppflow; choose another --out")
+    with contextlib.ExitStack() as stack:
+        try:
+            os.makedirs(marker, exist_ok=True)
+            lock = stack.enter_context(open(f"{marker}/lock", "ab"))
+        except OSError as error:
+            raise UsageError(f"cannot write to {plan.out}: {error.strerror}") from None
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except OSError as error:
+            if error.errno not in (errno.EAGAIN, errno.EACCES):
+                raise
+            say(f"waiting for another build into {plan.out}")
+            fcntl.flock(lock, fcntl.LOCK_EX)
+        recover(plan.out)
+        yield
+
+
+def retire_vendors(plan: Plan, pool: Pool, run_id: str) -> list[str]:
+    """Remove the output of vendors that their configuration or root no longer has."""
+    retired = []
+    for name in sorted(set(published_vendors(plan.out)) - {vendor.name for vendor in plan.vendors}):
+        live = Stamps(plan.out)
+        publisher = Publisher(name, live, pool, Cache(None))
+        if publisher.ledger.origin in plan.origins and not plan.scope:
+            publisher.publish({}, Ledger(), live, False, f"{plan.out}/displaced/{run_id}")
+            _write_tables(f"{plan.out}/reports/{name}", {})
+            retired.append(name)
+    return retired
+
+
+def write_priority(plan: Plan) -> None:
+    """List this run's vendors in their order. Vendors from elsewhere keep their places."""
+    path = f"{plan.out}/vendors/config.ini"
+    ours = f"{plan.out}/{OUTPUT_MARKER}/wrote-config-ini"
+
+    def is_published(name: str) -> bool:
+        return os.path.isdir(f"{plan.out}/vendors/{name}")
+
+    names = [vendor.name for vendor in plan.vendors if is_published(vendor.name)]
+    existing = read_priority(path)
+    is_ours = existing is None or os.path.exists(ours)
+    listed = [n for n in existing.names if is_published(n) or not is_ours] if existing else []
+    slots = [name for name in names if name not in listed] + listed
+    in_order = iter(names)
+    order = [next(in_order) if name in names else name for name in slots]
+    if is_ours and order:
+        write_atomically(ours, b"")
+        write_atomically(path, priority_bytes(order))
+        os.chmod(path, FILE_MODE)
+    elif is_ours and existing:
+        os.unlink(path)
+    elif existing and names:
+        write_atomically(path, priority_bytes(order, existing.other_lines))
+
+
+def write_reports(record: RunRecord, plan: Plan) -> None:
+    for vendor in record.vendors:
+        _write_tables(f"{plan.out}/reports/{vendor.name}", _tables(vendor, plan))
+    write_atomically(f"{plan.out}/{REPORT}", html.page(record))
+
+
+def _write_tables(folder: str, files: dict[str, bytes]) -> None:
+    for name, data in files.items():
+        write_atomically(f"{folder}/{name}", data)
+    for name in (
+        set(tables.file_names(VendorRecord("", "", "passed", torch_functions={"": []})))
+        - files.keys()
+    ):
+        with contextlib.suppress(FileNotFoundError):
+            os.unlink(f"{folder}/{name}")
+    with contextlib.suppress(OSError):
+        os.rmdir(folder)
+
+
+def _tables(vendor: VendorRecord, plan: Plan) -> dict[str, bytes]:
+    """Cached, because importing pandas takes longer than a whole build that changes little."""
+    cache = Cache(f"{plan.out}/cache/{vendor.name}", plan.force)
+    findings = [
+        (f.identity, f.line, f.severity, f.help, f.see, f.source, f.baselined)
+        for f in vendor.findings
+    ]
+    key = findings, vendor.ops, vendor.torch_functions
+    files = cache.load("tables", dict[str, bytes], key)
+    if files is None:
+        files = tables.vendor_files(vendor)
+        cache.store("tables", files, key)
+    return files
+
+
+def _refuse_overlap(plan: Plan) -> None:
+    written = tuple(f"{plan.out}/{folder}/" for folder in _WRITTEN_FOLDERS)
+    for vendor in plan.vendors:
+        if vendor.root == plan.out or (vendor.root + "/").startswith(written):
+            raise UsageError(
+                f"writing to {plan.out} would change the inputs in {vendor.root}; "
+                "choose another --out"
+            )
+
+
+def _is_foreign_page(path: str) -> bool:
+    try:
+        with open(path, "rb") as page:
+            return b"oppflow" not in page.read(4096)
+    except OSError:
+        return False

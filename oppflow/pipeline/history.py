@@ -1,0 +1,51 @@
+"""Run records on disk: reading the last, writing the next, and pruning the old."""
+
+import contextlib
+import os
+import re
+from datetime import datetime
+
+import msgspec
+
+from oppflow.core.files import write_atomically
+from oppflow.core.findings import UsageError
+from oppflow.reports.record import FORMAT_VERSION, RunRecord
+
+_RUN_ID = re.compile(r"\d{8}T\d{6}\.\d{6}Z")
+
+
+class _Versioned(msgspec.Struct):
+    format_version: int
+
+
+def run_id(started: datetime) -> str:
+    """Sorts by time. Builds into one folder take turns, so no two share one."""
+    return started.strftime("%Y%m%dT%H%M%S.%fZ")
+
+
+def last_record(out: str) -> RunRecord | None:
+    """The newest record that is whole."""
+    for run in reversed(_runs(out)):
+        path = f"{out}/runs/{run}/run.json"
+        with contextlib.suppress(OSError, msgspec.DecodeError, UnicodeDecodeError):
+            with open(path, "rb") as file:
+                data = file.read()
+            if msgspec.json.decode(data, type=_Versioned).format_version > FORMAT_VERSION:
+                raise UsageError(f"{path} is from a newer oppflow; upgrade, or use another --out")
+            return msgspec.json.decode(data, type=RunRecord)
+    return None
+
+
+def save_record(out: str, record: RunRecord, keep: int) -> None:
+    write_atomically(f"{out}/runs/{record.id}/run.json", msgspec.json.encode(record))
+    older = [run for run in _runs(out) if run != record.id]
+    for run in older[: max(len(older) - keep + 1, 0)]:
+        # Anything else that was put into the folder keeps it.
+        with contextlib.suppress(OSError):
+            os.unlink(f"{out}/runs/{run}/run.json")
+            os.rmdir(f"{out}/runs/{run}")
+
+
+def _runs(out: str) -> list[str]:
+    names = os.listdir(f"{out}/runs") if os.path.isdir(f"{out}/runs") else []
+    return sorted(filter(_RUN_ID.fullmatch, names))

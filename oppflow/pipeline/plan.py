@@ -1,0 +1,231 @@
+"""From what was asked for, and the configuration, to exactly what will be built."""
+
+import os
+from collections import Counter
+from collections.abc import Sequence
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from oppflow.core.files import is_file_name
+from oppflow.core.findings import Finding, Severity, UsageError, did_you_mean, quoted
+from oppflow.core.policy import Level, Profile
+from oppflow.core.types import snake_case
+from oppflow.kernels.codes import KeyFormat
+from oppflow.pipeline.config import DEFAULT_CONFIG, Config, VendorConfig, load_config
+from oppflow.vendors.lookup import Lookup, runtime_vendors, vendors_at
+from oppflow.vendors.naming import folder_name, vendor_name
+
+ANY_SOC = "any"
+
+
+class Request(Struct, frozen=True, kw_only=True):
+    """The arguments of `oppflow build`. What is left out comes from the configuration."""
+
+    roots: Sequence[str] = ()
+    config: str | None = None
+    out: str | None = None
+    vendors: Sequence[str] = ()
+    socs: Sequence[str] = ()
+    ops: Sequence[str] = ()
+    profile: Profile | None = None
+    key_format: KeyFormat | None = None
+    baseline: str | None = None
+    archive: bool = False
+    keep_going: bool = False
+    force: bool = False
+    jobs: int | None = None
+    dask: str | None = None
+
+
+class Scope(Struct, frozen=True):
+    """What a run is narrowed to. Empty means everything."""
+
+    socs: tuple[str, ...] = ()
+    ops: tuple[str, ...] = ()
+
+    def __bool__(self) -> bool:
+        return bool(self.socs or self.ops)
+
+    def holds(self, op: str | None, soc: str | None) -> bool:
+        """What belongs to no op or SoC in particular concerns them all."""
+        if self.socs and soc not in (*self.socs, None, ANY_SOC):
+            return False
+        return not self.ops or op is None or op in self.ops or snake_case(op) in self.ops
+
+
+class Vendor(Struct, frozen=True, kw_only=True):
+    name: str
+    root: str
+    """Absolute, and free of links."""
+    origin: str
+    """The configuration or ROOT that named it. Its output is retired once that no longer does."""
+    profile: Profile
+    key_format: KeyFormat
+    archive: bool
+    rules: dict[str, Level]
+    soc: str | None
+    """For files that name none."""
+    config: VendorConfig
+    """The remaining settings. The registry's paths have been made relative to `root`."""
+    findings: tuple[Finding, ...] = ()
+    """What was wrong with the list of vendors that this one heads."""
+    only: tuple[str, ...] = ()
+    """Files, and folders ending in "/", that `check` was pointed at; empty for everything."""
+
+
+class Plan(Struct, frozen=True, kw_only=True):
+    vendors: list[Vendor]
+    """All of them, in priority order, even when `--vendor` selects a few."""
+    selected: list[Vendor]
+    origins: set[str]
+    """Those all of whose vendors are in this run."""
+    scope: Scope
+    out: str
+    baseline: str
+    keep_going: bool
+    force: bool
+    jobs: int | None
+    dask: str | None
+    config: Config
+
+
+class Planner:
+    """Holds a request together with its configuration."""
+
+    def __init__(self, request: Request) -> None:
+        self.request = request
+        path = request.config or (DEFAULT_CONFIG if os.path.exists(DEFAULT_CONFIG) else None)
+        self.config = load_config(path) if path else Config()
+        self._origin = os.path.abspath(path or DEFAULT_CONFIG)
+        for soc in request.socs:
+            if not is_file_name(soc):
+                raise UsageError(f"{quoted(soc)} cannot be the name of a SoC")
+
+    def plan(self, vendors: list[Vendor] | None = None) -> Plan:
+        request, config = self.request, self.config
+        vendors = _uniquely_named(self._vendors() if vendors is None else vendors)
+        names = [vendor.name for vendor in vendors]
+        for name in request.vendors:
+            if name not in names:
+                hint = did_you_mean(name, names) or "the vendors are " + ", ".join(names)
+                raise UsageError(f"there is no vendor {quoted(name)}; {hint}")
+        origins = {vendor.origin for vendor in vendors if not request.vendors}
+        return Plan(
+            vendors=vendors,
+            selected=[v for v in vendors if not request.vendors or v.name in request.vendors],
+            origins=origins - {self._origin} if request.roots else origins,
+            scope=Scope(tuple(request.socs), tuple(request.ops)),
+            out=os.path.realpath(request.out) if request.out else self._resolve(config.out),
+            baseline=os.path.abspath(request.baseline or self._resolve(config.baseline)),
+            keep_going=request.keep_going or config.keep_going,
+            force=request.force,
+            jobs=request.jobs or config.jobs,
+            dask=request.dask or config.dask,
+            config=config,
+        )
+
+    def configured(self) -> list[Vendor]:
+        vendors = []
+        for entry in self.config.vendors:
+            lookup = vendors_at(self._resolve(entry.root))
+            if entry.name and len(lookup.folders) > 1:
+                raise UsageError(f"{entry.root} holds several vendors, so it cannot take a name")
+            vendors += self._from(lookup, self._origin, entry)
+        return vendors
+
+    def at(self, root: str) -> list[Vendor]:
+        """The vendors at a ROOT argument, with their configured settings if they have any."""
+        if not os.path.isdir(root):
+            problem = "not a folder" if os.path.exists(root) else "no such folder"
+            raise UsageError(f"{root}: {problem}")
+        root = os.path.realpath(root)
+        known = [vendor for vendor in self.configured() if vendor.root == root]
+        return known or self._from(vendors_at(root), root)
+
+    def single(self, root: str) -> Vendor:
+        """The folder as one vendor, whatever it holds."""
+        known = (vendor for vendor in self.configured() if vendor.root == root)
+        return next(known, None) or self._vendor(root, root, None)
+
+    def _vendors(self) -> list[Vendor]:
+        if self.request.roots:
+            roots = {os.path.realpath(root): root for root in self.request.roots}
+            return [vendor for root in roots.values() for vendor in self.at(root)]
+        if self.config.vendors:
+            return self.configured()
+        lookup = runtime_vendors(os.environ)
+        if not lookup.folders:
+            faults = "".join(f"\n{f.location}: {f.message}" for f in lookup.findings)
+            raise UsageError(
+                f"no vendors: name a ROOT folder, list vendors in {DEFAULT_CONFIG}, or set "
+                f"ASCEND_CUSTOM_OPP_PATH or ASCEND_OPP_PATH{faults}"
+            )
+        variables = (os.environ.get(f"ASCEND{kind}_OPP_PATH", "") for kind in ("_CUSTOM", ""))
+        return self._from(lookup, ":".join(variables))
+
+    def _from(self, lookup: Lookup, origin: str, entry: VendorConfig | None = None) -> list[Vendor]:
+        vendors = [self._vendor(folder, origin, entry) for folder in lookup.folders]
+        # A faulty listing harms the installation, not the packages built from it.
+        findings = tuple(
+            replace(
+                finding,
+                path=os.path.relpath(finding.path, vendors[0].root),
+                severity=Severity.WARNING,
+                see=None,
+            )
+            for finding in lookup.findings
+        )
+        return [replace(vendors[0], findings=findings), *vendors[1:]]
+
+    def _vendor(self, folder: str, origin: str, entry: VendorConfig | None) -> Vendor:
+        request, config = self.request, self.config
+        root = os.path.realpath(folder)
+        if not root.isprintable():
+            raise UsageError(f"{root}: the path is not printable UTF-8")
+        entry = entry or VendorConfig(root=root)
+        if registry := entry.registry:
+            # Not resolved: the registry refuses inputs that are links.
+            base = os.path.realpath(os.path.dirname(self._origin))
+            native, plugin = (
+                os.path.relpath(os.path.join(base, os.path.expanduser(path)), root)
+                for path in (registry.native, registry.plugin)
+            )
+            entry = replace(entry, registry=replace(registry, native=native, plugin=plugin))
+        levels = config.rules | entry.rules
+        return Vendor(
+            name=entry.name or vendor_name(folder),
+            root=root,
+            origin=origin,
+            profile=request.profile or entry.profile or config.profile or "default",
+            key_format=request.key_format or entry.key_format or config.key_format or "legacy",
+            archive=request.archive
+            or bool(config.archive if entry.archive is None else entry.archive),
+            rules={name: "off" if isinstance(to, bool) else to for name, to in levels.items()},
+            soc=entry.soc or (request.socs[0] if len(request.socs) == 1 else None),
+            config=entry,
+        )
+
+    def _resolve(self, path: str) -> str:
+        base = os.path.dirname(self._origin)
+        return os.path.realpath(os.path.join(base, os.path.expanduser(path)))
+
+
+def make_plan(request: Request) -> Plan:
+    """Raises `UsageError` when there is nothing that could be built."""
+    return Planner(request).plan()
+
+
+def _uniquely_named(vendors: list[Vendor]) -> list[Vendor]:
+    """Projects often keep the default name. Those that clash go by their folders' names."""
+    uses = Counter(vendor.name for vendor in vendors)
+    taken = {v.name for v in vendors if v.config.name or uses[v.name] == 1}
+    result = []
+    for vendor in vendors:
+        if uses[vendor.name] > 1 and not vendor.config.name:
+            stem = folder_name(vendor.root)
+            options = (stem, *(f"{stem}_{number}" for number in range(2, len(vendors) + 2)))
+            vendor = replace(vendor, name=next(name for name in options if name not in taken))
+            taken.add(vendor.name)
+        result.append(vendor)
+    return result

@@ -1,0 +1,126 @@
+"""Running batches of work on every core, or on a Dask cluster."""
+
+import gc
+import os
+import signal
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from oppflow.core.findings import UsageError
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
+Batch = TypeVar("Batch")
+Result = TypeVar("Result")
+
+
+class WorkerDied(Exception):
+    def __str__(self) -> str:
+        return "a worker process died; it may have run out of memory, or been killed"
+
+
+class Pool:
+    """Starts its workers when first needed. Closing it, or the owner's death, ends them."""
+
+    def __init__(self, jobs: int | None = None, dask: str | None = None) -> None:
+        self.size = jobs or _usable_cores()
+        self._dask = dask
+        self._client: Any = None
+        self._executor: Executor | None = None
+
+    @property
+    def is_parallel(self) -> bool:
+        return self.size > 1 or self._dask is not None
+
+    @property
+    def start_seconds(self) -> float:
+        """Roughly what using the pool costs. Less work than that is best done in this process."""
+        if self._dask:
+            return 0.0
+        return 0.005 if self._executor else 0.03 if _can_fork() else 0.3
+
+    def run(self, work: Callable[[Batch], Result], batches: Sequence[Batch]) -> Iterator[Result]:
+        """The results, as they come."""
+        from concurrent.futures import BrokenExecutor, as_completed
+
+        if self._executor is None:
+            self._executor = self._connect(self._dask) if self._dask else self._spawn()
+        try:
+            for future in as_completed([self._executor.submit(work, batch) for batch in batches]):
+                yield future.result()
+        except BaseException as error:
+            # The remaining batches would go on reading and writing behind the caller's back.
+            self.close()
+            if isinstance(error, BrokenExecutor) or type(error).__name__ == "KilledWorker":
+                raise WorkerDied from None
+            raise
+
+    def close(self) -> None:
+        executor, self._executor = self._executor, None
+        if executor is None:
+            return
+        # Python 3.14 adds `kill_workers`; a plain shutdown waits for running batches.
+        for process in list((getattr(executor, "_processes", None) or {}).values()):
+            process.kill()
+        executor.shutdown(wait=self._client is None)
+        if self._client is not None:
+            self._client.close()
+
+    def _spawn(self) -> "Executor":
+        import multiprocessing
+        from concurrent.futures import ProcessPoolExecutor
+
+        context = multiprocessing.get_context("fork" if _can_fork() else "forkserver")
+        return ProcessPoolExecutor(self.size, context, initializer=_serve_parent)
+
+    def _connect(self, address: str) -> "Executor":
+        try:
+            import distributed
+        except ImportError:
+            raise UsageError('a Dask cluster needs the "dask" extra of oppflow') from None
+        from oppflow.pipeline.cache import code_digest
+
+        connect: Any = distributed.Client
+        try:
+            self._client = connect(address, timeout=10, set_as_default=False)
+        except (OSError, ValueError):
+            raise UsageError(f"no Dask scheduler answers at {address}") from None
+        workers = self._client.run(code_digest, on_error="return")
+        if set(workers.values()) != {code_digest()}:
+            self._client.close()
+            raise UsageError(f"the Dask cluster at {address} needs workers with this same oppflow")
+        self.size = max(self.size, sum(self._client.nthreads().values()))
+        executor: Executor = self._client.get_executor(pure=False)
+        return executor
+
+
+def _usable_cores() -> int:
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+def _can_fork() -> bool:
+    """Forking is quickest, but a child would inherit the locks that other threads hold."""
+    return threading.active_count() == 1
+
+
+def _serve_parent() -> None:
+    import multiprocessing
+
+    def exit_with_parent() -> None:
+        if parent := multiprocessing.parent_process():
+            parent.join()
+            os._exit(1)
+
+    # Ctrl-C reaches the whole process group, and the parent decides what it means.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=exit_with_parent, daemon=True).start()
+    collect_rarely()
+
+
+def collect_rarely() -> None:
+    """Parsing makes millions of small objects and few cycles, so most collections find nothing."""
+    gc.set_threshold(200_000, 20, 20)

@@ -1,0 +1,157 @@
+"""Deciding which units of work have to run again, and running those in parallel."""
+
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+from msgspec import msgpack
+
+from oppflow.core.findings import Finding, Location, Severity
+from oppflow.core.outputs import digest
+from oppflow.core.rules import Rule
+from oppflow.core.tree import Tree
+from oppflow.core.work import Job, Result, Unit, Work
+from oppflow.pipeline.cache import Cache
+from oppflow.pipeline.pool import Pool
+from oppflow.pipeline.stamps import Stamp, Stamps
+from oppflow.pipeline.units import Batch, Done, Outcome, decoders, run_batch, run_jobs
+
+Progress = Callable[[int, int], None]
+"""Told how many units are done, of how many."""
+
+INPUT_CHANGED = Rule(
+    "input-changed",
+    Severity.ERROR,
+    finds="A file that changed or vanished while the build was using it.",
+    why="The package would mix two versions of it.",
+    fix="build again",
+    fatal=True,
+)
+
+_BATCHES_PER_WORKER = 8
+
+
+def silently(done: int, total: int) -> None:
+    """The `Progress` of those who do not care."""
+
+
+class CachedWork(Work):
+    """The work of one step."""
+
+    FIRST_RUN = "nothing was cached"
+
+    def __init__(
+        self, paths: list[str], stamps: Stamps, cache: Cache, pool: Pool, progress: Progress
+    ) -> None:
+        super().__init__(Tree(stamps.root, paths))
+        self.reused = 0
+        self.rebuilt: dict[str, list[str]] = defaultdict(list)
+        self.is_repeatable = True
+        """False once something failed that may work next time, with the same inputs."""
+        self.paths = paths
+        self._stamps = stamps
+        self._cache = cache
+        self._pool = pool
+        self._progress = progress
+        self._calls: dict[str, int] = defaultdict(int)
+
+    def use_listing(self, paths: list[str]) -> None:
+        self.paths = paths
+        self.tree = Tree(self.tree.root, paths)
+
+    def map(self, unit: Unit[Job, Result], jobs: Mapping[str, Job]) -> dict[str, Result]:
+        name = f"{unit.__module__.removeprefix('oppflow.')}.{unit.__name__}"
+        self._calls[name] += 1
+        name = f"{name}.{self._calls[name]}"
+        earlier = self._cache.load(name, dict[str, Outcome]) or {}
+
+        outcomes, stale = {}, {}
+        for job_name, job in jobs.items():
+            encoded = msgpack.encode(job)
+            if reason := self._reason_to_run(earlier.get(job_name), encoded):
+                stale[job_name] = encoded
+                self.rebuilt[reason if earlier else self.FIRST_RUN].append(job_name)
+            else:
+                outcomes[job_name] = earlier[job_name]
+        self.reused += len(outcomes)
+        if removed := [job_name for job_name in earlier if job_name not in jobs]:
+            self.rebuilt["removed"] += removed
+
+        for done in self._run(unit, stale):
+            outcomes |= done.outcomes
+            self._note(done.stamps)
+            self._progress(len(outcomes), len(jobs))
+        if stale or removed:
+            repeatable = {
+                key: outcome for key, outcome in outcomes.items() if outcome.is_repeatable
+            }
+            self.is_repeatable &= len(repeatable) == len(outcomes)
+            self._cache.store(name, repeatable)
+
+        results, decode = {}, decoders(unit)[1].decode
+        for job_name in jobs:
+            outcome = outcomes[job_name]
+            self.findings += outcome.findings
+            if outcome.result is not None:
+                results[job_name] = decode(outcome.result)
+        return results
+
+    def once(
+        self,
+        name: str,
+        key: Any,
+        compute: Callable[[], tuple[Result, list[Finding]]],
+        kind: type[Result],
+    ) -> Result:
+        """For work that reaches beyond the tree: `key` must hold all that it depends on."""
+        outcome = self._cache.load("once", tuple[bytes, list[Finding]], (name, key))
+        if outcome:
+            self.reused += 1
+            result, findings = msgpack.decode(outcome[0], type=kind), outcome[1]
+        else:
+            self.rebuilt["it or its settings changed"].append(name)
+            result, findings = compute()
+            if any(finding.fatal for finding in findings):
+                self.is_repeatable = False
+            else:
+                self._cache.store("once", (msgpack.encode(result), findings), (name, key))
+        self.findings += findings
+        return result
+
+    def _reason_to_run(self, earlier: Outcome | None, job: bytes) -> str:
+        if earlier is None:
+            return "new"
+        for path, content in earlier.reads.items():
+            if (now := self._stamps.of(path)[1]) != content:
+                return f"{path} changed" if now else f"{path} is gone"
+        for name, paths in earlier.lookups.items():
+            if self.tree.named(name) != paths:
+                return f"a file named {name} appeared or went"
+        return "" if earlier.job == digest(job) else "its settings or related files changed"
+
+    def _run(self, unit: Unit[Any, Any], jobs: dict[str, bytes]) -> Iterator[Done]:
+        """Start in this process, and call on the pool only once the work proves worth it."""
+        waiting = list(jobs.items())[::-1]
+        deadline = time.monotonic() + self._pool.start_seconds
+        while waiting:
+            if self._pool.is_parallel and len(waiting) > 1 and time.monotonic() >= deadline:
+                break
+            yield run_jobs(unit, self.tree, dict([waiting.pop()]))
+        if waiting:
+            waiting.reverse()
+            paths = "\n".join(self.paths)
+            # Neighbours share headers, so a batch is a run of them.
+            size = -(-len(waiting) // (self._pool.size * _BATCHES_PER_WORKER))
+            batches = [
+                Batch(unit, self.tree.root, paths, dict(waiting[start : start + size]))
+                for start in range(0, len(waiting), size)
+            ]
+            for encoded in self._pool.run(run_batch, batches):
+                yield msgpack.decode(encoded, type=Done)
+
+    def _note(self, stamps: dict[str, Stamp]) -> None:
+        for path, stamp in stamps.items():
+            if self._stamps.seen.setdefault(path, stamp)[1] != stamp[1]:
+                self.findings.append(INPUT_CHANGED.at(Location(path), "changed during the build"))
+                self.is_repeatable = False

@@ -1,0 +1,78 @@
+"""Writing the files of a package that is not yet published. Workers run this."""
+
+import os
+import shutil
+from collections.abc import Iterator
+
+from msgspec import Struct
+from xxhash import xxh3_128
+
+from oppflow.core.findings import Location
+from oppflow.core.outputs import Output
+from oppflow.pipeline.reuse import INPUT_CHANGED
+
+FILE_MODE = 0o644
+PROGRAM_MODE = FOLDER_MODE = 0o755
+"""Whatever the umask: other users must be able to load a package."""
+
+_PIECE_BYTES = 1 << 16
+
+
+class Wanted(Struct, frozen=True, array_like=True, gc=False):
+    output: Output
+    digest: bytes
+    mode: int
+
+
+class Writes(Struct, frozen=True):
+    root: str
+    stage: str
+    files: list[tuple[str, Wanted]]
+
+
+def write_files(writes: Writes) -> None:
+    for path, wanted in writes.files:
+        output, target = wanted.output, f"{writes.stage}/{path}"
+        if output.link is not None:
+            os.symlink(output.link, target)
+            continue
+        descriptor = os.open(target, os.O_WRONLY | os.O_CREAT | os.O_EXCL, wanted.mode)
+        try:
+            os.fchmod(descriptor, wanted.mode)
+            written = xxh3_128()
+            for piece in _pieces(writes.root, output):
+                written.update(piece)
+                while piece:
+                    piece = piece[os.write(descriptor, piece) :]
+        except OSError as error:
+            error.filename = error.filename or target
+            raise
+        finally:
+            os.close(descriptor)
+        if written.digest() != wanted.digest:
+            raise INPUT_CHANGED.error(Location(output.source or path), "changed during the build")
+
+
+def keep_file(live: str, staged: str) -> None:
+    """Carry an unchanged file over, with its modification time."""
+    try:
+        os.link(live, staged, follow_symlinks=False)
+    except OSError:
+        shutil.copy2(live, staged, follow_symlinks=False)
+
+
+def _pieces(root: str, output: Output) -> Iterator[bytes]:
+    if output.source is None:
+        yield output.data
+        return
+    try:
+        descriptor = os.open(f"{root}/{output.source}", os.O_RDONLY | os.O_NONBLOCK)
+    except FileNotFoundError:
+        raise INPUT_CHANGED.error(Location(output.source), "vanished during the build") from None
+    try:
+        first = os.read(descriptor, output.offset + _PIECE_BYTES)
+        yield first[: output.offset] + output.data + first[output.offset :]
+        while piece := os.read(descriptor, _PIECE_BYTES):
+            yield piece
+    finally:
+        os.close(descriptor)

@@ -1,0 +1,117 @@
+"""Telling whether files have changed, mostly without reading them."""
+
+import os
+import stat
+import time
+from operator import attrgetter
+
+from xxhash import xxh3_128
+
+from oppflow.core.outputs import digest
+
+Stamp = tuple[int, bytes, int]
+"""A signature of the file's status, the digest of its content, and its permissions.
+
+An equal signature vouches for equal content. It covers the change time and the inode, which an
+edit cannot keep, as it can the size and the modification time.
+"""
+
+UNSETTLED = 0
+MISSING: Stamp = (UNSETTLED, b"", 0)
+
+# Time stamps advance in ticks, so a file changed within the last tick could change again unseen.
+_TICK_NS = 20_000_000
+_COARSE_TICK_NS = 2_000_000_000
+
+
+def signature(status: os.stat_result) -> int:
+    return hash((status.st_ctime_ns, status.st_mtime_ns, status.st_size, status.st_ino))
+
+
+def make_stamp(status: os.stat_result, content: bytes, now_ns: int) -> Stamp:
+    """`now_ns` is a time from before the status was taken and the content was read."""
+    changed = status.st_ctime_ns
+    tick = _TICK_NS if changed % 1_000_000_000 else _COARSE_TICK_NS
+    settled = signature(status) if changed < now_ns - tick else UNSETTLED
+    return settled, content, stat.S_IMODE(status.st_mode)
+
+
+class Stamps:
+    """The state of the files and folders under one root, each looked at once per run.
+
+    A folder's path is "" or ends in "/"; its content is the names and types of its entries.
+    """
+
+    def __init__(self, root: str, earlier: dict[str, Stamp] | None = None) -> None:
+        self.root = root
+        self.earlier = earlier or {}
+        self.seen: dict[str, Stamp] = {}
+
+    def of(self, path: str) -> Stamp:
+        stamp = self.seen.get(path)
+        if stamp is None:
+            stamp = self.seen[path] = self._look(path)
+        return stamp
+
+    def changed(self, path: str) -> bool:
+        return self.of(path)[1:] != self.earlier.get(path, MISSING)[1:]
+
+    def all_unchanged(self) -> bool:
+        """Whether everything that the earlier run looked at is still as it was."""
+        for path, earlier in self.earlier.items():
+            stamp = self.of(path)
+            if stamp is not earlier and stamp[1:] != earlier[1:]:
+                return False
+        return True
+
+    def forget(self) -> None:
+        """Look at each path again when next asked."""
+        self.seen = {}
+
+    def scan(self, folder: str) -> list[os.DirEntry[str]]:
+        """A folder's sorted entries."""
+        self.seen[folder] = MISSING
+        now, status = time.time_ns(), os.stat(f"{self.root}/{folder}")
+        with os.scandir(f"{self.root}/{folder}") as found:
+            entries = sorted(found, key=attrgetter("name"))
+        self.seen[folder] = make_stamp(status, digest(_describe(entries)), now)
+        return entries
+
+    def _look(self, path: str) -> Stamp:
+        try:
+            status = os.stat(f"{self.root}/{path}")
+            earlier = self.earlier.get(path, MISSING)
+            if earlier[0] == signature(status):
+                return earlier
+            if path[-1:] in "/":
+                self.scan(path)
+                return self.seen[path]
+            return _hash_file(f"{self.root}/{path}")
+        except OSError:
+            return MISSING
+
+
+def _describe(entries: list[os.DirEntry[str]]) -> bytes:
+    def suffix(entry: os.DirEntry[str]) -> str:
+        if entry.is_symlink():
+            return "\0" + os.readlink(entry)
+        return "/" if entry.is_dir() else "\0"
+
+    names = [e.name if e.is_file(follow_symlinks=False) else e.name + suffix(e) for e in entries]
+    return os.fsencode("\0\0".join(names))
+
+
+def _hash_file(path: str) -> Stamp:
+    """In pieces, because a package's libraries have no size limit."""
+    now = time.time_ns()
+    descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
+    try:
+        status = os.fstat(descriptor)
+        if not stat.S_ISREG(status.st_mode):
+            return MISSING
+        content = xxh3_128()
+        while piece := os.read(descriptor, 1 << 16):
+            content.update(piece)
+        return make_stamp(status, content.digest(), now)
+    finally:
+        os.close(descriptor)

@@ -1,0 +1,79 @@
+"""Insert simplified keys into the package's copy of each kernel, and index the kernels."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
+
+from oppflow.core.findings import Location
+from oppflow.core.types import looks_like_soc
+from oppflow.kernels.codes import LEGACY_NOTE
+from oppflow.kernels.listed import Declared
+from oppflow.pipeline.reuse import CachedWork
+from oppflow.pipeline.steps.convert import SOC_UNKNOWN
+from oppflow.pipeline.steps.known import Known, tally
+from oppflow.vendors.kinds import Kind
+
+if TYPE_CHECKING:
+    from oppflow.kernels.project import Kernels
+
+
+_NO_SOC = "any"
+"""Lets kernels of an unknown SoC be checked. They are not packaged."""
+
+
+def run(known: Known, work: CachedWork) -> str:
+    if not known.inventory.of(Kind.KERNEL):
+        return ""
+    from oppflow.kernels.project import Folder, package_kernels
+
+    vendor = known.vendor
+    folders = []
+    for path, names in _kernel_folders(known):
+        soc = _soc_of(vendor.root, path) or vendor.soc
+        if soc is None and not any(f"{path}/{name}".lstrip("/") in vendor.only for name in names):
+            work.findings.append(
+                SOC_UNKNOWN.at(Location(path or "."), "these kernels' SoC is not known")
+            )
+        folders.append(Folder(path, soc or _NO_SOC, names))
+    declared = [Declared(e.name, e.soc, e.kernel_file) for e in known.entries if not e.is_cpu]
+    kernels = package_kernels(work, folders, declared, known.listed, vendor.key_format)
+    _add_to_package(known, kernels)
+    known.kernels = kernels.count
+    if kernels.inserted and vendor.key_format == "legacy":
+        known.notes.append(LEGACY_NOTE)
+    return tally((kernels.count, "kernel"), (kernels.inserted, f"new {vendor.key_format} key"))
+
+
+def _kernel_folders(known: Known) -> Iterator[tuple[str, tuple[str, ...]]]:
+    """Each folder's files, but for JSON files that are not wanted or are no kernels."""
+    kernels = set(known.inventory.of(Kind.KERNEL))
+    for folder in sorted({path[: path.rfind("/") + 1] for path in kernels}):
+        names = known.listing.folders[folder]
+        kept = [n for n in names if folder + n in kernels or not n.lower().endswith(".json")]
+        yield folder.removesuffix("/"), tuple(kept)
+
+
+def _soc_of(root: str, folder: str) -> str | None:
+    """The outermost folder named like a SoC, since an op's own folder could be, too."""
+    above = root.split("/")[:-4:-1]
+    return next(filter(looks_like_soc, [*folder.split("/"), *above]), None)
+
+
+def _add_to_package(known: Known, kernels: "Kernels") -> None:
+    """An index that the vendor already has stands, unless a key was inserted for its SoC."""
+    top, carried = known.folder(), known.contents.files
+    changed = set(kernels.changed_socs)
+    outputs = []
+    for output in kernels.outputs:
+        if output.soc == _NO_SOC:
+            continue
+        original = carried.get(f"{top}/{output.path}")
+        if original and (not output.data if output.source else output.soc not in changed):
+            output = replace(original, op=output.op, soc=output.soc)
+        outputs.append(output)
+    known.contents.add(top, outputs)
+    members = [member for member in kernels.members if member.soc != _NO_SOC]
+    for path in {member.path for member in members if member.soc in changed}:
+        carried.pop(f"{top}/{path}", None)
+    known.contents.add_members(top, members)

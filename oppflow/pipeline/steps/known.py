@@ -1,0 +1,37 @@
+"""What the steps have learnt about a vendor so far."""
+
+from msgspec import Struct, field
+
+from oppflow.kernels.listed import Listed
+from oppflow.opinfo.model import Entry
+from oppflow.pipeline.contents import Contents
+from oppflow.pipeline.plan import Vendor
+from oppflow.pipeline.stamps import Stamps
+from oppflow.reports.record import LayoutRecord
+from oppflow.vendors.inventory import Inventory
+from oppflow.vendors.walk import Listing
+
+
+class Known(Struct):
+    vendor: Vendor
+    stamps: Stamps
+    installed: bool = False
+    listing: Listing = field(default_factory=Listing)
+    inventory: Inventory = field(default_factory=lambda: Inventory({}, [], []))
+    entries: list[Entry] = []
+    listed: list[Listed] = []
+    contents: Contents = field(default_factory=Contents)
+    layouts: list[LayoutRecord] = []
+    kernels: int = 0
+    headers: int = 0
+    torch_functions: dict[str, list[str]] = {}
+    notes: list[str] = []
+
+    def folder(self, area: str = "vendors") -> str:
+        """The vendor's own folder in one area of the output."""
+        return f"{area}/{self.vendor.name}"
+
+
+def tally(*counts: tuple[int, str]) -> str:
+    """`tally((2, "op"), (0, "kernel"), (1, "header"))` is "2 ops, 1 header"."""
+    return ", ".join(f"{n:,} {noun}{'s' * (n != 1)}" for n, noun in counts if n)

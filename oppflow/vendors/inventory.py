@@ -1,0 +1,108 @@
+"""Sorting a vendor's files into the inputs of each step."""
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Callable, Collection
+
+from msgspec import Struct
+
+from oppflow.core.work import Work
+from oppflow.vendors.kinds import Kind, kind_by_name, kinds_by_content
+from oppflow.vendors.walk import CPP_SUFFIXES, Listing
+
+_BUILD_FOLDER = re.compile(r"(?:^|/)(?:build|build[_-]out|cmake-build-[^/]*)/$")
+_PACKAGE_FOLDERS = ("op_api/", "op_proto/", "framework/")
+
+
+class Inventory(Struct, frozen=True):
+    files: dict[Kind, list[str]]
+    cpp: list[str]
+    """All of the project's C++, wanted or not, since one op's structs may lie in another's."""
+    carried: list[str]
+    """Already built: these go into the package as they are."""
+
+    def of(self, kind: Kind) -> list[str]:
+        return self.files.get(kind, [])
+
+
+def take_inventory(
+    work: Work,
+    listing: Listing,
+    *,
+    installed: bool,
+    wanted: Callable[[str], bool] | None = None,
+    named: Collection[str] = (),
+) -> Inventory:
+    """`wanted` narrows the inputs. `named` files are inputs on the user's word."""
+    built, outputs = ((), ()) if installed else _build_folders(listing)
+    # The root's own name can tell what its files are, as in `akg_kernel_meta`.
+    above = os.path.basename(work.tree.root) + "/"
+    kinds: dict[str, Kind | None] = {}
+    unknown: dict[str, list[str]] = defaultdict(list)
+    cpp = []
+    for folder, names in listing.folders.items():
+        if folder.startswith(outputs):
+            continue
+        is_source = not installed and not folder.startswith(built)
+        for name in names:
+            path = folder + name
+            if name.lower().endswith(CPP_SUFFIXES):
+                if not is_source:
+                    continue
+                cpp.append(path)
+            if wanted is None or wanted(path):
+                kind = kinds[path] = kind_by_name(folder or above, name)
+                if kind is None and not (installed and "/kernel/config/" in folder):
+                    unknown[_op_folder(folder)].append(path)
+    for found in work.map(kinds_by_content, unknown).values():
+        kinds.update(found)
+
+    files: dict[Kind, list[str]] = defaultdict(list)
+    for path, kind in kinds.items():
+        if kind is Kind.OTHER and path in named and path.lower().endswith(".ini"):
+            kind = Kind.OP_INFO
+        if kind and kind is not Kind.OTHER and _is_input(path, kind, installed, built):
+            files[kind].append(path)
+    carried = listing.paths() if installed else _already_built(listing)
+    return Inventory(dict(files), cpp, list(filter(wanted, carried)))
+
+
+def _op_folder(folder: str) -> str:
+    return folder.partition("op_host/")[0].partition("op_api/")[0].rstrip("/") or "."
+
+
+def _build_folders(listing: Listing) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """A project's build folders, and the finished packages that earlier builds left in it."""
+    built = tuple(
+        folder
+        for folder, names in listing.folders.items()
+        if folder and ("CMakeCache.txt" in names or _BUILD_FOLDER.search(folder))
+    )
+    packages = tuple(
+        folder
+        for folder in listing.folders
+        if folder.endswith("/op_impl/") and ("vendors/" in folder or folder.startswith(built))
+    )
+    return built, packages
+
+
+def _is_input(path: str, kind: Kind, installed: bool, built: tuple[str, ...]) -> bool:
+    if installed:
+        return kind is Kind.KERNEL or (kind is Kind.OP_INFO and path.lower().endswith(".json"))
+    if kind in (Kind.KERNEL, Kind.LAUNCH) or not path.startswith(built):
+        return True
+    # The rest of a build folder is copies of the sources, and what was made from them.
+    return kind is Kind.OP_INFO and "autogen/" in path and path.lower().endswith(".ini")
+
+
+def _already_built(listing: Listing) -> list[str]:
+    """What a source project holds of a package. Without a library, `op_proto/` is only source."""
+    tops = ["op_impl/"]
+    for top in _PACKAGE_FOLDERS:
+        inside = (names for folder, names in listing.folders.items() if folder.startswith(top))
+        if top in listing.folders and any(n.endswith(".so") for names in inside for n in names):
+            tops.append(top)
+    version = ["version.info"] if "version.info" in listing.folders.get("", ()) else []
+    folders = [folder for folder in listing.folders if folder.startswith(tuple(tops))]
+    return version + [folder + name for folder in folders for name in listing.folders[folder]]

@@ -1,0 +1,109 @@
+"""What a file is: by its name and place where those settle it, else by its content."""
+
+import re
+from enum import StrEnum
+
+import msgspec
+
+from oppflow.core.findings import Finding, InputError
+from oppflow.core.text import decode
+from oppflow.core.tree import Tree
+from oppflow.core.types import looks_like_soc
+
+
+class Kind(StrEnum):
+    OP_INFO = "op-info"
+    DEFINITION = "definition"
+    BINARY_CONFIG = "binary-config"
+    KEY_INI = "key-ini"
+    KERNEL = "kernel"
+    LAUNCH = "launch"
+    OTHER = "other"
+
+
+_OP_INFO_NAME = re.compile(r"(?:aic-.+-ops-info.*|(?:cust_)?aicpu_kernel)\.(?:ini|json)")
+_KERNEL_NAME = re.compile(r"_[0-9a-f]{32}|_high_p(?:erformance|recision)\.json")
+_NEVER_INPUTS = ("_runtime_kb.json", "presets.json", "compile_commands.json", "ascendc_config.json")
+
+
+def kind_by_name(folder: str, name: str) -> Kind | None:
+    """None if the content has to decide. A file known by its name is an input even when broken."""
+    name = name.lower()
+    if name.endswith(".json"):
+        if folder.endswith("akg_kernel_meta/"):
+            return Kind.LAUNCH
+        if name.endswith("_binary.json"):
+            return Kind.BINARY_CONFIG
+        if _KERNEL_NAME.search(name):
+            return Kind.KERNEL
+        if _OP_INFO_NAME.fullmatch(name) or folder.endswith("op_kernel_aicpu/"):
+            return Kind.OP_INFO
+        return Kind.OTHER if name.endswith(_NEVER_INPUTS) else None
+    if name.endswith(".ini"):
+        if name.endswith("_simplified_key.ini"):
+            return Kind.KEY_INI
+        return Kind.OP_INFO if "op_info_cfg" in folder or _OP_INFO_NAME.fullmatch(name) else None
+    if name.endswith((".cpp", ".cc", ".cxx")):
+        if name.endswith("_def.cpp"):
+            return Kind.DEFINITION
+        return Kind.OTHER if "op_kernel" in folder else None
+    return Kind.OTHER
+
+
+def kinds_by_content(tree: Tree, paths: list[str]) -> tuple[dict[str, Kind], list[Finding]]:
+    """A unit of work. A file that cannot be read might be an input, so it is a finding."""
+    kinds, findings = {}, []
+    for path in paths:
+        try:
+            kinds[path] = _kind_of(path, tree.read(path))
+        except InputError as error:
+            findings.append(error.finding)
+    return kinds, findings
+
+
+def _kind_of(path: str, data: bytes) -> Kind:
+    suffix = path.rpartition(".")[2].lower()
+    if suffix not in ("ini", "json") and b"OP_ADD" not in data and b"\0" not in data[:4]:
+        return Kind.OTHER
+    try:
+        text = decode(data, path)
+    except InputError:
+        # Enough to recognise a damaged input, whose reader then reports the damage.
+        text = data.decode(errors="replace")
+    if suffix == "json":
+        return _json_kind(path, text)
+    if suffix == "ini":
+        from oppflow.binconfig.recognise import is_key_ini
+        from oppflow.opinfo.recognise import is_op_info_ini
+
+        if is_op_info_ini(text):
+            return Kind.OP_INFO
+        return Kind.KEY_INI if "op_host/" in path and is_key_ini(text) else Kind.OTHER
+    from oppflow.opdef.recognise import defines_ops
+
+    return Kind.DEFINITION if defines_ops(text) else Kind.OTHER
+
+
+def _json_kind(path: str, text: str) -> Kind:
+    from oppflow.binconfig.recognise import is_binary_config
+    from oppflow.opinfo.recognise import is_op_info_json
+
+    try:
+        value = msgspec.json.decode(text)
+    except (msgspec.DecodeError, RecursionError):
+        return _broken_json_kind(path, text)
+    if isinstance(value, dict) and "binFileName" in value:
+        return Kind.KERNEL
+    if is_binary_config(value):
+        return Kind.BINARY_CONFIG
+    return Kind.OP_INFO if is_op_info_json(value) else Kind.OTHER
+
+
+def _broken_json_kind(path: str, text: str) -> Kind:
+    if '"op_list"' in text:
+        return Kind.BINARY_CONFIG
+    if re.search(r'"(?:opInfo|input0|output0)"\s*:\s*\{', text):
+        return Kind.OP_INFO
+    *parents, _ = path.split("/")
+    in_kernel_tree = "config" not in parents and any(map(looks_like_soc, parents[-2:]))
+    return Kind.KERNEL if in_kernel_tree or '"binFileName"' in text else Kind.OTHER

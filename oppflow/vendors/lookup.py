@@ -1,0 +1,108 @@
+"""Finding vendors: under a folder, and where the runtime looks for them."""
+
+import os
+from collections.abc import Mapping
+
+from msgspec import Struct
+
+from oppflow.core.findings import Finding, Location, Severity, quoted
+from oppflow.core.rules import Rule
+from oppflow.vendors.naming import is_installed, is_source_project
+from oppflow.vendors.priority import read_priority
+
+DEFAULT_OPP_PATH = "/usr/local/Ascend/cann/opp"
+
+VENDOR_MISSING = Rule(
+    "vendor-missing",
+    Severity.ERROR,
+    finds="A vendor that `load_priority` or `ASCEND_CUSTOM_OPP_PATH` names, but that is not there.",
+    why="The runtime passes over it in silence, and its ops cannot be called.",
+    fix="install the vendor, or take it off the list",
+)
+VENDOR_UNLISTED = Rule(
+    "vendor-unlisted",
+    Severity.ERROR,
+    finds="An installed vendor that no `load_priority` or `ASCEND_CUSTOM_OPP_PATH` entry names.",
+    why="The runtime never loads it.",
+    fix="add it to load_priority in vendors/config.ini",
+)
+
+
+class Lookup(Struct):
+    """Vendor folders, highest priority first, and what is wrong with their listing."""
+
+    folders: list[str] = []
+    findings: list[Finding] = []
+
+
+def vendors_at(root: str) -> Lookup:
+    """The vendors of an OPP root, an installer or a `vendors` folder; else the root itself."""
+    if is_source_project(root) or is_installed(root):
+        return Lookup([root])
+    for folder in (f"{root}/vendors", f"{root}/packages/vendors", root):
+        installed = _installed_in(folder)
+        has_list = os.path.isfile(f"{folder}/config.ini")
+        if folder == root and os.path.basename(root) != "vendors":
+            break
+        if has_list and (listed := _listed_in(folder)).folders:
+            return listed
+        if installed:
+            return Lookup(installed, _listed_in(folder).findings if has_list else [])
+    return Lookup([root])
+
+
+def runtime_vendors(environ: Mapping[str, str]) -> Lookup:
+    """The custom vendors that the runtime would load in this environment."""
+    lookup = Lookup()
+    for entry in filter(None, environ.get("ASCEND_CUSTOM_OPP_PATH", "").split(":")):
+        folder = os.path.abspath(entry)
+        if not os.path.isdir(folder):
+            message = "ASCEND_CUSTOM_OPP_PATH names this folder, which does not exist"
+            lookup.findings.append(VENDOR_MISSING.at(Location(folder), message))
+        elif not is_installed(folder) and (nested := _installed_in(f"{folder}/vendors")):
+            # Where install.sh puts a vendor when this variable is set.
+            message = "lies below an entry of ASCEND_CUSTOM_OPP_PATH, where it is not looked for"
+            help = "name the vendor's own folder in ASCEND_CUSTOM_OPP_PATH"
+            lookup.findings += [VENDOR_UNLISTED.at(Location(v), message, help=help) for v in nested]
+        else:
+            lookup.folders.append(folder)
+    listed = _listed_in(f"{opp_root(environ)}/vendors")
+    loaded = set(map(os.path.realpath, lookup.folders))
+    lookup.findings += [f for f in listed.findings if os.path.realpath(f.path) not in loaded]
+    by_place: dict[str, str] = {}
+    for folder in lookup.folders + listed.folders:
+        by_place.setdefault(os.path.realpath(folder), folder)
+    return Lookup(list(by_place.values()), lookup.findings)
+
+
+def search_path(environ: Mapping[str, str]) -> list[str]:
+    """Every package folder in the runtime's order, the built-in one last."""
+    built_in = f"{opp_root(environ)}/built-in"
+    return runtime_vendors(environ).folders + [built_in] * os.path.isdir(built_in)
+
+
+def opp_root(environ: Mapping[str, str]) -> str:
+    return os.path.abspath(environ.get("ASCEND_OPP_PATH") or DEFAULT_OPP_PATH)
+
+
+def _listed_in(vendors: str) -> Lookup:
+    lookup = Lookup()
+    if priority := read_priority(f"{vendors}/config.ini"):
+        lookup.findings += priority.findings
+        for name in priority.names:
+            if os.path.isdir(f"{vendors}/{name}"):
+                lookup.folders.append(f"{vendors}/{name}")
+            else:
+                message = f"{quoted(name)} is listed, but has no folder"
+                lookup.findings.append(VENDOR_MISSING.at(priority.location, message))
+    for folder in _installed_in(vendors):
+        if folder not in lookup.folders:
+            message = f"{quoted(os.path.basename(folder))} is installed, but not listed"
+            see = priority.location if priority else None
+            lookup.findings.append(VENDOR_UNLISTED.at(Location(folder), message, see=see))
+    return lookup
+
+
+def _installed_in(vendors: str) -> list[str]:
+    names = sorted(os.listdir(vendors)) if os.path.isdir(vendors) else []
+    return [f"{vendors}/{name}" for name in names if is_installed(f"{vendors}/{name}")]
