@@ -39,9 +39,8 @@ def check_kernel(tree: Tree, job: KernelJob) -> tuple[bool, list[Finding]]:
         message = "not checked, because it has no blockIdx or threadIdx entry"
         return False, [NOT_A_MAPPING.at(Location(job.files.mapping), message)]
     kernel = read_kernel(tree.text, job.files)
-    findings = check_smallest(kernel)
-    if job.sweep is None or findings:
-        return True, findings
+    if job.sweep is None:
+        return True, check_smallest(kernel)
     # Only a sweep pays for importing numpy.
     from oppflow.launch.sweep import sweep
 

@@ -29,7 +29,7 @@ Mask = NDArray[np.bool_]
 def _product(*factors: Number) -> Number:
     """In 64 bits when the largest possible result fits, else in Python's unbounded integers."""
     if bounded_product(*(max(int(np.max(np.abs(f))), 1) for f in factors)) > MAX_EXTENT:
-        factors = tuple(np.array(factor, dtype=object, ndmin=1) for factor in factors)
+        factors = tuple(np.atleast_1d(factor).astype(object) for factor in factors)
     return reduce(np.multiply, factors) if factors else 1
 
 

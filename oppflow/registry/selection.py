@@ -65,8 +65,7 @@ class _Selector:
         if version not in versions:
             raise BAD_VERSION.error(
                 where,
-                f"torch {version} is not in all_version, which runs from "
-                f"{quoted(versions[0])} to {quoted(versions[-1])}",
+                f"torch {version} is not in all_version: {quoted(', '.join(versions), 200)}",
                 help="name one of those versions, or use a plugin file that has this one",
             )
         self._version = version
