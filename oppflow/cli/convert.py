@@ -4,6 +4,7 @@ Nothing is written unless every file passes.
 """
 
 import argparse
+import gc
 import os
 import sys
 from typing import get_args
@@ -40,7 +41,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     inputs, output = _paths(args.files)
-    entries, findings = _convert(inputs, Options(args.profile))
+    # Converting makes no garbage, and looking for some would add a fifth to the run.
+    gc.disable()
+    try:
+        entries, findings = _convert(inputs, Options(args.profile))
+    finally:
+        gc.freeze()
+        gc.enable()
     if print_findings(graded(findings, args.profile)):
         print(f"{printable(output)} was not written", file=sys.stderr)
         return 1

@@ -12,17 +12,22 @@ from oppflow.core.rules import LIMIT_EXCEEDED, Rule
 from oppflow.core.tree import Tree
 from oppflow.core.types import CPU_DTYPE_IDS, DTYPE_ALIASES
 from oppflow.opinfo.ini import read_ini
-from oppflow.opinfo.model import Entry, Op, items
-from oppflow.opinfo.reading import DUPLICATE_KEY, SYNTAX, Declaration
-from oppflow.opinfo.review import review
+from oppflow.opinfo.model import Entry, Op
+from oppflow.opinfo.reading import (
+    DUPLICATE_KEY,
+    MAX_FINDINGS,
+    MAX_OPS,
+    SYNTAX,
+    Content,
+    Declaration,
+    shared,
+)
+from oppflow.opinfo.review import located, review
 from oppflow.opinfo.rules import cpu, tensors
-from oppflow.opinfo.rules.base import Dialect
+from oppflow.opinfo.rules.base import Dialect, Fault
 from oppflow.opinfo.vocabulary import CUSTOM_KERNEL_LIB, DEVICE_ENGINE
 from oppflow.opinfo.writer import member_of as member_of
 from oppflow.opinfo.writer import render
-
-MAX_OPS = 100_000
-MAX_FINDINGS = 50_000
 
 NO_OPS = Rule(
     "no-ops",
@@ -62,6 +67,10 @@ _REFERENCE_RULES = {
 }
 """What ops-cv's `parser_ini.py` enforces, and so all that the `reference` profile reports."""
 
+_USUAL_SPELLING = DTYPE_ALIASES | {
+    name: DTYPE_ALIASES.get(name[3:].lower(), name[3:].lower()) for name in CPU_DTYPE_IDS
+}
+
 
 class Options(Struct, frozen=True):
     profile: Profile = "default"
@@ -90,7 +99,7 @@ def convert_text(text: str, source: Source) -> tuple[list[Entry], list[Finding]]
         if isinstance(item, Finding):
             findings.append(item)
             continue
-        entry, found = _convert(item, source.options)
+        entry, found = _convert(item, source.soc, source.options)
         entries.append(entry)
         findings += found
         if len(entries) > MAX_OPS:
@@ -106,7 +115,10 @@ def convert_text(text: str, source: Source) -> tuple[list[Entry], list[Finding]]
 
 def entry_of(op: Op, options: Options) -> tuple[Entry, list[Finding]]:
     """Check and render an op that no op-info file declared, such as one derived from C++."""
-    entry, findings = _convert(Declaration(op), options)
+    groups = {group: shared(fields) for group, fields in op.groups.items()}
+    lines = {group: op.locate(group).line for group in groups} if op.lines else {}
+    declared = Declaration(Content(op.name, groups), op.location, lines, lambda: op.lines)
+    entry, findings = _convert(declared, op.soc, options)
     return entry, _under_profile(findings, options)
 
 
@@ -133,41 +145,41 @@ def _clash(entry: Entry, earlier: Entry) -> Finding:
 
 def _read(text: str, source: Source) -> Iterator[Declaration | Finding]:
     if not source.path.lower().endswith(".json"):
-        return read_ini(text, source.path, source.soc)
+        return read_ini(text, source.path)
     from oppflow.opinfo.jsonfile import read_json  # `oppflow convert` starts faster without it.
 
-    return read_json(text, source.path, source.soc)
+    return read_json(text, source.path)
 
 
-def _convert(declared: Declaration, options: Options) -> tuple[Entry, list[Finding]]:
-    op = declared.op
-    groups, is_cpu = op.groups, op.is_cpu
-    soc = None if is_cpu else op.soc
-    tensors, found = review(declared, _dialect(declared, options))
-    if is_cpu and options.package and op.get("opInfo", "opKernelLib") == CUSTOM_KERNEL_LIB:
-        groups = groups | {"opInfo": groups["opInfo"] | {"userDefined": "True"}}
-    entry = Entry(
-        op.name,
-        soc,
-        is_cpu,
-        op.location,
-        render(op.name, groups),
-        _dtypes(frozenset([f.get("dtype") or f.get("type") for f in tensors.values()])),
-        op.get("opFile", "value"),
-        op.lines if len(op.lines) <= len(groups) else _group_lines(op),
-    )
-    return entry, [replace(f, op=op.name, soc=soc) for f in (*declared.findings, *found)]
+def _convert(op: Declaration, soc: str | None, options: Options) -> tuple[Entry, list[Finding]]:
+    content = op.content
+    if is_cpu := "opInfo" in content.groups:
+        soc = None
+    text, dtypes, faults = _check_and_render(content, options)
+    kernel_file = content.get("opFile", "value")
+    entry = Entry(content.name, soc, is_cpu, op.location, text, dtypes, kernel_file, op.lines)
+    findings = [*op.findings, *located(faults, op)] if faults else op.findings
+    return entry, [replace(finding, op=content.name, soc=soc) for finding in findings]
+
+
+@lru_cache(maxsize=1 << 12)
+def _check_and_render(op: Content, options: Options) -> tuple[str, tuple[str, ...], list[Fault]]:
+    outline, faults = review(op, _dialect(op, options))
+    groups = op.groups
+    if options.package and op.get("opInfo", "opKernelLib") == CUSTOM_KERNEL_LIB:
+        groups = groups | {"opInfo": shared(groups["opInfo"] | {"userDefined": "True"})}
+    return render(op.name, groups), _dtypes(outline.dtype_lists), faults
 
 
 # Dialects are compared by identity, so equal ones must be one object.
 _shared_dialect = cache(Dialect)
 
 
-def _dialect(declared: Declaration, options: Options) -> Dialect:
-    op, is_reference = declared.op, options.profile == "reference"
+def _dialect(op: Content, options: Options) -> Dialect:
+    is_reference = options.profile == "reference"
     # The reference converter holds ops of the host's CPU to the rules of AI Core ops.
-    is_cpu = op.get("opInfo", "engine") == DEVICE_ENGINE if is_reference else op.is_cpu
-    return _shared_dialect(is_cpu, bool(declared.order), is_reference, options.kernel_libraries)
+    is_cpu = op.get("opInfo", "engine") == DEVICE_ENGINE if is_reference else "opInfo" in op.groups
+    return _shared_dialect(is_cpu, bool(op.order), is_reference, options.kernel_libraries)
 
 
 @lru_cache(maxsize=1 << 12)
@@ -177,12 +189,8 @@ def _dtypes(lists: frozenset[str | None]) -> tuple[str, ...]:
 
 @lru_cache(maxsize=1 << 12)
 def _usual_spellings(dtypes: str | None) -> frozenset[str]:
-    names = {name[3:].lower() if name in CPU_DTYPE_IDS else name for name in set(items(dtypes))}
-    return frozenset(DTYPE_ALIASES.get(name, name) for name in names if name)
-
-
-def _group_lines(op: Op) -> dict[str, int]:
-    return {group: op.locate(group).line for group in op.groups}
+    names = map(str.strip, set((dtypes or "").split(",")))
+    return frozenset([_USUAL_SPELLING.get(name, name) for name in names if name])
 
 
 def _under_profile(findings: list[Finding], options: Options) -> list[Finding]:

@@ -11,8 +11,15 @@ from itertools import accumulate
 
 from oppflow.core.findings import Finding, Location, Severity, quoted
 from oppflow.core.rules import Rule
-from oppflow.opinfo.model import Op
-from oppflow.opinfo.reading import DUPLICATE_KEY, SYNTAX, Declaration, Fields, check_size
+from oppflow.opinfo.reading import (
+    DUPLICATE_KEY,
+    SYNTAX,
+    Content,
+    Declaration,
+    Fields,
+    check_size,
+    shared,
+)
 
 INLINE_COMMENT = Rule(
     "inline-comment",
@@ -39,13 +46,14 @@ _TIDY_FIELD = re.compile(r'\n(\w++)=(?! )([ !"$-:<-~]*+)(?<! )$', re.ASCII | re.
 _Line = tuple[str, str, str, str, tuple[Rule, str] | None]
 
 
-def read_ini(text: str, path: str, soc: str | None) -> Iterator[Declaration | Finding]:
+def read_ini(text: str, path: str) -> Iterator[Declaration | Finding]:
     """Each op in turn, and any finding that belongs to no op."""
     # Files joined with `cat` keep their byte-order marks.
     sections = _sections("\n" + text.replace("\n\ufeff", "\n"), path)
     yield from _read_preamble(*next(sections))
     for where, section in sections:
-        yield _read_tidy_op(where, section, soc) or _read_op(where, section, soc)
+        content = _tidy_content(section)
+        yield _place(content, where, section) if content else _read_op(where, section)
 
 
 def _sections(text: str, path: str) -> Iterator[tuple[Location, str]]:
@@ -71,21 +79,16 @@ def _read_preamble(where: Location, text: str) -> Iterator[Finding]:
             return
 
 
-def _read_tidy_op(where: Location, section: str, soc: str | None) -> Declaration | None:
-    groups: dict[str, dict[str, str]] = {
+@lru_cache(maxsize=1 << 12)
+def _tidy_content(section: str) -> Content | None:
+    name = _op_name(section.partition("\n")[0])
+    groups = {
         group: _tidy_fields(run.replace(prefix, "\n"))
         for run, prefix, group in _RUN.findall(section)
     }
-    starts = list(accumulate(map(len, groups.values()), initial=where.line + 1))
-    # Any line that is untidy, or that repeats a key or a group, is missing from the count.
-    is_tidy = starts.pop() == where.line + 1 + section.count("\n")
-    name = _op_name(section.partition("\n")[0])
-    if not (is_tidy and name):
-        return None
-    op = Op(name, soc, where, groups, dict(zip(groups, starts, strict=True)))
-    return Declaration(
-        op, order=tuple(groups), find_lines=lambda: _read_op(where, section, soc).op.lines
-    )
+    # Any line that is untidy, or that repeats a key or a group, is missing from the sum.
+    is_tidy = name and sum(map(len, groups.values())) == section.count("\n")
+    return Content(name, groups, tuple(groups)) if is_tidy else None
 
 
 @lru_cache(maxsize=1 << 15)
@@ -93,9 +96,16 @@ def _tidy_fields(text: str) -> Fields:
     return Fields(_TIDY_FIELD.findall(text))
 
 
-def _read_op(where: Location, section: str, soc: str | None) -> Declaration:
+def _place(tidy: Content, where: Location, section: str) -> Declaration:
+    starts = accumulate(map(len, tidy.groups.values()), initial=where.line + 1)
+    lines = dict(zip(tidy.groups, starts, strict=False))
+    return Declaration(tidy, where, lines, lambda: _read_op(where, section).find_lines())
+
+
+def _read_op(where: Location, section: str) -> Declaration:
     groups: dict[str, dict[str, str]] = {}
     lines: dict[str, int] = {}
+    starts: dict[str, int] = {}
     order: list[str] = []
     findings = []
     unread = []
@@ -120,12 +130,13 @@ def _read_op(where: Location, section: str, soc: str | None) -> Declaration:
             findings.append(DUPLICATE_KEY.at(repeat, f"{quoted(key)} is set twice", see=first))
         if not order or order[-1] != group:
             order.append(group)
-            lines.setdefault(group, number)
+            starts.setdefault(group, number)
         groups.setdefault(group, {})[field] = value
         lines[key] = number
 
+    content = Content(name, {group: shared(fields) for group, fields in groups.items()}, order)
     words = frozenset(_WORD.findall(" ".join(unread))) if unread else None
-    return Declaration(Op(name, soc, where, groups, lines), findings, order, words)
+    return Declaration(content, where, starts, lambda: starts | lines, findings, words)
 
 
 def _op_name(header: str) -> str:

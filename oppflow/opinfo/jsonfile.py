@@ -4,87 +4,94 @@ import json
 from collections.abc import Iterator
 from functools import partial
 
+from msgspec.structs import replace
+
 from oppflow.core.findings import Finding, InputError, Location, quoted
-from oppflow.core.jsontext import Child, JsonDocument
-from oppflow.opinfo.model import Op
-from oppflow.opinfo.reading import DUPLICATE_KEY, SYNTAX, Declaration, check_size
+from oppflow.core.jsontext import Child, JsonDocument, Key
+from oppflow.opinfo.reading import (
+    DUPLICATE_KEY,
+    SYNTAX,
+    Content,
+    Declaration,
+    Fields,
+    check_size,
+    shared,
+)
 
 _SHAPE = 'write {"OpType": {"group": {"field": "value"}}}, with every value in quotes'
 
-
-class _Members(list[tuple[str, object]]):
-    """A JSON object with its repeated names, which a dict would drop."""
-
-
-_members_at = json.JSONDecoder(object_pairs_hook=_Members).raw_decode
+# Objects come as tuples of pairs, because a dict would hide a repeated name.
+_members_at = json.JSONDecoder(object_pairs_hook=tuple).raw_decode
 
 
-def read_json(text: str, path: str, soc: str | None) -> Iterator[Declaration | Finding]:
+def read_json(text: str, path: str) -> Iterator[Declaration | Finding]:
     """Each op in turn, and any finding that belongs to no op."""
     try:
         document = JsonDocument(text, path, SYNTAX)
     except InputError as error:
-        finding = error.finding
-        if finding.rule != SYNTAX.name:
-            raise
-        raise SYNTAX.error(finding.location, finding.message, help=_SHAPE) from None
+        # The rule's own advice is about ini files.
+        is_syntax = error.finding.rule == SYNTAX.name
+        yield replace(error.finding, help="correct the JSON") if is_syntax else error.finding
+        return
     if not isinstance(document.value, dict):
         yield SYNTAX.at(document.locate(), "the file is not a JSON object", help=_SHAPE)
         return
     for child, line in _children(document, document.find(), document.locate().line):
-        yield _read_op(document, child, Location(path, line), soc)
+        yield _read_op(document, child, Location(path, line))
 
 
-def _read_op(document: JsonDocument, child: Child, where: Location, soc: str | None) -> Declaration:
-    name = str(child.key)
-    members, end = _members_at(document.text, child.value)
+def _read_op(document: JsonDocument, op: Child, where: Location) -> Declaration:
+    name = str(op.key)
+    members, end = _members_at(document.text, op.value)
     # Counting keys, not line ends, holds a minified file to the same limit.
-    check_size(where, document.text.count('":', child.value, end), end - child.value)
-    groups: dict[str, dict[str, str]] = {}
-    op = Op(name, soc, where, groups, {})
-    if not isinstance(members, _Members):
+    check_size(where, document.text.count('":', op.value, end), end - op.value)
+    find_lines = partial(_lines, document, op, where.line)
+    if not isinstance(members, tuple):
         finding = SYNTAX.at(where, f"{quoted(name)} is not an object", help=_SHAPE)
-        return Declaration(op, [finding], unread_words=frozenset())
+        return Declaration(Content(name, {}), where, {}, find_lines, [finding], frozenset())
 
-    is_sound = True
+    groups: dict[str, Fields] = {}
     unread: list[str] = []
-    for group, fields in members:
-        if not isinstance(fields, _Members):
+    is_suspect = False
+    for group, pairs in members:
+        if not isinstance(pairs, tuple):
             unread.append(group)
             continue
-        texts = {field: value for field, value in fields if isinstance(value, str)}
-        if len(texts) < len(fields) or group in groups:
-            is_sound = False
-            unread += [word for field, _ in fields if field not in texts for word in (group, field)]
-        groups[group] = texts
-    findings = [] if is_sound and not unread else list(_faults(document, child, where))
+        fields = {field: value for field, value in pairs if isinstance(value, str)}
+        if len(fields) < len(pairs) or group in groups:
+            is_suspect = True
+            unread += [word for field, _ in pairs if field not in fields for word in (group, field)]
+        groups[group] = shared(fields)
+    findings = list(_faults(document, op, where)) if is_suspect or unread else []
     words = frozenset(unread) if unread else None
-    find_lines = partial(_lines, document, child, where.line)
-    return Declaration(op, findings, unread_words=words, find_lines=find_lines)
+    return Declaration(Content(name, groups), where, {}, find_lines, findings, words)
 
 
-def _faults(document: JsonDocument, op: Child, where: Location) -> Iterator[Finding]:
-    seen: dict[str, Location] = {}
-    for key, child, line, is_group in _keys(document, op, where.line):
+def _faults(
+    document: JsonDocument, parent: Child, where: Location, group: str | None = None
+) -> Iterator[Finding]:
+    """Members of the wrong type or with a repeated name, in an op or in one of its groups."""
+    opening, expected = ("{", "an object") if group is None else ('"', "a string")
+    seen: dict[Key, Location] = {}
+    for child, line in _children(document, parent, where.line):
         place = Location(where.path, line)
-        opening, expected = ("{", "an object") if is_group else ('"', "a string")
+        key = quoted(child.key if group is None else f"{group}.{child.key}")
+        if child.key in seen:
+            yield DUPLICATE_KEY.at(place, f"{key} is set twice", see=seen[child.key])
+        seen[child.key] = place
         if document.text[child.value] != opening:
-            yield SYNTAX.at(place, f"{quoted(key)} is not {expected}", help=_SHAPE)
-        elif key in seen:
-            yield DUPLICATE_KEY.at(place, f"{quoted(key)} is set twice", see=seen[key])
-        seen[key] = place
+            yield SYNTAX.at(place, f"{key} is not {expected}", help=_SHAPE)
+        elif group is None:
+            yield from _faults(document, child, place, str(child.key))
 
 
 def _lines(document: JsonDocument, op: Child, line: int) -> dict[str, int]:
-    return {key: line for key, _, line, _ in _keys(document, op, line)}
-
-
-def _keys(document: JsonDocument, op: Child, line: int) -> Iterator[tuple[str, Child, int, bool]]:
-    """Each `group` and `group.field` of an op, with its line and whether it is a group."""
+    lines = {}
     for group, group_line in _children(document, op, line):
-        yield str(group.key), group, group_line, True
+        lines[str(group.key)] = group_line
         for field, field_line in _children(document, group, group_line):
-            yield f"{group.key}.{field.key}", field, field_line, False
+            lines[f"{group.key}.{field.key}"] = field_line
+    return lines
 
 
 def _children(document: JsonDocument, parent: Child, line: int) -> Iterator[tuple[Child, int]]:

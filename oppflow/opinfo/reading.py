@@ -7,8 +7,9 @@ from msgspec import Struct
 
 from oppflow.core.findings import Finding, Location, Severity
 from oppflow.core.rules import LIMIT_EXCEEDED, Rule
-from oppflow.opinfo.model import Op
 
+MAX_OPS = 100_000
+MAX_FINDINGS = 50_000
 MAX_OP_LINES = 50_000
 MAX_OP_CHARACTERS = 8 << 20
 
@@ -41,25 +42,40 @@ class Fields(dict[str, str]):
 
 
 def shared(fields: dict[str, str]) -> Fields:
-    return _fields_of(*fields.items())
+    return _fields_of(*fields, *fields.values())
 
 
 @lru_cache(maxsize=1 << 15)
-def _fields_of(*items: tuple[str, str]) -> Fields:
-    return Fields(items)
+def _fields_of(*names_then_values: str) -> Fields:
+    """The key is flat because a string remembers its hash, and a pair does not."""
+    values = names_then_values[len(names_then_values) // 2 :]
+    return Fields(zip(names_then_values, values, strict=False))
+
+
+class Content(Struct, frozen=True, eq=False, gc=False):
+    """What an op says, apart from where. Many SoCs have the same, so it too is shared."""
+
+    name: str
+    groups: dict[str, Fields]
+    order: Sequence[str] = ()
+    """In an ini file, the group of each run of lines. A group that is interrupted recurs."""
+
+    def get(self, group: str, field: str) -> str | None:
+        return self.groups[group].get(field) if group in self.groups else None
 
 
 class Declaration(Struct, frozen=True):
-    """An op as it was read, with the faults of its text."""
+    """An op as it stands in a file, with the faults of its text."""
 
-    op: Op
+    content: Content
+    location: Location
+    lines: dict[str, int]
+    """The line of each group, as far as known."""
+    find_lines: Callable[[], dict[str, int]]
+    """Works out the line of every `group.field` as well, which only findings need."""
     findings: Sequence[Finding] = ()
-    order: Sequence[str] = ()
-    """In an ini file, the group of each run of lines."""
     unread_words: frozenset[str] | None = None
     """The words of any lines that could not be read. The keys they name only seem absent."""
-    find_lines: Callable[[], dict[str, int]] | None = None
-    """Works out the line of every key, which only findings need, if `op.lines` lacks them."""
 
 
 def check_size(where: Location, lines: int, characters: int) -> None:

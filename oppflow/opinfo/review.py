@@ -1,14 +1,15 @@
-"""Running the rules on one op."""
+"""Running the rules on one op, and placing what they find."""
 
 import re
 from collections.abc import Iterator
 from functools import lru_cache
+from itertools import islice
 
 from msgspec.structs import replace
 
 from oppflow.core.findings import Finding, Severity, quoted
 from oppflow.opinfo.model import Op
-from oppflow.opinfo.reading import Declaration, Fields, shared
+from oppflow.opinfo.reading import MAX_FINDINGS, Content, Declaration, Fields
 
 # Importing a module of rules registers its checks.
 from oppflow.opinfo.rules import attributes, cpu, keys, lists, tensors  # noqa: F401
@@ -27,15 +28,11 @@ from oppflow.opinfo.rules.base import (
 _TENSOR = re.compile(r"(dynamic_)?(?:in|out)put[0-9]{1,9}")
 
 
-def review(declared: Declaration, dialect: Dialect) -> tuple[Groups, list[Finding]]:
-    """The op's tensors, and its findings."""
-    op = declared.op
+def review(op: Content, dialect: Dialect) -> tuple[Outline, list[Fault]]:
     faults: list[Fault] = []
     by_kind: dict[Kind, Groups] = {"input": {}, "output": {}, "attribute": {}, "opInfo": {}}
     for name, fields in op.groups.items():
         kind = _kind(name, dialect)
-        if type(fields) is not Fields:
-            fields = shared(fields)
         if kind == "other":
             found = _judge(kind, name, fields, dialect)
         else:
@@ -43,14 +40,17 @@ def review(declared: Declaration, dialect: Dialect) -> tuple[Groups, list[Findin
             by_kind[kind][name] = fields
         if found:
             faults += [replace(fault, group=name) for fault in found]
+            if len(faults) > MAX_FINDINGS:
+                break
 
     inputs, outputs = by_kind["input"], by_kind["output"]
-    outline = Outline(
-        op, dialect, declared.order, inputs, outputs, inputs | outputs, by_kind["attribute"]
-    )
+    both = inputs | outputs
+    key = "type" if "opInfo" in op.groups else "dtype"
+    dtype_lists = frozenset([fields.get(key) for fields in both.values()])
+    outline = Outline(op, dialect, inputs, outputs, both, by_kind["attribute"], dtype_lists)
     for check in OP_CHECKS:
-        faults += check(outline)
-    return outline.tensors, list(_findings(faults, declared)) if faults else []
+        faults += islice(check(outline), MAX_FINDINGS + 1)
+    return outline, faults
 
 
 @lru_cache(maxsize=1 << 12)
@@ -77,10 +77,9 @@ def _judge(kind: Kind, name: str, fields: Fields, dialect: Dialect) -> tuple[Fau
     return tuple(faults)
 
 
-def _findings(faults: list[Fault], declared: Declaration) -> Iterator[Finding]:
-    op = declared.op
-    if declared.find_lines:
-        op = replace(op, lines=declared.find_lines())
+def located(faults: list[Fault], declared: Declaration) -> Iterator[Finding]:
+    content = declared.content
+    op = Op(content.name, None, declared.location, dict(content.groups), declared.find_lines())
     for fault in faults:
         if not _may_be_unread(fault, declared):
             yield fault.rule.at(
@@ -102,7 +101,7 @@ def _subject(fault: Fault, op: Op) -> str:
 def _may_be_unread(fault: Fault, declared: Declaration) -> bool:
     """Whether the fault is the absence of a key that an unreadable line seems to set."""
     lacks = fault.lacks
-    if fault.field and declared.op.get(fault.group, fault.field) is None:
+    if fault.field and declared.content.get(fault.group, fault.field) is None:
         lacks = fault.group, fault.field
     words = declared.unread_words
     return words is not None and lacks is not None and words.issuperset(lacks)

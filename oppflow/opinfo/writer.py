@@ -1,25 +1,27 @@
-"""Op-info JSON, byte for byte as CANN's converters write it."""
+"""Op-info JSON, byte for byte as CANN's converters write it.
 
-import json
+That is `json.dumps(ops, sort_keys=True, indent=4, separators=(",", ":"))`, which runs in pure
+Python because of the indent. Here fields that recur are rendered only once.
+"""
 
-import msgspec
+from functools import lru_cache
+from json.encoder import encode_basestring_ascii as _string
 
 from oppflow.core.outputs import Member
 from oppflow.opinfo.model import Entry
+from oppflow.opinfo.reading import Fields
 
-_encode = msgspec.json.Encoder(order="sorted").encode
 
-
-def render(name: str, groups: dict[str, dict[str, str]]) -> str:
+def render(name: str, groups: dict[str, Fields]) -> str:
     """One op as a member of the file, with its indentation."""
-    compact = _encode({name: groups}).decode()
-    # The standard library indents in pure Python, at a tenth of the speed. It is needed only for
-    # text that must be escaped, or that could be mistaken for the end of a key.
-    if compact.isascii() and "\x7f" not in compact and '": ' not in compact:
-        document = msgspec.json.format(compact, indent=4).replace('": ', '":')
-    else:
-        document = json.dumps({name: groups}, sort_keys=True, indent=4, separators=(",", ":"))
-    return document[2:-2]
+    members = [f"\n        {_string(key)}:{_group(groups[key])}" for key in sorted(groups)]
+    return f"    {_string(name)}:" + ("{" + ",".join(members) + "\n    }" if members else "{}")
+
+
+@lru_cache(maxsize=1 << 15)
+def _group(fields: Fields) -> str:
+    members = [f"\n            {_string(key)}:{_string(fields[key])}" for key in sorted(fields)]
+    return "{" + ",".join(members) + "\n        }" if members else "{}"
 
 
 def member_of(entry: Entry) -> Member:

@@ -1,7 +1,6 @@
 """Rules about attributes."""
 
-import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from oppflow.core.findings import Severity, did_you_mean, quoted
 from oppflow.core.rules import Rule
@@ -71,11 +70,12 @@ ATTR_DEFAULT = Rule(
     why="The fault shows only when a caller leaves the attribute out.",
     fix="write a plain literal of the attribute's type, such as 1, 0.5, true or [1,2]",
 )
-_INT = r"[-+]?[0-9]++"
-_FLOAT = r"[-+]?(?:(?:[0-9]++\.?[0-9]*+|\.[0-9]++)(?:e[-+]?[0-9]++)?|inf|nan)"
-_BOOL = "true|false"
-_SCALARS = {"int": _INT, "float": _FLOAT, "bool": _BOOL}
-_ITEMS = {"listInt": _INT, "listFloat": _FLOAT, "listBool": _BOOL}
+_SCALARS: dict[str, Callable[[str], object]] = {
+    "int": int,
+    "float": float,
+    "bool": lambda text: ("false", "true").index(text.lower()),
+}
+_ITEM_TYPES = {"listInt": "int", "listFloat": "float", "listBool": "bool"}
 
 
 @group_check("attribute")
@@ -95,31 +95,31 @@ def _default(attribute: Group) -> Iterator[Fault]:
 
 def _fits(text: str, type: str) -> bool:
     if type in _SCALARS:
-        return _matches(_SCALARS[type], text)
+        return _scalar(text, type) is not None
     # Shipped ops write a list of one without its brackets.
-    inner = text[1:-1].strip() if text[:1] + text[-1:] == "[]" else text
-    if type in _ITEMS:
-        return all(_matches(_ITEMS[type], item) for item in set(items(inner)))
-    if type == "listListInt":
-        rows = re.split(r"(?<=\])\s*+,", inner) if inner else []
-        return all(
-            _matches(r"\[.*\]", row) and _fits(row, "listInt") for row in map(str.strip, rows)
-        )
+    inner = text[1:-1].strip() if text.startswith("[") and text.endswith("]") else text
+    if type in _ITEM_TYPES:
+        return all(_fits(item, _ITEM_TYPES[type]) for item in set(items(inner)))
+    if type == "listListInt" and inner:
+        rows = "".join(inner.split()).replace("],[", "] [").split()
+        return all(row.startswith("[") and _fits(row, "listInt") for row in set(rows))
     return True
 
 
 def _is_among(default: str, allowed: tuple[str, ...], type: str) -> bool:
     if type == "str":
         return default.strip("\"'") in (value.strip("\"'") for value in allowed)
-    if type == "bool":
-        return default.lower() in map(str.lower, allowed)
     if type in _SCALARS:
-        return float(default) in (float(value) for value in allowed if _matches(_FLOAT, value))
+        return _scalar(default, type) in (_scalar(value, type) for value in set(allowed))
     return True
 
 
-def _matches(pattern: str, text: str) -> bool:
-    return re.fullmatch(pattern, text, re.ASCII | re.IGNORECASE) is not None
+def _scalar(text: str, type: str) -> object:
+    """None if the text is no literal of the type. Python's own extras, like `1_000`, are not."""
+    try:
+        return _SCALARS[type](text) if text.isascii() and "_" not in text else None
+    except ValueError:
+        return None
 
 
 ATTR_RESERVED_NAME = Rule(

@@ -12,12 +12,12 @@ from msgspec import Struct
 
 from oppflow.core.findings import quoted
 from oppflow.core.rules import Rule
-from oppflow.opinfo.model import Op
+from oppflow.opinfo.reading import Content, Fields
 
 Kind = Literal["input", "output", "attribute", "opInfo", "other"]
 TENSORS: tuple[Kind, ...] = ("input", "output")
 
-Groups = dict[str, dict[str, str]]
+Groups = dict[str, Fields]
 
 
 class Fault(Struct, frozen=True, gc=False):
@@ -52,7 +52,7 @@ class Group(Struct, frozen=True, gc=False):
     kind: Kind
     name: str
     """Empty unless the kind is "other", so that `input0` and `input1` can share a verdict."""
-    fields: dict[str, str]
+    fields: Fields
     dialect: Dialect
 
     def expect(self, rule: Rule, field: str, choices: tuple[str, ...]) -> Sequence[Fault]:
@@ -67,14 +67,14 @@ class Group(Struct, frozen=True, gc=False):
 class Outline(Struct, frozen=True, gc=False):
     """An op with its groups sorted into kinds, each in the order of the source."""
 
-    op: Op
+    op: Content
     dialect: Dialect
-    order: Sequence[str]
-    """In an ini file, the group of each run of lines; a group that is interrupted recurs."""
     inputs: Groups
     outputs: Groups
     tensors: Groups
     attributes: Groups
+    dtype_lists: frozenset[str | None]
+    """The distinct lists of the tensors, which answer most questions about all of them at once."""
 
 
 GroupCheck = Callable[[Group], Iterator[Fault]]

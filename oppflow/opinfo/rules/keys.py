@@ -121,7 +121,7 @@ def _name_first(tensor: Group) -> Iterator[Fault]:
 
 @op_check
 def _order(outline: Outline) -> Iterator[Fault]:
-    order, dialect = outline.order, outline.dialect
+    order, dialect = outline.op.order, outline.dialect
     if dialect.is_cpu or dialect.is_reference or not dialect.is_ini:
         return
     yield from _tensor_order(*filter(outline.tensors.__contains__, order))

@@ -52,8 +52,7 @@ def _list_items(tensor: Group) -> Iterator[Fault]:
 @lru_cache(maxsize=1 << 12)
 def _judge_list(value: str, noun: str) -> list[tuple[Rule, str, str]]:
     rule, known = _NAMES[noun]
-    listed = dict.fromkeys(map(str.strip, dict.fromkeys(value.split(","))))
-    unknown = [item for item in listed if item not in known]
+    unknown = sorted(set(map(str.strip, set(value.split(",")))).difference(known))
     faults = [
         (rule, f"lists the unknown {noun} {quoted(item)}", _advice(item, known))
         for item in filter(None, unknown[:_MAX_NAMED])
@@ -111,9 +110,9 @@ COMBINATION_COUNT = Rule(
 
 @op_check
 def _combinations(outline: Outline) -> Iterator[Fault]:
-    lengths = {name: _length(f["dtype"]) for name, f in outline.tensors.items() if "dtype" in f}
-    if outline.dialect.is_cpu or len(set(lengths.values())) < 2:
+    if outline.dialect.is_cpu or len(set(map(_length, outline.dtype_lists - {None}))) < 2:
         return
+    lengths = {name: _length(f["dtype"]) for name, f in outline.tensors.items() if "dtype" in f}
     [(usual, _)] = Counter(lengths.values()).most_common(1)
     model = next(name for name, length in lengths.items() if length == usual)
     for name, length in lengths.items():
