@@ -14,12 +14,7 @@ from oppflow.core.tree import Tree
 from oppflow.core.types import snake_case
 from oppflow.kernels.codes import KeyFormat
 from oppflow.kernels.folder import BAD_NAME, Keyed, bad_name, counted, key_folder
-from oppflow.kernels.index import (
-    CORE_TYPES,
-    Placed,
-    index_member,
-    op_config,
-)
+from oppflow.kernels.index import CORE_TYPES, Placed, index_member, op_config
 from oppflow.kernels.optypes import Clues
 from oppflow.kernels.reader import document_of
 
@@ -76,7 +71,7 @@ def pack_folder(tree: Tree, job: Job) -> tuple[Packed, list[Finding]]:
     kernels, findings = key_folder(tree, folder.path, folder.names, job.clues, job.key_format)
     by_op_dir = defaultdict(list)
     for kernel in kernels:
-        op_dir = job.clues.folder or snake_case(kernel.op_type)
+        op_dir = folder.op_dir or snake_case(kernel.op_type)
         if fault := _unfit_name(kernel, op_dir):
             findings.append(fault)
         else:

@@ -12,10 +12,7 @@ from oppflow.core.rules import Rule
 from oppflow.core.tree import Tree
 from oppflow.core.work import Work
 from oppflow.kernels.codes import KeyFormat
-from oppflow.kernels.index import (
-    merge_configs,
-    merge_members,
-)
+from oppflow.kernels.index import merge_configs, merge_members
 from oppflow.kernels.listed import Declared, Listed
 from oppflow.kernels.optypes import Catalogue
 from oppflow.kernels.packing import Folder, Job, pack_folder

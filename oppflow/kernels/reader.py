@@ -33,6 +33,7 @@ _decode_wrapper = msgspec.json.Decoder(_Wrapper).decode
 
 _STEP = re.compile(r"\.(\w+)|\[(\d+)\]")
 _NOT_OPENERS = bytes(set(range(256)) - set(b"[{"))
+_NUMBER_MARKS = bytes.maketrans(b"123456789eE", b"000000000..")
 
 
 def may_be_kernel(name: str) -> bool:
@@ -48,7 +49,9 @@ def read_kernel(data: bytes, path: str) -> KernelFile | None:
         raise LIMIT_EXCEEDED.error(Location(path), message)
     if _is_plain(data):
         try:
-            return KernelFile(path, data, data.decode(), "utf-8", *_parse(data))
+            kernel, verbatim = _parse(data)
+            if _has_plain_numbers(verbatim):
+                return KernelFile(path, data, data.decode(), "utf-8", kernel, verbatim)
         except msgspec.DecodeError:
             pass  # The general route finds the cause and the line.
     text, encoding = decode_exactly(data, path)
@@ -74,6 +77,12 @@ def _is_plain(data: bytes) -> bool:
     return (
         data.isascii() and b"\\" not in data and len(data.translate(None, _NOT_OPENERS)) < MAX_DEPTH
     )
+
+
+def _has_plain_numbers(verbatim: Verbatim) -> bool:
+    """The tensors are copied unparsed, so they may hold no float or huge integer to choke on."""
+    marks = b"".join((verbatim.inputs, verbatim.outputs)).translate(_NUMBER_MARKS)
+    return b"0." not in marks and b"0" * 20 not in marks
 
 
 def _parse(data: bytes) -> tuple[Kernel, Verbatim]:

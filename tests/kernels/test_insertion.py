@@ -92,3 +92,9 @@ def test_a_broken_file_says_where_and_why(source, expected):
     with pytest.raises(InputError) as raised:
         read_kernel(source.encode(), "k.json")
     assert str(raised.value) == expected
+
+
+@pytest.mark.parametrize("number", ["1e999", "9" * 5000], ids=["float", "integer"])
+def test_a_number_that_no_parser_could_read_back_is_refused(number):
+    with pytest.raises(InputError, match="not valid JSON"):
+        read_kernel(text().replace("-2", number).encode(), "k.json")
