@@ -1,0 +1,144 @@
+"""`oppflow build`: one run of the flow, on whichever server is at hand."""
+
+import contextlib
+import os
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from typing import Any
+from uuid import UUID
+
+from msgspec.structs import asdict
+
+from oppflow.core.findings import UsageError, printable
+from oppflow.flows import child
+from oppflow.pipeline.plan import Plan, Request
+from oppflow.reports.record import RunRecord
+from oppflow.tasks.watcher import WATCHER, Watcher
+
+STOP_SECONDS = 5
+SETTLE_SECONDS = 60
+
+_CLIENT_DEFAULTS = {
+    # The command prints its own account of the build. The logs are in the UI.
+    "PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "CRITICAL",
+    "PREFECT_LOGGING_INTERNAL_LEVEL": "CRITICAL",
+    # Somebody is waiting, so a request is given up after seconds, not after a minute.
+    "PREFECT_CLIENT_MAX_RETRIES": "3",
+}
+
+
+def run_flow(request: Request, plan: Plan) -> RunRecord:
+    """The record, also when vendors failed. Raises `UsageError` if the build could not run."""
+    parameters = {name: value for name, value in asdict(request).items() if value}
+    record = child.ask(f"{__name__}:run_here", parameters, grace=STOP_SECONDS)
+    if record is None:
+        raise UsageError(f"the run was stopped; the packages in {plan.out} are whole")
+    return record
+
+
+class _Terminal(Watcher):
+    def __init__(self, answers: int) -> None:
+        self.url = ""
+        self.task_runs: set[UUID] = set()
+        self.is_built = False
+        self.is_over = threading.Event()
+        self._answers = answers
+
+    def task_started(self, task_run: UUID) -> None:
+        self.task_runs.add(task_run)
+
+    def say(self, line: str) -> None:
+        print(printable(line), file=sys.stderr, flush=True)
+
+    def built(self, record: RunRecord) -> None:
+        child.answer(self._answers, record)
+        self.is_built = True
+        threading.Thread(target=self._leave_with_server, daemon=True).start()
+
+    def give_up(self, error: Exception) -> None:
+        cause = str(error).partition("\n")[0] or type(error).__name__
+        if self.is_built:
+            self.say(f"lost the Prefect server at {self.url} ({cause}); the build itself finished")
+        elif isinstance(error, UsageError | OSError):
+            child.answer(self._answers, str(error))
+        else:
+            child.answer(self._answers, f"Prefect could not run the build: {cause}; try --direct")
+
+    def _leave_with_server(self) -> None:
+        """Prefect would go on trying to deliver its events and logs for many minutes."""
+        from oppflow.flows.server import trouble
+
+        while not self.is_over.wait(1):
+            if (cause := trouble(self.url)) and not self.is_over.is_set():
+                self.give_up(ConnectionError(cause))
+                os._exit(0)
+
+
+def run_here(answers: int, parameters: dict[str, Any]) -> None:
+    """In the child."""
+    os.dup2(2, 1)
+    for name, value in _CLIENT_DEFAULTS.items():
+        os.environ.setdefault(name, value)
+    terminal = _Terminal(answers)
+    WATCHER.set(terminal)
+    try:
+        with _server(terminal):
+            from oppflow.flows.build import build
+
+            state = build(**parameters, return_state=True)
+        if not terminal.is_built:
+            state.result()
+    except Exception as error:
+        terminal.give_up(error)
+    # Everything has been delivered, or cannot be, and Prefect takes a second to exit.
+    os._exit(0)
+
+
+@contextlib.contextmanager
+def _server(terminal: _Terminal) -> Iterator[None]:
+    from oppflow.flows import server
+
+    with contextlib.ExitStack() as stack:
+        is_embedded = False
+        if url := server.configured_url():
+            server.require(url, "start it, unset PREFECT_API_URL, or build with --direct")
+        elif (url := server.served_url()) and not server.trouble(url):
+            stack.enter_context(server.using(url))
+        else:
+            terminal.say(
+                "starting Prefect's embedded server; "
+                "to skip this wait, keep `oppflow serve` running or build with --direct"
+            )
+            listener = server.listen(server.LOOPBACK, 0)
+            url, is_embedded = server.url_of(listener), True
+            stack.enter_context(server.running(listener, embedded=True))
+        terminal.url = url
+        stack.callback(terminal.is_over.set)
+        try:
+            yield
+        finally:
+            if not server.trouble(url):
+                _deliver(terminal.task_runs if is_embedded else set())
+
+
+def _deliver(task_runs: set[UUID]) -> None:
+    """Send what is queued, and wait until the server has stored these task runs' last states.
+
+    They travel as events, and a server that is stopped drops those it has not got round to.
+    """
+    from prefect import get_client
+    from prefect.client.schemas.filters import TaskRunFilter, TaskRunFilterId
+    from prefect.events.worker import EventsWorker
+    from prefect.logging.handlers import APILogWorker
+
+    EventsWorker.drain_all(SETTLE_SECONDS)
+    APILogWorker.drain_all(SETTLE_SECONDS)
+    deadline = time.monotonic() + SETTLE_SECONDS
+    while task_runs and time.monotonic() < deadline:
+        time.sleep(0.1)
+        some = TaskRunFilter(id=TaskRunFilterId(any_=list(task_runs)[:100]))
+        with get_client(sync_client=True) as client:
+            stored = client.read_task_runs(task_run_filter=some)
+        task_runs -= {run.id for run in stored if run.state and run.state.is_final()}

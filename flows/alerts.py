@@ -1,0 +1,109 @@
+"""Alerts, through Prefect's notification blocks.
+
+The hook keeps no state, because after a crash it runs in another process than the build did.
+"""
+
+import asyncio
+import inspect
+import os
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import msgspec
+from prefect import Flow, State
+from prefect.blocks.abstract import NotificationBlock
+from prefect.blocks.core import Block
+from prefect.client.schemas import FlowRun
+from prefect.logging.loggers import flow_run_logger
+from prefect.utilities.urls import url_for
+
+from oppflow.core.findings import UsageError, printable
+from oppflow.flows.outcome import record_of
+from oppflow.pipeline.config import Alert, Event
+from oppflow.pipeline.plan import Planner, Request
+from oppflow.reports import phrases
+from oppflow.reports.record import RunRecord
+from oppflow.tasks.watcher import watcher
+
+MAX_LISTED = 5
+MAX_LINE = 300
+
+_LAST_GOOD = "OPPFLOW_LAST_GOOD_ALERTS"
+
+# A block may deliver to chat or mail, as Markdown, HTML or plain text, and no one escape suits
+# them all. Look-alikes keep a file's content from becoming a tag, link, mention or placeholder.
+_LOOK_ALIKES = str.maketrans("<>@`*{}", "‹›＠'∗｛｝")
+_LINK = re.compile(r"(?<=\])(?=[(\[])|(?<=:)(?=//)")
+
+
+def remember(alerts: Sequence[Alert]) -> None:
+    """Whom this process and its children tell when the configuration itself is what broke."""
+    os.environ[_LAST_GOOD] = msgspec.json.encode(alerts).decode()
+
+
+def send_alerts(flow: Flow[..., Any], flow_run: FlowRun, state: State[Any]) -> None:
+    record = record_of(state)
+    events = _events(state, record)
+    if not events:
+        return
+    log = flow_run_logger(flow_run, flow)
+    for alert in _configured(flow_run.parameters.get("config")):
+        if events.intersection(alert.when):
+            try:
+                _notify(alert.block, *_message(flow_run, state, record))
+            except Exception as error:  # Each kind of block fails in its own ways.
+                cause = printable(str(error).partition("\n")[0] or type(error).__name__)
+                log.warning("%s", line := f"the alert to {alert.block} was not sent: {cause}")
+                watcher().say(line)
+            else:
+                log.info("Sent the alert to %s", alert.block)
+
+
+def _events(state: State[Any], record: RunRecord | None) -> set[Event]:
+    happened: dict[Event, bool] = {
+        "failure": state.is_failed(),
+        "crash": state.is_crashed(),
+        "new-findings": bool(record and any(map(phrases.new_findings, phrases.built(record)))),
+    }
+    return {event for event in happened if happened[event]}
+
+
+def _configured(config: str | None) -> list[Alert]:
+    try:
+        return Planner(Request(config=config)).config.alerts
+    except (UsageError, OSError):
+        return msgspec.json.decode(os.environ.get(_LAST_GOOD, "[]"), type=list[Alert])
+
+
+def _message(run: FlowRun, state: State[Any], record: RunRecord | None) -> tuple[str, str]:
+    """The subject and the body."""
+    what = (
+        "crashed" if state.is_crashed() else "failed" if state.is_failed() else "has new findings"
+    )
+    lines = (state.message or "").split("\n")[:MAX_LISTED]
+    for vendor in phrases.built(record) if record else []:
+        urgent = phrases.faults(f for f in vendor.findings if f.fails or phrases.state(f) == "new")
+        if urgent:
+            tallies = filter(None, (phrases.tally(vendor.findings), phrases.movement(vendor)))
+            lines += ["", f"{vendor.name}: {'; '.join(tallies)}"]
+        for f in (fault.finding for fault in urgent[:MAX_LISTED]):
+            lines.append(f"- {f.location}: {f.severity}[{f.rule}]: {f.message}")
+        if urgent[MAX_LISTED:]:
+            lines.append(f"- and {len(urgent) - MAX_LISTED:,} more")
+    body = "\n".join(map(_inert, lines))
+    return _inert(f"oppflow build {what}: {run.name}"), f"{body}\n\n{url_for(run) or ''}".strip()
+
+
+def _inert(text: str) -> str:
+    return _LINK.sub(" ", printable(text)[:MAX_LINE].translate(_LOOK_ALIKES))
+
+
+def _notify(slug: str, subject: str, body: str) -> None:
+    block = Block.load(slug)
+    if not isinstance(block, NotificationBlock):
+        raise ValueError("it is not a notification block")
+    with block.raise_on_failure():
+        # Prefect's own blocks send at once when called like this; others may be only async.
+        if inspect.iscoroutine(sending := block.notify(body, subject)):
+            asyncio.run(sending)

@@ -1,0 +1,92 @@
+"""The build flow."""
+
+from collections.abc import Sequence
+
+from prefect import State, flow
+from pydantic import PositiveInt
+
+from oppflow.core.findings import UsageError
+from oppflow.core.policy import Profile
+from oppflow.flows.alerts import send_alerts
+from oppflow.flows.outcome import failure, run_name, verdict
+from oppflow.kernels.codes import KeyFormat
+from oppflow.pipeline.build import Build
+from oppflow.pipeline.plan import Request, make_plan
+from oppflow.pipeline.vendor_build import VendorBuild
+from oppflow.reports.record import RunRecord
+from oppflow.tasks.base import announce
+from oppflow.tasks.convert import validate_and_convert
+from oppflow.tasks.discover import discover
+from oppflow.tasks.keys import insert_keys
+from oppflow.tasks.launch import launch_plans
+from oppflow.tasks.registry import torch_registry
+from oppflow.tasks.rejection import reject
+from oppflow.tasks.reports import write_reports
+from oppflow.tasks.tiling import tiling_headers
+
+
+@flow(
+    description="Check each vendor, build its package and tiling headers, and write the reports.",
+    flow_run_name=run_name,
+    persist_result=False,
+    on_completion=[send_alerts],
+    on_failure=[send_alerts],
+    on_crashed=[send_alerts],
+)
+def build(
+    vendors: Sequence[str] = (),
+    socs: Sequence[str] = (),
+    ops: Sequence[str] = (),
+    force: bool = False,
+    keep_going: bool = False,
+    config: str | None = None,
+    roots: Sequence[str] = (),
+    out: str | None = None,
+    profile: Profile | None = None,
+    key_format: KeyFormat | None = None,
+    baseline: str | None = None,
+    archive: bool = False,
+    jobs: PositiveInt | None = None,
+    dask: str | None = None,
+) -> State[RunRecord]:
+    """Returns the run record. Raises `BuildFailed`, or `UsageError` if it could not run.
+
+    Args:
+        vendors: Only these vendors. Leave it empty for all.
+        socs: Only these SoCs, such as ascend910b. The rest of each package stays as it is.
+        ops: Only these ops, such as ScaleShift. The rest of each package stays as it is.
+        force: Ignore the cache.
+        keep_going: Publish the ops that passed, even if others have errors.
+        config: The configuration file, read afresh for each run. What follows overrides it.
+        roots: Folders to build in place of the configured vendors.
+        out: The output folder.
+        profile: How strictly to judge.
+        key_format: The form of the simplified keys that are inserted.
+        baseline: The file of accepted findings.
+        archive: Also write each package as a tar.gz.
+        jobs: How many worker processes to use.
+        dask: The address of a Dask scheduler to do the work.
+    """
+    request = Request(**locals())
+    try:
+        with Build.opened(make_plan(request), announce) as run:
+            for vendor in run.vendors:
+                with vendor.guarded():
+                    _chain(vendor)
+                if vendor.record.status == "failed":
+                    reject(vendor)
+            return verdict(write_reports(run, run.vendors))
+    except (UsageError, OSError) as error:
+        return failure(error)
+
+
+def _chain(vendor: VendorBuild) -> None:
+    # Tasks are called, not submitted: each uses every core, and a submitted one ignores SIGTERM.
+    vendor = discover(vendor).result()
+    vendor = validate_and_convert(vendor).result()
+    vendor = insert_keys(vendor).result()
+    vendor = tiling_headers(vendor).result()
+    if "registry" in vendor.steps:
+        vendor = torch_registry(vendor).result()
+    if "launch" in vendor.steps:
+        launch_plans(vendor)

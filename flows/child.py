@@ -1,0 +1,120 @@
+"""Running Prefect in a process of its own, which cannot outlive or hold up its parent.
+
+Prefect is patient: when its server is gone, it retries for minutes, also while exiting. From
+outside, it can be given a few seconds and then ended, along with everything that it started.
+"""
+
+import contextlib
+import json
+import os
+import pkgutil
+import signal
+import subprocess
+import sys
+import threading
+from collections.abc import Iterator, Sequence
+from typing import IO, Any
+
+import msgspec
+
+from oppflow.core.findings import UsageError
+from oppflow.pipeline.pool import collect_rarely
+from oppflow.reports.record import RunRecord
+
+Answer = RunRecord | str
+"""What was built, or why the command could not run."""
+
+_BOOT = f"import sys; sys.path[:] = sys.argv[3:]; import {__name__} as child; child.main()"
+
+
+class Terminated(KeyboardInterrupt):
+    """SIGTERM, which unwinds as Ctrl-C does."""
+
+
+@contextlib.contextmanager
+def started(
+    function: str,
+    *args: Any,
+    grace: float,
+    fds: Sequence[int] = (),
+    output: IO[bytes] | None = None,
+) -> Iterator["subprocess.Popen[bytes]"]:
+    """Call "module:function" in a child. Leaving the block gives it `grace` seconds to stop."""
+    with subprocess.Popen(
+        [sys.executable, "-c", _BOOT, function, json.dumps(args), *sys.path],
+        stdin=subprocess.PIPE,
+        stdout=output,
+        stderr=output,
+        pass_fds=fds,
+        # Ctrl-C is for the parent, which stops its children in the right order.
+        start_new_session=True,
+    ) as child:
+        try:
+            yield child
+        finally:
+            try:
+                child.terminate()
+                with contextlib.suppress(subprocess.TimeoutExpired):
+                    child.wait(grace)
+            finally:
+                with contextlib.suppress(ProcessLookupError, PermissionError):
+                    os.killpg(child.pid, signal.SIGKILL)
+
+
+def ask(function: str, *args: Any, grace: float) -> RunRecord | None:
+    """Wait for a child whose function takes a descriptor for `answer`, and then `args`."""
+    reading, writing = os.pipe()
+    with (
+        _unwinding_on_sigterm(),
+        open(reading, "rb") as answers,
+        open(writing, "wb") as our_end,
+        started(function, writing, *args, grace=grace, fds=[writing]) as child,
+    ):
+        our_end.close()
+        line = answers.readline()
+        status = child.wait()
+    if not line.endswith(b"\n"):
+        if status == 0:
+            return None
+        raise UsageError(f"the process that runs Prefect died ({describe_status(status)})")
+    given: Answer = msgspec.json.decode(line, type=Answer)
+    if isinstance(given, str):
+        raise UsageError(given)
+    return given
+
+
+def answer(descriptor: int, given: Answer) -> None:
+    """Only the first answer counts, and it must be the only long one."""
+    with open(descriptor, "wb", closefd=False) as pipe:
+        pipe.write(msgspec.json.encode(given) + b"\n")
+
+
+def describe_status(status: int) -> str:
+    return signal.strsignal(-status) or "" if status < 0 else f"exit status {status}"
+
+
+def main() -> None:
+    """Where a child starts."""
+    lifeline = os.dup(0)
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+
+    def die_with_parent() -> None:
+        os.read(lifeline, 1)
+        os.killpg(0, signal.SIGKILL)
+
+    threading.Thread(target=die_with_parent, daemon=True).start()
+    collect_rarely()
+    with contextlib.suppress(Terminated), _unwinding_on_sigterm():
+        pkgutil.resolve_name(sys.argv[1])(*json.loads(sys.argv[2]))
+
+
+@contextlib.contextmanager
+def _unwinding_on_sigterm() -> Iterator[None]:
+    def unwind(number: int, frame: object) -> None:
+        raise Terminated
+
+    before = signal.signal(signal.SIGTERM, unwind)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, before)

@@ -1,0 +1,154 @@
+"""Finding a Prefect server, or starting one."""
+
+import contextlib
+import fcntl
+import os
+import socket
+import subprocess
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO
+
+import httpx
+from prefect.settings import PREFECT_API_URL, PREFECT_UI_URL, get_current_settings
+from prefect.settings.context import temporary_settings
+
+from oppflow.core.findings import UsageError
+from oppflow.flows import child
+
+LOOPBACK = "127.0.0.1"
+START_SECONDS = 300
+STOP_SECONDS = 5
+HEALTH_SECONDS = 10
+
+_STATE_FILE = "oppflow-serve.url"
+
+
+def configured_url() -> str | None:
+    """From the environment, a profile or any other source of Prefect's settings."""
+    return get_current_settings().api.url or None
+
+
+def served_url() -> str | None:
+    """That of a running `oppflow serve`. A file that nobody has locked is stale."""
+    with contextlib.suppress(OSError), open(_home() / _STATE_FILE) as file:
+        if not _try_lock(file, fcntl.LOCK_SH):
+            return file.read().strip() or None
+    return None
+
+
+@contextlib.contextmanager
+def state_file() -> Iterator[IO[str]]:
+    """Where `oppflow serve` writes its URL for `served_url`."""
+    with open(_home() / _STATE_FILE, "a", buffering=1) as file:
+        if not _try_lock(file, fcntl.LOCK_EX):
+            raise UsageError(
+                f"oppflow serve is already running ({served_url() or 'starting'}); "
+                "stop it, or give this one another PREFECT_HOME"
+            )
+        file.truncate(0)
+        yield file
+
+
+def trouble(url: str, seconds: float = HEALTH_SECONDS) -> str:
+    """Why the server cannot be used; empty if it can."""
+    api = get_current_settings().api
+    verify = False if api.tls_insecure_skip_verify else api.ssl_cert_file or True
+    try:
+        # Loading certificates takes longer than the request.
+        response = httpx.get(
+            f"{url.rstrip('/')}/health", timeout=seconds, verify=url.startswith("https") and verify
+        )
+    except (httpx.HTTPError, httpx.InvalidURL, OSError) as error:
+        return str(error).rpartition("] ")[2] or type(error).__name__
+    # Prefect's client has the credentials, and will find out whether they do.
+    is_up = response.is_success or response.status_code in (401, 403)
+    return "" if is_up else f"HTTP {response.status_code}"
+
+
+def require(url: str, advice: str) -> None:
+    if cause := trouble(url):
+        raise UsageError(f"the Prefect server at {url} does not answer ({cause}); {advice}")
+
+
+@contextlib.contextmanager
+def using(url: str) -> Iterator[None]:
+    """Make it the server of this process and its children."""
+    os.environ["PREFECT_API_URL"] = url
+    with temporary_settings({PREFECT_API_URL: url}, {PREFECT_UI_URL: url.removesuffix("/api")}):
+        yield
+
+
+def listen(host: str, port: int) -> socket.socket:
+    """The server is handed a bound socket, so nobody can take its port while it starts."""
+    try:
+        family, *_, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
+        return socket.create_server(address, family=family)
+    except (OSError, UnicodeError) as error:
+        cause = str(error).rpartition("] ")[2].partition(" (while")[0]
+        raise UsageError(f"cannot listen on {host}:{port}: {cause}") from None
+
+
+def url_of(listener: socket.socket) -> str:
+    host, port = listener.getsockname()[:2]
+    host = {"0.0.0.0": LOOPBACK, "::": "::1"}.get(host, host)
+    return f"http://[{host}]:{port}/api" if ":" in host else f"http://{host}:{port}/api"
+
+
+@contextlib.contextmanager
+def running(listener: socket.socket, *, embedded: bool) -> Iterator["subprocess.Popen[bytes]"]:
+    """A server for the length of the block. An embedded one has no UI and no scheduler."""
+    url, descriptor = url_of(listener), listener.fileno()
+    # A proxy from the environment could not reach this machine's loopback.
+    exempt = os.environ.get("no_proxy") or os.environ.get("NO_PROXY")
+    os.environ["no_proxy"] = ",".join(filter(None, (exempt, httpx.URL(url).host)))
+    # Otherwise the UI calls port 4200, wherever it was served from.
+    os.environ.setdefault("PREFECT_SERVER_UI_API_URL", "/api")
+    with contextlib.ExitStack() as stack:
+        log = stack.enter_context(tempfile.TemporaryFile()) if embedded else None
+        with open(_home() / "oppflow-start.lock", "a") as turn:
+            # Two servers that migrate one new database at once both fail.
+            fcntl.flock(turn, fcntl.LOCK_EX)
+            call = f"{__name__}:serve_forever", descriptor, embedded
+            server = stack.enter_context(
+                child.started(*call, grace=STOP_SECONDS, fds=[descriptor], output=log)
+            )
+            listener.close()
+            # The request waits in the socket's backlog until the server is ready, or dead.
+            if cause := trouble(url, START_SECONDS):
+                raise UsageError(f"the Prefect server did not start: {_last_error(log) or cause}")
+        stack.enter_context(using(url))
+        yield server
+
+
+def serve_forever(descriptor: int, embedded: bool) -> None:
+    """In the child. It is the application that `prefect server start` runs."""
+    import uvicorn
+    from prefect.server.api.server import create_app
+
+    app = create_app(ephemeral=embedded, final=True)
+    config = uvicorn.Config(app, log_level="error", lifespan="on", timeout_graceful_shutdown=2)
+    uvicorn.Server(config).run([socket.socket(fileno=descriptor)])
+
+
+def _home() -> Path:
+    home = get_current_settings().home
+    home.mkdir(mode=0o700, parents=True, exist_ok=True)
+    return home
+
+
+def _try_lock(file: IO[str], kind: int) -> bool:
+    try:
+        fcntl.flock(file, kind | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
+
+
+def _last_error(log: IO[bytes] | None) -> str:
+    if log is None:
+        return ""
+    log.seek(0)
+    lines = log.read().decode(errors="replace").splitlines()
+    return next((line for line in reversed(lines) if "Error" in line), "")

@@ -1,0 +1,52 @@
+"""The progress of a long step: a ring above its task in the UI, and lines on the terminal."""
+
+import contextlib
+import contextvars
+import threading
+from collections.abc import Iterator
+from typing import cast
+from uuid import UUID
+
+from prefect.artifacts import create_progress_artifact, update_progress_artifact
+
+from oppflow.pipeline.reuse import Progress
+from oppflow.tasks.watcher import watcher
+
+EVERY_SECONDS = 1.5
+
+
+@contextlib.contextmanager
+def shown_progress(label: str) -> Iterator[Progress]:
+    """A thread does the telling, so that the work never waits for the server."""
+    done, total = 0, 0
+    over = threading.Event()
+
+    def note(now_done: int, now_total: int) -> None:
+        nonlocal done, total
+        done, total = now_done, now_total
+
+    def tell() -> None:
+        ring = None
+        # Whatever is wrong with the server, a ring is not worth a message.
+        with contextlib.suppress(Exception):
+            while not over.wait(EVERY_SECONDS):
+                if done < total:
+                    watcher().say(line := f"{label}: {done:,} of {total:,}")
+                    ring = _draw(ring, 100 * done / total, line)
+            if ring and done == total:
+                _draw(ring, 100, label)
+
+    thread = threading.Thread(target=contextvars.copy_context().run, args=[tell], daemon=True)
+    thread.start()
+    try:
+        yield note
+    finally:
+        over.set()
+        thread.join(EVERY_SECONDS)
+
+
+def _draw(ring: UUID | None, percent: float, description: str) -> UUID:
+    if ring is None:
+        return cast(UUID, create_progress_artifact(percent, description=description))
+    update_progress_artifact(ring, percent, description)
+    return ring

@@ -1,0 +1,48 @@
+"""The last task of a build."""
+
+import re
+from collections.abc import Sequence
+
+from prefect import get_run_logger
+from prefect.artifacts import create_markdown_artifact, create_table_artifact
+
+from oppflow.core.outputs import digest
+from oppflow.pipeline.build import Build
+from oppflow.pipeline.vendor_build import VendorBuild
+from oppflow.reports import markdown, phrases, tables
+from oppflow.reports.record import RunRecord
+from oppflow.reports.terminal import summary_text
+from oppflow.tasks.base import announce, build_task
+from oppflow.tasks.watcher import watcher
+
+SUMMARY_KEY = "build-summary"
+
+
+@build_task("reports", run_name="reports")
+def write_reports(build: Build, vendors: Sequence[VendorBuild]) -> RunRecord:
+    """Write the run record and the reports, and attach a summary and each vendor's findings."""
+    # `vendors` is here to join their chains to this task in the UI.
+    record = build.finish()
+    watcher().built(record)
+    get_run_logger().info("%s", summary_text(record, build.report_path, colour=False).rstrip())
+    try:
+        _attach(record)
+    except Exception as error:  # The build is over, and on disk, whatever the server does.
+        announce(f"the Prefect server did not take the run's artifacts: {error!r}")
+    return record
+
+
+def table_key(vendor: str) -> str:
+    """Keys allow only a-z, 0-9 and dashes. A name that loses something by that gains a digest."""
+    plain = re.sub(r"[^a-z0-9]", "-", vendor.lower())
+    if re.fullmatch(r"[a-z0-9]+(_[a-z0-9]+)*", vendor):
+        return f"findings-{plain}"
+    return f"findings-{plain}--{digest(vendor.encode()).hex()[:8]}"
+
+
+def _attach(record: RunRecord) -> None:
+    for vendor in phrases.built(record):
+        rows = tables.artifact_rows(vendor) or [{"message": "no findings"}]
+        description = f"`{vendor.name}` {vendor.status}: {phrases.tally(vendor.findings)}"
+        create_table_artifact(rows, table_key(vendor.name), description)
+    create_markdown_artifact(markdown.summary(record), SUMMARY_KEY)
