@@ -29,7 +29,8 @@ _SAFE_TAGS = {None, "!", _TAG + "str", _TAG + "seq", _TAG + "map", *_TYPED_TAGS}
 _CAUSES = (
     (r"<<<<<<<|=======|>>>>>>>", "a merge conflict marker"),
     (r"[ -]*\t", "a tab in the indentation, where YAML allows only spaces"),
-    (r" *[\u00a0\u3000\u200b\ufeff]", "an invisible character in the indentation"),
+    (r"```", "a Markdown code fence"),
+    (r"[ -]*(\w+:)?[\u00a0\u3000\u200b\ufeff]", "an invisible character that is not a plain space"),
     (r"[^:#]*：", 'a full-width colon, where YAML needs ": "'),
     (r"[ -]*\w+:[^\s:]", "a colon without a space after it"),
 )

@@ -44,14 +44,12 @@ def read_variables(info: Metadata) -> dict[int, Variable]:
         here = ("runtimeVars", index)
         info.get(dict, *here)
         id, argument = info.get(int, *here, "prime"), info.get(int, *here, "argIndex")
-        if id == 0 or id in variables:
-            raise info.fault(f"{id} cannot be the id of this variable", *here, "prime")
-        if argument < -1 or (
-            argument != -1 and argument in {v.argument for v in variables.values()}
-        ):
-            raise info.fault(
-                f"argument {argument} is not free for variable {id}", *here, "argIndex"
-            )
+        if id == 0 or argument < -1:
+            raise info.fault("prime must not be 0, nor argIndex below -1", *here)
+        if id in variables:
+            raise info.fault(f"two variables have the prime {id}", *here, "prime")
+        if argument != -1 and any(argument == other.argument for other in variables.values()):
+            raise info.fault(f"two variables have the argIndex {argument}", *here, "argIndex")
         expr = info.get(str, *here, "expr", absent="")
         variables[id] = Variable(index, argument, expr, info.get(str, *here, "mark", absent=""))
     return variables
@@ -62,17 +60,16 @@ def plan_tiles(
 ) -> tuple[MappedTile, ...] | Reduction:
     """Raises `InputError` unless every variable that is used gets a tile."""
     planner = _Planner(info, variables, mapping)
-    info.get(dict, "SupportInfo")
-    is_reduce = info.get(str, "SupportInfo", "OperatorType", absent="") == "Reduce"
-    tiling = planner.reduction() if is_reduce and variables else planner.mapped_tiles()
+    tiling = planner.reduction() if planner.is_reduce and variables else planner.mapped_tiles()
 
     solved = {tile.variable for tile in (tiling.tiles if isinstance(tiling, Reduction) else tiling)}
     mapped = {entry.number for entry in mapping.values()}
+    # Negated ids come last, because the fault is then with the id that they negate.
     for id, variable in sorted(variables.items(), key=lambda item: item[0] < 0):
         if abs(id) not in solved and (variable.argument != -1 or id in mapped):
             if id < 0:
                 cause = f"{-id} gets none"
-            elif is_reduce:
+            elif planner.is_reduce:
                 cause = f"its mark is {quoted(variable.mark)}"
             else:
                 cause = "no blockIdx or threadIdx entry holds it"
@@ -88,6 +85,8 @@ class _Planner:
         self._variables = variables
         self._mapping = mapping
         self._axes = {e.number: e.dimension for e in mapping.values() if e.dimension}
+        info.get(dict, "SupportInfo")
+        self.is_reduce = info.get(str, "SupportInfo", "OperatorType", absent="") == "Reduce"
 
     def mapped_tiles(self) -> tuple[MappedTile, ...]:
         entries = ((key, self._mapping[key]) for key in (*BLOCK_KEYS, *GRID_KEYS))
@@ -114,8 +113,11 @@ class _Planner:
         return Reduction(algorithm, size, is_atomic, self._marked_tiles())
 
     def unresolved(self, id: int, fault: str) -> InputError:
-        where = self._info.locate("runtimeVars", self._variables[id].index)
-        return UNRESOLVED.error(where, f"variable {id} {fault}")
+        variable = self._variables[id]
+        message = f"variable {id} {fault}"
+        if variable.mark in MARKS and not self.is_reduce:
+            message += '; its mark would count only if OperatorType were "Reduce"'
+        return UNRESOLVED.error(self._info.locate("runtimeVars", variable.index), message)
 
     def _marked_tiles(self) -> tuple[MarkedTile, ...]:
         marks = {id: variable.mark for id, variable in self._variables.items() if id > 0}

@@ -68,6 +68,8 @@ def test_a_repeated_key_names_both_lines():
     [
         ("a:\n\t- b\n", 2, "a tab in the indentation"),
         ("a: 1\nb：2\nc: 3\n", 2, "a full-width colon"),
+        ("a: 1\nb:\u00a02\nc: 3\n", 2, "an invisible character"),
+        ("```yaml\na: 1\n```\n", 1, "a Markdown code fence"),
         ("a: 1\nb:2\nc: 3\n", 2, "a colon without a space after it"),
         ("a: 1\n<<<<<<< HEAD\nb: 2\n", 2, "a merge conflict marker"),
         ("a: 1\nb: \x1b\n", 2, "the control character U+001B"),

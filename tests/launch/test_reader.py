@@ -62,11 +62,12 @@ def with_info(**sections):
         (with_info(SupportInfo=None), '"SupportInfo" is missing'),
         (with_info(deviceShapes=[]), "deviceShapes lists 0 and hostShapes 1 tensors"),
         (with_info(runtimeVars=[{"prime": P}]), '"runtimeVars[0].argIndex" is missing'),
-        (with_info(runtimeVars=[variable(P)] * 2), "40009 cannot be the id of this variable"),
+        (with_info(runtimeVars=[variable(P)] * 2), "two variables have the prime 40009"),
         (
             with_info(runtimeVars=[variable(P, 2), variable(Q, 2)]),
-            "argument 2 is not free for variable 40013",
+            "two variables have the argIndex 2",
         ),
+        (with_info(runtimeVars=[variable(0)]), "prime must not be 0, nor argIndex below -1"),
         (elementwise(x="mod32 OR align8"), '"align8" is not a term of expr'),
         (elementwise(x="mod0"), '"mod0" is not a term of expr'),
         (
@@ -91,6 +92,11 @@ def test_bad_metadata(files, message):
         (
             metadata([["s0", P]], [], [variable(P)]),
             "variable 40009 gets no tile, because no blockIdx or threadIdx entry holds it",
+        ),
+        (
+            metadata([], [], [variable(P, 2, mark="parallel-seq")], {"OperatorType": "reduce"}),
+            "variable 40009 gets no tile, because no blockIdx or threadIdx entry holds it; "
+            'its mark would count only if OperatorType were "Reduce"',
         ),
         (
             metadata([], [], [variable(-P, 2)]),
