@@ -53,3 +53,21 @@ def upstream():
     if not folder or not all(Path(folder, name).is_dir() for name in ("ops-nn", "ops-math")):
         pytest.skip("no checkouts of ops-nn and ops-math: set OPPFLOW_UPSTREAM to their folder")
     return Path(folder)
+
+
+@pytest.fixture(autouse=True)
+def no_cann_environment(monkeypatch):
+    monkeypatch.delenv("ASCEND_CUSTOM_OPP_PATH", raising=False)
+    monkeypatch.delenv("ASCEND_OPP_PATH", raising=False)
+
+
+@pytest.fixture
+def out(tmp_path):
+    return tmp_path / "out"
+
+
+@pytest.fixture
+def build(oppflow, out, tmp_path, monkeypatch):
+    """Runs `oppflow build --direct` into `out`, from the test's own folder."""
+    monkeypatch.chdir(tmp_path)
+    return lambda *args: oppflow("build", "--direct", "--out", out, "--jobs", 1, *args)

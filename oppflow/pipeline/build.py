@@ -46,7 +46,8 @@ class Build:
         built = {vendor.name: vendor.record for vendor in self.vendors}
         passed = all(record.status == "passed" for record in built.values())
         if plan.scope and not any(
-            r.ops or r.layouts or r.kernels or r.findings or r.written for r in built.values()
+            r.ops or r.headers or r.kernels or r.written or r.status == "failed"
+            for r in built.values()
         ):
             asked = " and ".join(filter(None, map(", ".join, (plan.scope.ops, plan.scope.socs))))
             raise UsageError(f"no vendor has anything for {asked}")

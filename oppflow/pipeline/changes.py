@@ -7,48 +7,45 @@ from msgspec.structs import replace
 
 from oppflow.core.findings import Finding
 from oppflow.pipeline.plan import Scope
-from oppflow.reports.record import Change, VendorRecord
+from oppflow.reports.record import Change, LayoutRecord, VendorRecord
 from oppflow.vendors.installation import CPU
 
 
 def compared(now: VendorRecord, before: VendorRecord | None, scope: Scope) -> VendorRecord:
     """Mark new findings, and list the fixed ones and the other changes.
 
-    What this run did not look at, or could not, is carried forward: it is neither fixed nor gone.
+    What this run did not look at, or could not read, is neither fixed nor gone.
     """
     if before is None:
         return now
     fatal = [finding for finding in now.findings if finding.fatal]
-    blind_paths, blind_ops = {f.path for f in fatal}, {f.op for f in fatal if f.op}
+    unread_paths, unread_ops = {f.path for f in fatal}, {f.op for f in fatal if f.op}
 
-    def was_seen(op: str | None, soc: str | None) -> bool:
-        is_blind = "." in blind_paths or op in blind_ops
-        return not is_blind and (not scope or scope.holds(op, None if soc == CPU else soc))
+    def was_skipped(op: str | None, soc: str | None) -> bool:
+        return "." in unread_paths or not scope.holds(op, None if soc == CPU else soc)
+
+    def is_hidden(finding: Finding) -> bool:
+        was_unread = finding.path in unread_paths or finding.op in unread_ops
+        return was_skipped(finding.op, finding.soc) or (was_unread and not finding.fatal)
 
     earlier = before.findings + before.unchecked
-    findings = [replace(f, new=True) if odd else f for f, odd in _unmatched(now.findings, earlier)]
     gone = [replace(f, new=False) for f, odd in _unmatched(earlier, now.findings) if odd]
-    fixed: list[Finding] = []
-    unchecked: list[Finding] = []
-    for finding in gone:
-        is_hidden = finding.path in blind_paths or not was_seen(finding.op, finding.soc)
-        (unchecked if is_hidden and not (finding.fatal and not scope) else fixed).append(finding)
-
-    now = replace(now, findings=findings, compared=True, fixed=fixed, unchecked=unchecked)
-    if (now.ops, now.layouts) == (before.ops, before.layouts):
-        return now
-    present = {(op.name, op.soc) for op in now.ops}
-    ops = [o for o in before.ops if not was_seen(o.name, o.soc) and (o.name, o.soc) not in present]
-    laid_out = {(layout.op, layout.soc) for layout in now.layouts}
-    layouts = [
-        x for x in before.layouts if not was_seen(x.op, x.soc) and (x.op, x.soc) not in laid_out
-    ]
     now = replace(
         now,
-        ops=sorted(now.ops + ops, key=lambda op: (op.name, op.soc)) if ops else now.ops,
-        layouts=now.layouts + layouts,
+        compared=True,
+        findings=[replace(f, new=odd) for f, odd in _unmatched(now.findings, earlier)],
+        fixed=[finding for finding in gone if not is_hidden(finding)],
+        unchecked=list(filter(is_hidden, gone)),
     )
-    return replace(now, changes=[*_support_changes(now, before), *_layout_changes(now, before)])
+    if (now.ops, now.layouts) == (before.ops, before.layouts):
+        return now
+    ops = {(op.name, op.soc): op for op in before.ops if was_skipped(op.name, op.soc)}
+    ops |= {(op.name, op.soc): op for op in now.ops}
+    layouts = {_place(x): x for x in before.layouts if was_skipped(x.op, x.soc)}
+    layouts |= {_place(layout): layout for layout in now.layouts}
+    now = replace(now, ops=list(ops.values()), layouts=list(layouts.values()))
+    support = [change for change in _support_changes(now, before) if change.op not in unread_ops]
+    return replace(now, changes=[*support, *_layout_changes(now, before)])
 
 
 def skipped(before: VendorRecord) -> VendorRecord:
@@ -91,11 +88,15 @@ def _support_changes(now: VendorRecord, before: VendorRecord) -> Iterator[Change
 
 
 def _layout_changes(now: VendorRecord, before: VendorRecord) -> Iterator[Change]:
-    had = {(layout.op, layout.soc, layout.struct): layout for layout in before.layouts}
+    had = {_place(layout): layout for layout in before.layouts}
     for layout in now.layouts:
-        old = had.get((layout.op, layout.soc, layout.struct), layout)
+        old = had.get(_place(layout), layout)
         if old.fingerprint != layout.fingerprint:
             size = (
                 f"{old.size} to {layout.size}" if old.size != layout.size else f"still {old.size}"
             )
             yield Change("layout-changed", layout.op, layout.soc, f"{layout.struct}, {size} bytes")
+
+
+def _place(layout: LayoutRecord) -> tuple[str, str, str]:
+    return layout.op, layout.soc, layout.struct

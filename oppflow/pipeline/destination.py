@@ -67,13 +67,14 @@ def write_priority(plan: Plan) -> None:
     path = f"{plan.out}/vendors/config.ini"
     ours = f"{plan.out}/{OUTPUT_MARKER}/wrote-config-ini"
 
-    def is_published(name: str) -> bool:
+    def is_there(name: str) -> bool:
         return os.path.isdir(f"{plan.out}/vendors/{name}")
 
-    names = [vendor.name for vendor in plan.vendors if is_published(vendor.name)]
+    owned = set(filter(is_there, published_vendors(plan.out)))
+    names = [vendor.name for vendor in plan.vendors if vendor.name in owned]
     existing = read_priority(path)
     is_ours = existing is None or os.path.exists(ours)
-    listed = [n for n in existing.names if is_published(n) or not is_ours] if existing else []
+    listed = [n for n in existing.names if is_there(n) or not is_ours] if existing else []
     slots = [name for name in names if name not in listed] + listed
     in_order = iter(names)
     order = [next(in_order) if name in names else name for name in slots]

@@ -7,6 +7,7 @@ place of the published one.
 import os
 import shutil
 import time
+from glob import glob
 
 from msgspec import Struct
 
@@ -26,7 +27,7 @@ from oppflow.pipeline.staging import (
     write_files,
 )
 from oppflow.pipeline.stamps import Stamps, make_stamp
-from oppflow.pipeline.swap import restore, swap, uninterrupted
+from oppflow.pipeline.swap import restore, swap_in, uninterrupted
 from oppflow.vendors.walk import OUTPUT_MARKER
 
 AREAS = ("tiling", "registry", "vendors")
@@ -97,7 +98,7 @@ class Publisher:
                     ledger.files[self._archive] = Tag(None, None)
             self._commit(changed, ledger, foreign, strays)
         finally:
-            shutil.rmtree(self._stage, ignore_errors=True)
+            recover(self._out)
         for top, wanted in changed.items():
             self._restamp(top, wanted)
         self._live.seen.pop(ledger_path(self._vendor), None)
@@ -190,8 +191,7 @@ class Publisher:
             both = Ledger(origin=ledger.origin, files=self.ledger.files | ledger.files)
             if both != self.ledger:
                 write_ledger(self._out, self._vendor, both)
-            for top in changed:
-                swap(f"{self._stage}/{top}", f"{self._out}/{top}", f"{self._stage}/aside/{top}")
+            swap_in(changed, self._stage, self._out)
             if ledger != both:
                 write_ledger(self._out, self._vendor, ledger)
 
@@ -209,13 +209,11 @@ class Publisher:
 
 
 def recover(out: str) -> None:
-    """Clear up after a run that was killed."""
+    """Clear the stage, also after a run that was killed."""
     stage = f"{out}/{OUTPUT_MARKER}/staging"
-    for area in AREAS:
-        if os.path.isdir(aside := f"{stage}/aside/{area}"):
-            for vendor in os.listdir(aside):
-                restore(f"{out}/{area}/{vendor}", f"{aside}/{vendor}")
-    shutil.rmtree(stage, ignore_errors=True)
+    if os.path.isdir(stage):
+        restore(glob("*/*", root_dir=f"{stage}/aside"), stage, out)
+        shutil.rmtree(stage)
 
 
 def _wanted(output: Output, inputs: Stamps) -> Wanted:

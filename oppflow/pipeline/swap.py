@@ -1,36 +1,31 @@
-"""Putting a staged folder in the place of a published one, in one step."""
+"""Putting staged folders in the place of published ones, each in one step."""
 
 import contextlib
 import errno
 import os
 import signal
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 _AT_FDCWD = -100
 _RENAME_EXCHANGE = 2
 
 
-def swap(staged: str, live: str, aside: str) -> None:
-    """Either may be absent. What was live ends up at `staged` or `aside`, for removal.
-
-    Where the file system cannot exchange two folders, NFS for one, the old one is first moved to
-    `aside`. If the process is killed in the moment after that, `restore` puts it back.
-    """
-    os.makedirs(os.path.dirname(live), exist_ok=True)
-    if not os.path.lexists(staged):
-        os.rename(live, staged)
-    elif not (os.path.isdir(staged) and os.path.isdir(live)):
-        os.replace(staged, live)
-    elif not _exchange(staged, live):
-        os.makedirs(os.path.dirname(aside), exist_ok=True)
-        os.rename(live, aside)
-        os.rename(staged, live)
+def swap_in(paths: Iterable[str], stage: str, out: str) -> None:
+    """Exchange each path between the two folders; either side may lack it. A failure undoes all."""
+    with contextlib.ExitStack() as undo:
+        for path in paths:
+            places = f"{stage}/{path}", f"{out}/{path}", f"{stage}/aside/{path}"
+            _swap(*places)
+            undo.callback(_swap, *places)
+        undo.pop_all()
 
 
-def restore(live: str, aside: str) -> None:
-    if os.path.isdir(aside) and not os.path.lexists(live):
-        os.rename(aside, live)
+def restore(paths: Iterable[str], stage: str, out: str) -> None:
+    """Put back what a process left aside when it was killed in the middle of `_swap`."""
+    for path in paths:
+        if not os.path.lexists(f"{out}/{path}"):
+            os.rename(f"{stage}/aside/{path}", f"{out}/{path}")
 
 
 @contextlib.contextmanager
@@ -53,15 +48,28 @@ def uninterrupted() -> Iterator[None]:
             signal.raise_signal(received)
 
 
+def _swap(staged: str, live: str, aside: str) -> None:
+    for path in (staged, live, aside):
+        os.makedirs(os.path.dirname(path), exist_ok=True)
+    if not os.path.lexists(staged):
+        os.rename(live, staged)
+    elif not os.path.lexists(live):
+        os.rename(staged, live)
+    elif not _exchange(staged, live):
+        # NFS, for one, cannot exchange.
+        os.rename(live, aside)
+        os.rename(staged, live)
+        os.rename(aside, staged)
+
+
 def _exchange(first: str, second: str) -> bool:
     import ctypes
 
     renameat2 = getattr(ctypes.CDLL(None, use_errno=True), "renameat2", None)
     if renameat2 is None:
         return False
-    if not renameat2(
-        _AT_FDCWD, os.fsencode(first), _AT_FDCWD, os.fsencode(second), _RENAME_EXCHANGE
-    ):
+    places = _AT_FDCWD, os.fsencode(first), _AT_FDCWD, os.fsencode(second)
+    if renameat2(*places, _RENAME_EXCHANGE) == 0:
         return True
     code = ctypes.get_errno()
     if code in (errno.EINVAL, errno.ENOSYS, errno.EOPNOTSUPP):

@@ -130,10 +130,10 @@ class VendorBuild:
 
     def _publish(self, evaluation: "Evaluation", steps: list[StepRecord]) -> None:
         known, scope = evaluation.known, self._plan.scope
-        in_scope = (f for f in evaluation.findings() if not scope or scope.holds(f.op, f.soc))
+        in_scope = (f for f in evaluation.findings() if scope.holds(f.op, f.soc))
         findings = list(with_baseline(in_scope, self.name, self._baseline))
         failed = any(finding.fails for finding in findings)
-        entries = [e for e in known.entries if not scope or scope.holds(e.name, e.soc)]
+        entries = [e for e in known.entries if scope.holds(e.name, e.soc)]
         self.record = VendorRecord(
             self.name,
             self._vendor.root,
@@ -142,8 +142,8 @@ class VendorBuild:
             findings=findings,
             ops=[OpRecord(e.name, CPU if e.is_cpu else e.soc or "any", e.dtypes) for e in entries],
             layouts=[layout for layout in known.layouts if scope.holds(layout.op, layout.soc)],
-            kernels=known.kernels,
-            headers=known.headers,
+            kernels=sum(scope.holds(file.op, file.soc) for file in known.kernels),
+            headers=sum(scope.holds(file.op, file.soc) for file in known.headers),
             torch_functions=known.torch_functions,
             notes=known.notes,
         )

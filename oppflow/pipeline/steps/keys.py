@@ -39,7 +39,7 @@ def run(known: Known, work: CachedWork) -> str:
     declared = [Declared(e.name, e.soc, e.kernel_file) for e in known.entries if not e.is_cpu]
     kernels = package_kernels(work, folders, declared, known.listed, vendor.key_format)
     _add_to_package(known, kernels)
-    known.kernels = kernels.count
+    known.kernels = [output for output in kernels.outputs if output.source and output.digest]
     if kernels.inserted and vendor.key_format == "legacy":
         known.notes.append(LEGACY_NOTE)
     return tally((kernels.count, "kernel"), (kernels.inserted, f"new {vendor.key_format} key"))

@@ -2,6 +2,7 @@
 
 from msgspec import Struct, field
 
+from oppflow.core.outputs import Output
 from oppflow.kernels.listed import Listed
 from oppflow.opinfo.model import Entry
 from oppflow.pipeline.contents import Contents
@@ -22,8 +23,8 @@ class Known(Struct):
     listed: list[Listed] = []
     contents: Contents = field(default_factory=Contents)
     layouts: list[LayoutRecord] = []
-    kernels: int = 0
-    headers: int = 0
+    kernels: list[Output] = []
+    headers: list[Output] = []
     torch_functions: dict[str, list[str]] = {}
     notes: list[str] = []
 

@@ -32,12 +32,14 @@ def run(known: Known, work: CachedWork) -> str:
     else:
         headers = headers_from_sources(work, sources, targets, within)
     known.contents.add(known.folder("tiling"), headers.outputs)
-    known.headers = len(headers.outputs)
+    known.headers = headers.outputs
     known.layouts = [
         LayoutRecord(s.op, s.soc or ANY_SOC, s.struct, s.size, s.fingerprint)
         for s in headers.layouts
     ]
-    return tally((known.headers, "header"), (len({s.struct for s in headers.layouts}), "struct"))
+    return tally(
+        (len(known.headers), "header"), (len({s.struct for s in headers.layouts}), "struct")
+    )
 
 
 def _from_library(
