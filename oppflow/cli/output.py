@@ -16,8 +16,9 @@ from oppflow.reports.terminal import findings_text
 def print_findings(findings: Sequence[Finding], root: str = "", file: TextIO | None = None) -> int:
     """Print findings whose paths start at `root`, and return the exit status they call for."""
     file = file or sys.stdout
-    sourced = list(_with_source(findings, root))
-    file.write(findings_text(sourced, root, colour=use_colour(file), limit=None))
+    if findings:
+        sourced = list(_with_source(findings, root))
+        print(findings_text(sourced, root, colour=use_colour(file), limit=None), file=file)
     return int(any(finding.fails for finding in findings))
 
 

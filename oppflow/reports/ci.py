@@ -86,12 +86,12 @@ def junit_text(findings: Sequence[Finding], vendors: Sequence[str]) -> str:
     for suite in suites:
         suite.set("skipped", str(len(list(suite.iter("skipped")))))
     indent(suites)
-    return '<?xml version="1.0" encoding="UTF-8"?>\n' + tostring(suites, "unicode") + "\n"
+    return '<?xml version="1.0" encoding="UTF-8"?>\n' + tostring(suites, "unicode")
 
 
 def _dumps(document: Json) -> str:
     # An undecodable byte in a file name is a lone surrogate, which only an escape can carry.
-    text = json.dumps(document, indent=2, ensure_ascii=False) + "\n"
+    text = json.dumps(document, indent=2, ensure_ascii=False)
     return text.encode(errors="backslashreplace").decode()
 
 

@@ -70,7 +70,7 @@ def files_to_fix(record: RunRecord) -> Html:
             tag(
                 "span",
                 tag("a.path", path or ".", href=_findings_link(vendor=name, search=path)),
-                tag("span.quiet", f" {name} · ", ", ".join(Counter(f.rule for f in errors))),
+                tag("span.quiet", f"{name} · ", ", ".join(Counter(f.rule for f in errors))),
             ),
         )
         for (name, path), errors in worst[:MAX_LISTED]
@@ -134,7 +134,7 @@ def _contents(vendor: VendorRecord) -> str:
 def _left_out(ops: list[str]) -> Content:
     if not ops:
         return ""
-    summary = tag("summary", f"{plural(len(ops), 'op')} left out")
+    summary = tag("summary", f"{len(ops):,} left out")
     return tag("details", summary, tag("p", phrases.some(ops, MAX_FOLDED)))
 
 
@@ -196,7 +196,7 @@ def _finding_list(vendor: VendorRecord, state: str, findings: list[Finding]) -> 
         link = _findings_link(vendor=vendor.name, state=state, search=f.path)
         place = tag("a.path", str(f.location), href=link)
         label = _label(f.severity if state == "new" else state, f"{state} {f.severity}")
-        items.append((label, tag("span", place, " ", f.message)))
+        items.append((label, tag("span", f.message, " ", place)))
     rest = sum(fault.count for fault in faults[MAX_LISTED:])
     link = _findings_link(vendor=vendor.name, state=state)
     return _list(items), _more(rest, f"{state} finding", link)

@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache, partial
 
 from oppflow.core.findings import Finding, Location, Severity, printable
@@ -10,7 +10,7 @@ from oppflow.reports import phrases
 from oppflow.reports.phrases import Fault, plural
 from oppflow.reports.record import RunRecord, VendorRecord
 
-MAX_LISTED = 8
+MAX_LISTED = 5
 """Changes, left-out ops or shadowed ops in a summary; the HTML report has the rest."""
 
 _STYLES = {
@@ -34,17 +34,18 @@ def findings_text(
 ) -> str:
     """Findings as a compiler shows them. Past `limit`, the rest are counted by rule.
 
-    The paths of the findings start at `root`. Every line ends with a newline.
+    The paths of the findings start at `root`. Like every text here, it has no final newline.
     """
     paint = _coloured if colour else _plain
     path_of = cache(partial(shown_path, root))
     shown, rest = _choose(phrases.faults(f for f in findings if not f.baselined), limit)
-    lines = [line for fault in shown for line in _fault_lines(fault, path_of, paint)]
+    paragraphs: list[Iterable[str]] = [_fault_lines(fault, path_of, paint) for fault in shown]
     if rest:
-        lines += _rest_lines(rest, paint)
+        paragraphs.append(_rest_lines(rest, paint))
     if baselined := sum(finding.baselined for finding in findings):
-        lines.append(paint("faint", f"{plural(baselined, 'finding')} accepted by the baseline"))
-    return "".join(f"{line}\n" for line in lines)
+        accepted = f"{plural(baselined, 'finding')} accepted by the baseline"
+        paragraphs.append([paint("faint", accepted)])
+    return _text(paragraphs)
 
 
 def finding_text(finding: Finding) -> str:
@@ -66,7 +67,7 @@ def summary_text(record: RunRecord, report_path: str, *, colour: bool) -> str:
             f"Report: {printable(shown_path('', report_path))}",
         ],
     ]
-    return "\n\n".join(filter(None, map("\n".join, paragraphs))) + "\n"
+    return _text(paragraphs)
 
 
 def failure_message(record: RunRecord) -> str:
@@ -81,6 +82,10 @@ def shown_path(root: str, path: str) -> str:
         return min(whole, os.path.relpath(whole), key=len)
     except (FileNotFoundError, ValueError):  # The current folder is gone, or there is no path.
         return whole
+
+
+def _text(paragraphs: Iterable[Iterable[str]]) -> str:
+    return "\n\n".join(filter(None, map("\n".join, paragraphs)))
 
 
 def _choose(faults: list[Fault], limit: int | None) -> tuple[list[Fault], list[Fault]]:
@@ -139,7 +144,12 @@ def _vendor_lines(vendor: VendorRecord, paint: Paint) -> list[str]:
         took = "cached" if step.cached else phrases.duration(step.seconds)
         cells = (step.name.ljust(width), paint("faint", took.rjust(7)), printable(step.summary))
         lines.append("  ".join(cells).rstrip())
-    lines += _listed("changed", [": ".join(change) for change in phrases.changes(vendor)], paint)
+    changes = phrases.changes(vendor)
+    for what in dict(changes):
+        if what != phrases.ADDED:
+            lines += _listed(what, [text for kind, text in changes if kind == what], paint)
+    if added := sorted({change.op for change in vendor.changes if change.kind == "op-added"}):
+        lines.append(_labelled("added", phrases.some(added, MAX_LISTED), paint))
     if vendor.left_out:
         lines.append(_labelled("left out", phrases.some(vendor.left_out, MAX_LISTED), paint))
     lines.append(_labelled("output", phrases.outcome(vendor), paint))

@@ -17,12 +17,14 @@ def test_a_finding_says_where_what_and_how_to_fix_it():
     assert text(night().vendors[0].findings, "/src/acme").splitlines() == [
         '/src/acme/pad/pad.ini:3: error[dtype]: no dtype "flaot" (new)',
         "  op: Pad",
+        "",
         "/src/acme/scale/scale_binary.json:41: warning[attribute-order]: "
         "attributes are out of order",
         '  41 | "name": "mode",',
         "  op: Scale on ascend910b, ascend950",
         "  see: /src/acme/scale/scale_def.cpp:27",
         '  help: move "axis" before "mode"',
+        "",
         "1 finding accepted by the baseline",
     ]
 
@@ -35,7 +37,7 @@ def test_errors_come_first_and_new_ones_lead_their_severity():
         finding(path="b"),
         finding(path="a", new=True),
     ]
-    assert [line[0] for line in text(findings).splitlines()] == list("abcde")
+    assert [line[0] for line in text(findings).split("\n\n")] == list("abcde")
 
 
 def test_findings_that_differ_in_more_than_their_soc_stay_apart():
@@ -51,8 +53,11 @@ def test_a_long_list_shows_each_rule_and_counts_the_rest():
     ]
     assert text(findings, limit=3).splitlines() == [
         "a.ini:1: error[noisy]: bad",
+        "",
         "a.ini:2: error[noisy]: bad",
+        "",
         "z.ini:3: error[rare]: bad",
+        "",
         "1,202 more findings:",
         "  1,200 error[noisy]",
         "      2 warning[mild]",
@@ -79,7 +84,7 @@ def test_control_characters_are_spelled_out():
 
 
 def test_the_line_of_a_minified_file_is_cut():
-    assert text([finding(source="x" * 10**6)]).endswith(f"3 | {'x' * 200}...\n")
+    assert text([finding(source="x" * 10**6)]).endswith(f"3 | {'x' * 200}...")
 
 
 def test_the_summary_of_a_failed_build():
@@ -87,8 +92,8 @@ def test_the_summary_of_a_failed_build():
         "acme failed: 1 error, 2 warnings, 1 baselined (1 new, 1 fixed)",
         "  discover   cached  9 files",
         "  convert     1.2 s  3 ops",
-        "  changed: dtypes removed: Scale on ascend910b, ascend950: int8",
-        "  changed: op added: Crop on ascend950",
+        "  dtypes removed: Scale on ascend910b, ascend950: int8",
+        "  added: Crop",
         "  output: not published; the last good output, if any, is kept",
         "",
         "zenith passed: no findings",
@@ -108,7 +113,7 @@ def test_the_summary_of_a_failed_build():
 def test_the_summary_says_what_a_run_left_out_or_did_not_cover():
     partial = vendor(published=True, left_out=[f"Op{n}" for n in range(10)], notes=["no keys"])
     summary = summary_text(run(partial, vendor("b"), socs=["ascend950"]), "r", colour=False)
-    assert "  left out: Op0, Op1, Op2, Op3, Op4, Op5, Op6, Op7 and 2 more\n" in summary
+    assert "  left out: Op0, Op1, Op2, Op3, Op4 and 5 more\n" in summary
     assert "  output: published, unchanged\n" in summary
     assert "note: acme: no keys\n" in summary
     assert "2 vendors passed; narrowed to ascend950\n" in summary
