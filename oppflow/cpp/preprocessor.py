@@ -5,7 +5,8 @@ Which macros a build defines is not known. A condition that asks about one is a 
 """
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from functools import lru_cache
 from typing import TypeVar
 
@@ -23,15 +24,17 @@ from oppflow.cpp.rules import CPP_UNREADABLE
 MAX_INCLUDE_DEPTH = 64
 MAX_INCLUDES = 5_000
 MAX_SOURCE_CHARACTERS = 8_000_000
-MAX_READINGS = 64
+MAX_GUESSES = 64
 
 _KEYWORD = re.compile(r"\s*(\w*)(.*)", re.DOTALL)
 _DEFINED = re.compile(r"\bdefined\b\s*+(?:\(\s*+(\w+)\s*+\)|(\w+))")
 _PREDEFINED = ("__cplusplus 201703L", "__GNUC__ 12", "__linux__ 1", "__LINE__ 0", '__FILE__ ""')
+_TOOLKIT_FOLDERS = ("register/", "graph/", "exe_graph/")
 _NEVER_DEFINED = frozenset({"_WIN32", "_WIN64", "_MSC_VER", "__APPLE__"})
 
 Follow = Callable[[str], bool]
 """Whether to look for the file that an `#include` names, given as written."""
+Reading = TypeVar("Reading")
 Result = TypeVar("Result")
 
 
@@ -50,10 +53,13 @@ class Source(Struct, frozen=True):
     """As they stand at the end of the file."""
     missing: list[str]
     """The includes that were looked for and not found."""
+    has_defaults: bool
+    """Whether a macro got a value under `#ifndef`, which a skipped include may have set before."""
 
 
-def every_include(name: str) -> bool:
-    return True
+def project_include(name: str) -> bool:
+    """A copy or a test's stub of the toolkit would redefine the names that readers look for."""
+    return not name.startswith(_TOOLKIT_FOLDERS)
 
 
 def no_include(name: str) -> bool:
@@ -61,48 +67,58 @@ def no_include(name: str) -> bool:
 
 
 def preprocess(
-    tree: Tree, path: str, follow: Follow = every_include, reverse: frozenset[str] = frozenset()
+    tree: Tree, path: str, follow: Follow = project_include, reverse: frozenset[str] = frozenset()
 ) -> Source:
     """`reverse` holds the conditions of the guesses to make the other way."""
     reader = _Preprocessor(tree, follow, reverse)
     reader.read(path)
-    return Source(reader.tokens, list(reader.guesses.values()), reader.macros, reader.missing)
+    guesses = list(reader.guesses.values())
+    return Source(reader.tokens, guesses, reader.macros, reader.missing, reader.has_defaults)
+
+
+def readings(tree: Tree, path: str, follow: Follow) -> Iterator[tuple[Guess | None, Source]]:
+    """The file with every guess as first made, then once for each guess with that one reversed."""
+    trials: list[tuple[Guess | None, frozenset[str]]] = [(None, frozenset())]
+    seen = set()
+    for guess, reverse in trials:
+        source = preprocess(tree, path, follow, reverse)
+        for new in source.guesses:
+            if new.condition not in seen:
+                seen.add(new.condition)
+                trials.append((new, reverse | {new.condition}))
+            if len(seen) > MAX_GUESSES:
+                message = f"more than {MAX_GUESSES} conditions depend on macros that the build sets"
+                raise LIMIT_EXCEEDED.error(new.location, message)
+        yield guess, source
+
+
+def agreed(
+    readings: Iterable[tuple[Guess | None, Reading]],
+    read: Callable[[Reading], Result],
+    meaning: Callable[[Result], object] = lambda result: result,
+) -> Result:
+    """What `read` makes of the first reading, provided that no other changes its `meaning`."""
+    for guess, reading in readings:
+        if guess is None:
+            result = read(reading)
+            continue
+        with suppress(InputError):
+            if meaning(read(reading)) == meaning(result):
+                continue
+        message = f"the result depends on {quoted(guess.macro)}, which only the build can set"
+        raise CPP_UNREADABLE.error(guess.location, message)
+    return result
 
 
 def whatever_the_build(
     tree: Tree,
     path: str,
     read: Callable[[Source], Result],
-    follow: Follow = every_include,
+    follow: Follow = project_include,
     meaning: Callable[[Result], object] = lambda result: result,
 ) -> Result:
     """What `read` makes of the file, provided that no guess changes its `meaning`."""
-    source = preprocess(tree, path, follow)
-    result = read(source)
-    trials = [(guess, frozenset({guess.condition})) for guess in source.guesses]
-    seen = {guess.condition for guess in source.guesses}
-    for guess, reverse in trials:
-        if len(trials) > MAX_READINGS:
-            message = f"more than {MAX_READINGS} conditions depend on macros that the build sets"
-            raise LIMIT_EXCEEDED.error(trials[MAX_READINGS][0].location, message)
-        try:
-            source = preprocess(tree, path, follow, reverse)
-            same = meaning(read(source)) == meaning(result)
-        except _Refused:
-            continue
-        except InputError:
-            same = False
-        if not same:
-            message = f"the result depends on {quoted(guess.macro)}, which only the build can set"
-            raise CPP_UNREADABLE.error(guess.location, message)
-        nested = [other for other in source.guesses if other.condition not in seen]
-        seen.update(other.condition for other in nested)
-        trials += [(other, reverse | {other.condition}) for other in nested]
-    return result
-
-
-class _Refused(InputError):
-    """An `#error`: no build gets past it."""
+    return agreed(readings(tree, path, follow), read, meaning)
 
 
 class _Branch(Struct):
@@ -111,6 +127,8 @@ class _Branch(Struct):
     line: int
     active: bool
     decided: bool
+    is_guessed: bool
+    """Whether it, or one around it, rests on a guess."""
 
 
 @lru_cache(maxsize=256)
@@ -124,6 +142,7 @@ class _Preprocessor:
         self.guesses: dict[str, Guess] = {}
         self.macros = Macros()
         self.missing: list[str] = []
+        self.has_defaults = False
         self._tree, self._follow, self._reverse = tree, follow, reverse
         self._undefined = set(_NEVER_DEFINED)
         self._open: list[str] = []
@@ -170,10 +189,12 @@ class _Preprocessor:
         keyword, rest = _keyword(parts[index])
         where = Location(self._open[-1], parts[index].line)
         active = not branches or branches[-1].active
+        is_guessed = bool(branches) and branches[-1].is_guessed
         if keyword in ("if", "ifdef", "ifndef"):
-            branches.append(_Branch(where.line, active=False, decided=not active))
+            branches.append(_Branch(where.line, False, not active, is_guessed))
         elif keyword not in ("elif", "else", "endif"):
-            if active:
+            # A build that works does not take a guessed branch with an `#error` in it.
+            if active and not (keyword == "error" and is_guessed):
                 self._obey(keyword, rest, where)
             return
         if not branches:
@@ -186,8 +207,10 @@ class _Preprocessor:
         else:
             condition = {"ifdef": f"defined {rest}", "ifndef": f"!defined {rest}", "else": "1"}
             test = condition.get(keyword, rest)
-            self._undefined.update(_guarded(test, parts[index + 1 : index + 3]))
-            branch.active = branch.decided = self._decide(test, where)
+            if guarded := _guarded(test, parts[index + 1 : index + 3]):
+                self._undefined.add(guarded)
+                self.has_defaults |= index > 0
+            branch.active = branch.decided = self._decide(test, where, branch)
 
     def _obey(self, keyword: str, rest: str, where: Location) -> None:
         self._flush()
@@ -199,7 +222,7 @@ class _Preprocessor:
         elif keyword == "pragma" and rest == "once":
             self._once.add(where.path)
         elif keyword == "error":
-            raise _Refused(CPP_UNREADABLE.at(where, f"#error {quoted(rest)}"))
+            raise CPP_UNREADABLE.error(where, f"#error {quoted(rest)}")
         elif keyword == "include":
             if rest.isidentifier():
                 rest = "".join(self.macros.expand([rest], [where.line], where.path)[0])
@@ -221,7 +244,7 @@ class _Preprocessor:
             self.read(path)
             self.tokens.files.append((len(self.tokens.texts), where.path))
 
-    def _decide(self, test: str, where: Location) -> bool:
+    def _decide(self, test: str, where: Location, branch: _Branch) -> bool:
         def is_known(name: str) -> bool:
             return name in self.macros.defined or name in self._undefined
 
@@ -234,6 +257,7 @@ class _Preprocessor:
         value, unknown = holds(texts, where)
         if not unknown:
             return value
+        branch.is_guessed = True
         # `#ifdef A` and `#ifndef A` are one guess.
         condition = " ".join(texts[1:] if texts == ["!", unknown] else texts)
         self.guesses.setdefault(condition, Guess(condition, unknown, where))
@@ -246,10 +270,10 @@ def _keyword(directive: Passage) -> tuple[str, str]:
     return match[1], match[2].strip()
 
 
-def _guarded(test: str, following: list[Passage]) -> list[str]:
+def _guarded(test: str, following: list[Passage]) -> str | None:
     """The macro, if this is `#ifndef A` and then `#define A`: a guard or a default, not a guess."""
     match = _DEFINED.fullmatch(test[1:].lstrip()) if test.startswith("!") else None
     name = match and (match[1] or match[2])
     defines = (_keyword(part) for part in following if part.is_directive)
     is_guard = any(word == "define" and re.match(rf"{name}\b", rest) for word, rest in defines)
-    return [name] if name and is_guard else []
+    return name if is_guard else None

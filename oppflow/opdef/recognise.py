@@ -4,12 +4,25 @@ import re
 
 from oppflow.cpp.lexer import blank_comments
 
+ADD, CONFIGURE = "OP_ADD", "REGISTER_OP_AICORE_CONFIG"
+
 _STRING = re.compile(r'"(?:[^"\\\n]++|\\.)*+"?')
-_DEFINITION = re.compile(r"\bOP_ADD\s*+\(|[:,]\s*+public\s++(?:(?:::)?ops\s*+::\s*+)?OpDef\b")
+_MACRO = re.compile(rf"\b(?:{ADD}|{CONFIGURE})\s*+\(\s*+(\w*)")
+_CLASS = re.compile(r"[:,]\s*+public\s++(?:(?:::)?ops\s*+::\s*+)?OpDef\b")
 
 
 def defines_ops(text: str) -> bool:
-    """Whether a source has an `OP_ADD` or an OpDef class outside its comments and strings."""
-    if "OP_ADD" not in text and "OpDef" not in text:
+    """Whether a source defines or configures an op, outside its comments and strings."""
+    if not any(word in text for word in (ADD, CONFIGURE, "OpDef")):
         return False
-    return _DEFINITION.search(_STRING.sub("", blank_comments(text))) is not None
+    code = _code(text)
+    return bool(_MACRO.search(code) or _CLASS.search(code))
+
+
+def mentioned_ops(text: str) -> list[str]:
+    """The op types that a file seems to be about, for when it cannot be parsed."""
+    return list(dict.fromkeys(filter(None, _MACRO.findall(_code(text)))))
+
+
+def _code(text: str) -> str:
+    return _STRING.sub("", blank_comments(text))

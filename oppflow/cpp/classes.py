@@ -1,0 +1,205 @@
+"""Classes written in C++, and how their objects are built."""
+
+from collections.abc import Sequence
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any
+
+from msgspec import Struct
+
+from oppflow.core.findings import quoted
+from oppflow.cpp import syntax as s
+from oppflow.cpp.calls import Instance, NativeType, Overloads
+from oppflow.cpp.context import Context, Fault
+from oppflow.cpp.functions import UserFunction
+from oppflow.cpp.scope import Lazy, Ref, Scope, value_of
+from oppflow.cpp.values import CONSTRUCTED, CONVERTED, EXACT, Braces, Rank, Type, worst
+
+if TYPE_CHECKING:
+    from oppflow.cpp.interpreter import Interpreter
+
+
+class Field(Struct, frozen=True):
+    """What a field's name means in its class. Its value is in the object."""
+
+    name: str
+
+    def place(self, this: object) -> Ref:
+        if not isinstance(this, Instance):
+            raise Fault(f"the field {quoted(self.name)} is used without an object")
+        stored = this.fields.get(self.name)
+        return stored if isinstance(stored, Ref) else Ref(this.fields, self.name)
+
+
+class ClassType(Type):
+    def __init__(self, node: s.ClassDefinition, outer: Scope, interpreter: "Interpreter") -> None:
+        super().__init__(node.name + (f"<{', '.join(outer.instance)}>" if node.template else ""))
+        self.node, self._outer, self._interpreter = node, outer, interpreter
+        self.constructors = Overloads(node.name, [])
+        self._fields: dict[str, s.Variable] = {}
+        self._inherits_constructors = False
+        self.scope = Scope(outer)
+        self.scope.owner, self.scope.this = self, None
+        self.scope.names[node.name] = Ref([self])
+        self.scope.visible = tuple(
+            Lazy(partial(self._base_scope, index)) for index in range(len(node.bases))
+        )
+        interpreter.spend(len(node.members))
+        for member in node.members:
+            self._declare(member)
+
+    def _declare(self, member: s.Node) -> None:
+        if isinstance(member, s.Variable) and not member.is_static:
+            name = member.name.parts[-1]
+            self._fields[name] = member
+            self.scope.names[name] = Ref([Field(name)])
+        elif isinstance(member, s.Alias) and _names_constructor(member.target):
+            self._inherits_constructors = True
+        elif not (isinstance(member, s.Alias) and self._names_inherited(member)):
+            self._interpreter.declare(member, self.scope)
+
+    def _names_inherited(self, alias: s.Alias) -> bool:
+        """`using Base::Input` adds nothing: inherited names are found anyway."""
+        return isinstance(alias.target, s.Name) and alias.target.parts[-1] == alias.name
+
+    @cached_property
+    def bases(self) -> list[Type]:
+        return [self._interpreter.type(name, self._outer) for name in self.node.bases]
+
+    def _base_scope(self, index: int) -> Scope:
+        return self.bases[index].scope
+
+    def holds(self, value: object) -> bool:
+        return isinstance(value, Instance) and value.type.derives_from(self)
+
+    def derives_from(self, base: Type) -> bool:
+        self._interpreter.spend()
+        return base is self or any(
+            own is base or (isinstance(own, ClassType) and own.derives_from(base))
+            for own in self.bases
+        )
+
+    def rank(self, value: Any, context: Context) -> Rank:
+        if self.holds(value):
+            return EXACT if value.type is self else CONVERTED
+        if not isinstance(value, Braces):
+            fits = not isinstance(value, Instance) and self._can_take([value], context)
+        elif self._is_aggregate:
+            context.spend(len(value.items))
+            fields = self._fields
+            given = zip(value.designators or fields, value.items, strict=False)
+            fits = len(value.items) <= len(fields) and None is not worst(
+                self._field_type(fields[name]).rank(item, context) if name in fields else None
+                for name, item in given
+            )
+        else:
+            fits = self._can_take(value.items, context)
+        return CONSTRUCTED if fits else None
+
+    def from_braces(self, braces: Braces, context: Context) -> Any:
+        if not self._is_aggregate or (len(braces.items) == 1 and self.holds(braces.items[0])):
+            is_list = bool(braces.items) and self._takes_list(braces, context)
+            return self.construct([braces] if is_list else braces.items, context)
+        given = dict(zip(braces.designators or self._fields, braces.items, strict=False))
+        if len(given) != len(braces.items) or not given.keys() <= self._fields.keys():
+            raise Fault(f"these items do not match the fields of {quoted(self.name)}")
+        this = Instance(self)
+        self._build_parts(this, {}, self._frame(this), given)
+        return this
+
+    def construct(self, operands: Sequence[Any], context: Context) -> Any:
+        if len(operands) == 1 and self.holds(value_of(operands[0])):
+            return super().construct(operands, context)
+        if len(operands) == 1 and self._is_aggregate and isinstance(operands[0], Braces):
+            return self.from_braces(operands[0], context)
+        this = Instance(self)
+        self._build(this, operands)
+        return this
+
+    @property
+    def _is_aggregate(self) -> bool:
+        return not (self.constructors.functions or self._inherits_constructors)
+
+    def _can_take(self, values: Sequence[Any], context: Context) -> bool:
+        return bool(self.constructors.best(values, context))
+
+    def _takes_list(self, braces: Braces, context: Context) -> bool:
+        """A constructor from an initializer list has first claim on braces."""
+        return any(
+            isinstance(base := function.node.parameters[0].type.base, s.Name)
+            and base.parts[-1] == "initializer_list"
+            for function in self.constructors.best([braces], context)
+            if isinstance(function, UserFunction)
+        )
+
+    def _field_type(self, field: s.Variable) -> Type:
+        return self._interpreter.type(field.type, self.scope)
+
+    def _frame(self, this: Instance) -> Scope:
+        frame = Scope(self.scope, is_local=True)
+        frame.this = this
+        return frame
+
+    def _build(self, this: Instance, operands: Sequence[Any]) -> None:
+        interpreter = self._interpreter
+        has_own = any(function.takes(len(operands)) for function in self.constructors.functions)
+        if not has_own and (self._inherits_constructors or (self._is_aggregate and not operands)):
+            frame = self._frame(this)
+            self._build_parts(this, dict.fromkeys(self.bases[:1], operands), frame, {})
+            return
+        constructor = self.constructors.choose(operands, interpreter)
+        assert isinstance(constructor, UserFunction)
+        frame = constructor.entered(this, operands)
+        for_bases: dict[Type, Sequence[Any]] = {}
+        for_fields: dict[str, s.Node] = {}
+        for name, initialiser in constructor.node.initialisers:
+            if name.parts[-1] in self._fields:
+                for_fields[name.parts[-1]] = initialiser
+            else:
+                for_bases[interpreter.type(name, self.scope)] = interpreter.operands(
+                    initialiser, frame
+                )
+        if self in for_bases:
+            self._build(this, for_bases[self])
+        else:
+            self._build_parts(this, for_bases, frame, for_fields)
+        if "default" not in constructor.node.specifiers:
+            interpreter.run_body(constructor.node, frame)
+
+    def _build_parts(
+        self,
+        this: Instance,
+        for_bases: dict[Type, Sequence[Any]],
+        frame: Scope,
+        for_fields: dict[str, Any],
+    ) -> None:
+        """A field is given an initialiser to evaluate in `frame`, a value, or nothing."""
+        interpreter = self._interpreter
+        interpreter.spend(1 + len(self._fields))
+        # Raises if the class has a destructor that does something, or an unreadable constructor.
+        for name in ("~", self.node.name):
+            if isinstance(spoiled := self.scope.names.get(name), Lazy):
+                spoiled.place()
+        for base in self.bases:
+            if isinstance(base, ClassType):
+                base._build(this, for_bases.get(base, ()))
+            elif isinstance(base, NativeType) and this.native is None:
+                this.native = base.construct(for_bases.get(base, ()), interpreter)
+            else:
+                raise Fault(f"inheriting from {base.name} is not supported")
+        this.stage = self
+        own = self._frame(this)
+        for name, field in self._fields.items():
+            if name in this.fields:
+                raise Fault(f"the field {quoted(name)} hides an inherited one", field.at)
+            if name not in for_fields:
+                place = interpreter.initialised(field.type, field.initialiser, own)
+            elif isinstance(given := for_fields[name], s.Node):
+                place = interpreter.initialised(field.type, given, frame)
+            else:
+                place = interpreter.holding(field.type, given, own)
+            this.fields[name] = place if field.type.is_reference else place.get()
+
+
+def _names_constructor(target: s.Node) -> bool:
+    """`using Base::Base`."""
+    return isinstance(target, s.Name) and target.parts[-1:] == target.parts[-2:-1]

@@ -1,0 +1,64 @@
+"""What every part of an evaluation shares: the place, the budget and the way to give up."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from oppflow.core.findings import Location
+from oppflow.core.rules import LIMIT_EXCEEDED
+from oppflow.cpp.lexer import Tokens
+from oppflow.cpp.rules import CPP_UNREADABLE
+
+MAX_STEPS = 1_000_000
+MAX_ITEMS = 100_000
+
+# Copying an item costs far less than evaluating a node.
+_ITEMS_PER_STEP = 8
+
+
+class Fault(Exception):
+    """Reading cannot go on. Without `at`, the node under evaluation supplies the place."""
+
+    def __init__(self, message: str, at: int | None = None) -> None:
+        self.message, self.at = message, at
+
+
+class Excess(Fault):
+    """A limit was passed."""
+
+
+class Context:
+    def __init__(self, tokens: Tokens) -> None:
+        self.tokens = tokens
+        self.steps = 0
+        self.calling = 0
+        """The token of the latest call."""
+
+    def where(self) -> Location:
+        return self.tokens.locate(self.calling)
+
+    def spend(self, steps: int = 1) -> None:
+        self.steps += steps
+        if self.steps > MAX_STEPS:
+            raise Excess(f"evaluation takes more than {MAX_STEPS:,} steps")
+
+    def fit(self, items: int) -> None:
+        if items > MAX_ITEMS:
+            raise Excess(f"a container or string has more than {MAX_ITEMS:,} items")
+
+    def handle(self, items: int) -> None:
+        """Pay for going through a container or string, before it is made."""
+        self.fit(items)
+        self.spend(1 + items // _ITEMS_PER_STEP)
+
+    @contextmanager
+    def reporting(self, at: int = 0) -> Iterator[None]:
+        """Turn a fault into a located `InputError`; `at` serves if it has no place of its own."""
+        try:
+            yield
+        except RecursionError:
+            message = "the code nests too deeply to evaluate"
+            raise LIMIT_EXCEEDED.error(self.tokens.locate(at), message) from None
+        except Fault as fault:
+            rule = LIMIT_EXCEEDED if isinstance(fault, Excess) else CPP_UNREADABLE
+            where = self.tokens.locate(at if fault.at is None else fault.at)
+            raise rule.error(where, fault.message) from None

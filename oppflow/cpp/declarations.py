@@ -1,0 +1,172 @@
+"""Entering declarations into scopes. Each is evaluated only when its name is used."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Any, NoReturn
+
+from oppflow.core.findings import quoted
+from oppflow.cpp import syntax as s
+from oppflow.cpp.calls import Library, Overloads, Template
+from oppflow.cpp.classes import ClassType
+from oppflow.cpp.context import Excess, Fault
+from oppflow.cpp.functions import UserFunction, template_scope
+from oppflow.cpp.numbers import INT, EnumType, IntegerType
+from oppflow.cpp.scope import Lazy, Ref, Scope, constant, value_of
+from oppflow.cpp.values import Type
+
+if TYPE_CHECKING:
+    from oppflow.cpp.interpreter import Interpreter
+
+MAX_USED_NAMESPACES = 100
+
+DECLARATIONS = s.ClassDefinition, s.EnumDefinition, s.Alias, s.UsingNamespace
+"""The declarations, other than variables, that a function body may hold."""
+
+
+def declare(node: s.Node, scope: Scope, interpreter: "Interpreter") -> None:
+    match node:
+        case s.Namespace():
+            inner = namespace(node.path, scope)
+            for member in node.members:
+                declare(member, inner, interpreter)
+        case s.Variable() | s.FunctionDefinition() if len(node.name.parts) > 1:
+            if home := _quietly(s.Name(node.at, node.name.parts[:-1]), scope, interpreter):
+                _declare_named(node, home, interpreter)
+        case s.Variable() | s.FunctionDefinition():
+            _declare_named(node, scope, interpreter)
+        case s.ClassDefinition():
+            interpreter.classes.append((node, scope))
+            _declare_type(
+                node, scope, lambda inner: ClassType(node, inner, interpreter), interpreter
+            )
+        case s.Alias():
+            _declare_type(node, scope, partial(interpreter.operand, node.target), interpreter)
+        case s.EnumDefinition():
+            _declare_enum(node, scope, interpreter)
+        case s.UsingNamespace():
+            used = _quietly(node.name, scope, interpreter)
+            if used and all(value_of(other) is not used for other in scope.visible):
+                scope.visible += (Ref([used]),)
+            if len(scope.visible) > MAX_USED_NAMESPACES:
+                raise Excess(f"more than {MAX_USED_NAMESPACES} namespaces are in use", node.at)
+        case s.MacroCall():
+            interpreter.macro_calls.append((node, scope))
+        case s.Unparsed():
+            scope.names[node.name] = Lazy(partial(_fail, node.message, node.at), is_spoiled=True)
+
+
+def namespace(path: Sequence[str], scope: Scope) -> Scope:
+    """Open a namespace. One that the library has is extended here, and left as it is there."""
+    for name in path:
+        own = value_of(scope.names.get(name))
+        if not isinstance(own, Scope):
+            own = Scope(scope)
+            libraries = [
+                lender for lender in map(value_of, scope.visible) if isinstance(lender, Library)
+            ]
+            lent = filter(None, (library.member(name, 0) for library in libraries))
+            own.visible = tuple(place for place in lent if isinstance(place.get(), Scope))
+            scope.names[name] = constant(own)
+        scope = own
+    return scope
+
+
+def _fail(message: str, at: int | None = None) -> NoReturn:
+    raise Fault(message, at)
+
+
+def _quietly(name: s.Name, scope: Scope, interpreter: "Interpreter") -> Scope | None:
+    """The members of a namespace or class; None if it comes from a header that is absent."""
+    try:
+        found = interpreter.evaluate(name, scope)
+    except Excess:
+        raise
+    except Fault:
+        return None
+    found = found.scope if isinstance(found, ClassType) else found
+    return found if isinstance(found, Scope) else None
+
+
+def _since(node: s.Node, scope: Scope) -> int:
+    """A class's members see each other in any order."""
+    return 0 if scope.owner else node.at
+
+
+def _declare_named(
+    node: s.Variable | s.FunctionDefinition, scope: Scope, interpreter: "Interpreter"
+) -> None:
+    name = node.name.parts[-1]
+    earlier = scope.names.get(name)
+    if isinstance(scope, Library) or (isinstance(earlier, Lazy) and earlier.is_spoiled):
+        return
+    if isinstance(node, s.Variable):
+        make = partial(_variable, node, scope, interpreter)
+        if not earlier:
+            scope.names[name] = Lazy(make, _since(node, scope))
+        elif isinstance(earlier, Lazy) and (node.initialiser or len(node.name.parts) > 1):
+            scope.names[name] = Lazy(make, earlier.since)
+        return
+    overloads = value_of(earlier)
+    if node.result is None and scope.owner:
+        overloads = scope.owner.constructors
+    elif not isinstance(overloads, Overloads):
+        overloads = Overloads(name, [])
+        scope.names[name] = constant(overloads)
+    interpreter.spend(len(overloads.functions))
+    is_new = not any(function.complete(node) for function in overloads.functions)
+    if is_new and "delete" not in node.specifiers:
+        overloads.functions.append(UserFunction(node, scope, interpreter))
+
+
+def _variable(node: s.Variable, scope: Scope, interpreter: "Interpreter") -> Ref:
+    name = node.name.parts
+    is_member = scope.owner and len(name) == 1
+    if not node.initialiser and (node.is_extern or is_member):
+        raise Fault(f"{quoted(name[-1])} is defined in another file")
+    return interpreter.initialised(node.type, node.initialiser, scope)
+
+
+def _declare_type(
+    node: s.ClassDefinition | s.Alias,
+    scope: Scope,
+    make: Callable[[Scope], object],
+    interpreter: "Interpreter",
+) -> None:
+    instances: dict[tuple[str, ...], object] = {}
+
+    def instantiate(arguments: Sequence[Any]) -> object:
+        inner = template_scope(node.template, arguments, {}, Scope(scope), interpreter)
+        if inner is None:
+            raise Fault(f"these are not the template arguments of {quoted(node.name)}")
+        if inner.instance not in instances:
+            instances[inner.instance] = make(inner)
+        return instances[inner.instance]
+
+    if node.template:
+        scope.names[node.name] = constant(Template(node.name, instantiate))
+    elif isinstance(node, s.ClassDefinition) or node.name not in scope.names:
+        # `typedef struct A {...} A` names one class twice.
+        scope.names[node.name] = Lazy(lambda: make(scope), _since(node, scope))
+
+
+def _declare_enum(node: s.EnumDefinition, scope: Scope, interpreter: "Interpreter") -> None:
+    members = Scope(scope)
+
+    def make_type() -> Type:
+        underlying = interpreter.type(node.underlying, scope) if node.underlying else INT
+        if not isinstance(underlying, IntegerType):
+            raise Fault(f"an enum cannot be based on {underlying.name}")
+        return EnumType(node.name, underlying, members)
+
+    def make_member(expression: s.Node) -> object:
+        value = interpreter.evaluate(expression, members)
+        member = enum.place().get().construct([value], interpreter)
+        if member != value:
+            raise Fault(f"{value} does not fit in {quoted(node.name)}")
+        return member
+
+    enum = scope.names[node.name] = Lazy(make_type, _since(node, scope))
+    for name, expression in node.members:
+        members.names[name.parts[-1]] = Lazy(partial(make_member, expression), _since(name, scope))
+    if not node.is_scoped:
+        scope.names.update(members.names)

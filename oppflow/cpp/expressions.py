@@ -1,0 +1,255 @@
+"""Evaluating expressions."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any, NoReturn
+
+from oppflow.core.findings import did_you_mean, quoted
+from oppflow.cpp import operators
+from oppflow.cpp import syntax as s
+from oppflow.cpp.calls import Ignored, Instance, Overloads, Template
+from oppflow.cpp.classes import Field
+from oppflow.cpp.containers import ArrayType, SequenceType
+from oppflow.cpp.context import Context, Fault
+from oppflow.cpp.numbers import CHAR, UINT64
+from oppflow.cpp.scope import Ref, Scope, place_of, value_of
+from oppflow.cpp.standard import AUTO
+from oppflow.cpp.strings import C_STRING
+from oppflow.cpp.values import POINTER, Braces, Container, Pointer, Type, type_of
+
+_PAIR_FIELDS = {"first": 0, "second": 1}
+
+
+class Evaluator(Context, ABC):
+    globals: Scope
+
+    @abstractmethod
+    def closure(self, node: s.Lambda, scope: Scope) -> Overloads: ...
+
+    def operand(self, node: s.Node, scope: Scope) -> Any:
+        """The value of an expression, or a `Ref` if it names a place."""
+        self.steps += 1
+        try:
+            return _EXPRESSIONS[type(node)](self, node, scope)
+        except Fault as fault:
+            if fault.at is None:
+                fault.at = node.at
+            raise
+
+    def evaluate(self, node: s.Node, scope: Scope) -> Any:
+        return value_of(self.operand(node, scope))
+
+    def type(self, node: s.Node, scope: Scope) -> Type:
+        found = self.evaluate(node, scope)
+        if not isinstance(found, Type):
+            raise Fault(f"{quoted(self.tokens.texts[node.at])} is not a type", node.at)
+        return found
+
+    def _literal(self, node: s.Literal, scope: Scope) -> object:
+        return node.value
+
+    def _this(self, node: s.This, scope: Scope) -> Pointer:
+        if scope.this is None:
+            raise Fault('"this" is used without an object')
+        return Pointer([scope.this], 0)
+
+    def _name(self, node: s.Name, scope: Scope) -> Any:
+        first = node.parts[0]
+        place = scope.find(first, node.at) if first else Ref([self.globals])
+        if place is None:
+            raise Fault(f"{quoted('::'.join(node.parts))} is not declared")
+        found = self._qualified(place, node, scope)
+        value = found.get()
+        return value.place(scope.this) if type(value) is Field else found
+
+    def _qualified(self, place: Ref, node: s.Name, scope: Scope) -> Ref:
+        """Follow the rest of a name, from what its first part means."""
+        for index, part in enumerate(node.parts):
+            if index:
+                owner = place.get()
+                members = owner.scope if isinstance(owner, Type) else owner
+                if not isinstance(members, Scope):
+                    raise Fault(f"{quoted(node.parts[index - 1])} is not a namespace or class")
+                place = members.member(part, node.at) or _missing("::".join(node.parts), members)
+            if node.arguments and index in node.arguments:
+                arguments = [self.evaluate(argument, scope) for argument in node.arguments[index]]
+                place = place_of(_instance(place.get(), arguments, part))
+        return place
+
+    def _type_name(self, node: s.TypeName, scope: Scope) -> Any:
+        """A template argument that is a plain name comes here too, and may be a number."""
+        if not (node.pointers or node.extents):
+            return self.evaluate(node.base, scope)
+        base = self.type(node.base, scope)
+        extents = node.extents
+        if base is CHAR and (node.pointers or extents):
+            base = C_STRING if node.pointers <= 1 else POINTER
+            extents = extents if node.pointers else extents[:-1]
+        elif node.pointers and base is not AUTO:
+            base = POINTER
+        for extent in reversed(extents):
+            length = UINT64.convert(self.evaluate(extent, scope), self) if extent else None
+            base = ArrayType("[]", base, length)
+        return base
+
+    def _type_of(self, node: s.TypeOf, scope: Scope) -> Type:
+        return type_of(self.evaluate(node.operand, scope))
+
+    def _size_of(self, node: s.SizeOf, scope: Scope) -> object:
+        is_item = isinstance(node.operand, s.Index)
+        found = self.evaluate(
+            node.operand.target if isinstance(node.operand, s.Index) else node.operand, scope
+        )
+        type = found if isinstance(found, Type) else type_of(found)
+        size = (
+            (type.element.size if isinstance(type, SequenceType) else None)
+            if is_item
+            else type.size
+        )
+        if size is None:
+            raise Fault(f"the size of {type.name} is not known")
+        return UINT64.cast(size)
+
+    def _brace_list(self, node: s.BraceList, scope: Scope) -> Braces:
+        return Braces([self.evaluate(item, scope) for item in node.items], node.designators)
+
+    def _name_list(self, node: s.NameList, scope: Scope) -> Braces:
+        self.handle(len(node.order))
+        values = [self.evaluate(name, scope) for name in node.distinct]
+        return Braces([values[index] for index in node.order])
+
+    def _unary(self, node: s.Unary, scope: Scope) -> Any:
+        if node.operator != "&":
+            return operators.unary(node.operator, self.evaluate(node.operand, scope))
+        place = place_of(self.operand(node.operand, scope))
+        return (
+            place.get() if isinstance(place.get(), Overloads) else Pointer(place.store, place.key)
+        )
+
+    def _binary(self, node: s.Binary, scope: Scope) -> Any:
+        left = self.evaluate(node.left, scope)
+        if node.operator == ",":
+            return self.operand(node.right, scope)
+        if node.operator == "&&":
+            return operators.truth(left) and self.holds(node.right, scope)
+        if node.operator == "||":
+            return operators.truth(left) or self.holds(node.right, scope)
+        return operators.binary(node.operator, left, self.evaluate(node.right, scope), self)
+
+    def holds(self, condition: s.Node, scope: Scope) -> bool:
+        return operators.truth(self.evaluate(condition, scope))
+
+    def _assignment(self, node: s.Assignment, scope: Scope) -> Any:
+        value = self.evaluate(node.value, scope)
+        place = self.operand(node.target, scope)
+        if not isinstance(place, Ref):
+            raise Fault("this cannot be assigned to")
+        old = place.get()
+        if node.operator:
+            value = operators.binary(node.operator, old, value, self)
+        operators.assign(place, value, self)
+        return old if node.gives_old_value else place
+
+    def _conditional(self, node: s.Conditional, scope: Scope) -> Any:
+        return self.operand(
+            node.then if self.holds(node.condition, scope) else node.otherwise, scope
+        )
+
+    def _construction(self, node: s.Construction, scope: Scope) -> Any:
+        return self.type(node.type, scope).convert(self.evaluate(node.braces, scope), self)
+
+    def _index(self, node: s.Index, scope: Scope) -> Any:
+        target = self.evaluate(node.target, scope)
+        return operators.subscript(target, self.evaluate(node.index, scope), self)
+
+    def _member(self, node: s.Member, scope: Scope) -> Any:
+        member = self._selected(node, scope)[1]
+        if isinstance(member.get(), Overloads):
+            raise Fault(f"the method {quoted(node.name.parts[-1])} is not called")
+        return member
+
+    def _selected(self, node: s.Member, scope: Scope) -> tuple[Any, Ref]:
+        """The object, and its member."""
+        name = node.name.parts[0]
+        if type(node.target) is s.This and scope.this is not None:
+            this, members = scope.this, scope.owner.scope
+        else:
+            this = self.evaluate(node.target, scope)
+            members = type_of(this).scope
+        if len(node.name.parts) > 1:
+            return this, self._qualified(
+                scope.find(name, node.at) or _missing(name, members), node.name, scope
+            )
+        place = members.member(name, node.at)
+        if place is None:
+            if type(this) is Container and this.type.kind == "std::pair" and name in _PAIR_FIELDS:
+                return this, this.iterator(_PAIR_FIELDS[name]).target()
+            _missing(f"{type_of(this).name}::{name}", members)
+        if node.name.arguments:
+            place = self._qualified(place, node.name, scope)
+        member = place.get()
+        return this, member.place(this) if type(member) is Field else place
+
+    def _call(self, node: s.Call, scope: Scope) -> Any:
+        callee = node.callee
+        name: s.Name | None
+        if type(callee) is s.Member:
+            this, place = self._selected(callee, scope)
+            function, name = place.get(), callee.name
+        else:
+            this, function = scope.this, self.evaluate(callee, scope)
+            name = callee if type(callee) is s.Name else None
+        if type(function) is Ignored:
+            return this
+        operands = [self.operand(argument, scope) for argument in node.arguments]
+        self.calling = node.at
+        if type(function) is Overloads:
+            if type(this) is Instance and name and len(name.parts) == 1:
+                function = _overrider(function, this, node.at)
+            return function.call(this, operands, self)
+        if not isinstance(function, Type):
+            raise Fault(f"cannot call {type_of(function).name}")
+        if isinstance(callee, s.TypeName) and callee.is_reference and len(operands) == 1:
+            return function.bind(operands[0], self)
+        return function.construct(operands, self)
+
+
+def _overrider(function: Overloads, this: Instance, at: int) -> Overloads:
+    if not any(candidate.is_virtual for candidate in function.functions):
+        return function
+    found = value_of(this.stage.scope.member(function.name, at))
+    return found if isinstance(found, Overloads) else function
+
+
+def _instance(template: object, arguments: list[Any], name: str) -> object:
+    if isinstance(template, Overloads):
+        return Overloads(template.name, template.functions, arguments)
+    if isinstance(template, Template):
+        return template.instantiate(arguments)
+    raise Fault(f"{quoted(name)} is not a template")
+
+
+def _missing(name: str, members: Scope) -> NoReturn:
+    hint = did_you_mean(name.rpartition("::")[2], members.every_name())
+    raise Fault(f"{quoted(name)} is not known" + (f"; {hint}" if hint else ""))
+
+
+_EXPRESSIONS: dict[type, Callable[[Evaluator, Any, Scope], Any]] = {
+    s.Literal: Evaluator._literal,
+    s.This: Evaluator._this,
+    s.Name: Evaluator._name,
+    s.TypeName: Evaluator._type_name,
+    s.TypeOf: Evaluator._type_of,
+    s.SizeOf: Evaluator._size_of,
+    s.BraceList: Evaluator._brace_list,
+    s.NameList: Evaluator._name_list,
+    s.Unary: Evaluator._unary,
+    s.Binary: Evaluator._binary,
+    s.Assignment: Evaluator._assignment,
+    s.Conditional: Evaluator._conditional,
+    s.Construction: Evaluator._construction,
+    s.Index: Evaluator._index,
+    s.Member: Evaluator._member,
+    s.Call: Evaluator._call,
+    s.Lambda: lambda evaluator, node, scope: evaluator.closure(node, scope),
+}

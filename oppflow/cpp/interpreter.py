@@ -1,0 +1,221 @@
+"""Running statements and function bodies."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+from msgspec import Struct
+
+from oppflow.core.findings import Location, quoted
+from oppflow.cpp import syntax as s
+from oppflow.cpp.calls import Instance, Overloads
+from oppflow.cpp.classes import Field
+from oppflow.cpp.containers import begin, between, end
+from oppflow.cpp.context import Excess, Fault
+from oppflow.cpp.declarations import DECLARATIONS, declare
+from oppflow.cpp.expressions import Evaluator
+from oppflow.cpp.functions import UserFunction
+from oppflow.cpp.lexer import Tokens
+from oppflow.cpp.operators import binary
+from oppflow.cpp.parser import Parser
+from oppflow.cpp.scope import Ref, Scope, place_of, value_of
+from oppflow.cpp.values import Braces, Container, copy, type_of
+
+MAX_CALL_DEPTH = 32
+
+
+class _Exit(Struct, frozen=True):
+    """A jump on its way out."""
+
+    keyword: str
+    operand: Any = None
+
+
+class Interpreter(Evaluator):
+    """Evaluates one translation unit. It knows nothing of files, the network or the clock."""
+
+    def __init__(self, tokens: Tokens, library: Scope) -> None:
+        super().__init__(tokens)
+        self.parser = Parser(tokens.texts)
+        self.globals = Scope()
+        self.globals.visible = (Ref([library]),)
+        self.macro_calls: list[tuple[s.MacroCall, Scope]] = []
+        self.classes: list[tuple[s.ClassDefinition, Scope]] = []
+        self._statics: dict[tuple[int, tuple[str, ...]], Ref] = {}
+        self._depth = 0
+
+    def load(self) -> Self:
+        """Declare everything, and evaluate nothing."""
+        with self.reporting():
+            for node in self.parser.unit():
+                self.declare(node, self.globals)
+        return self
+
+    def append(self, texts: list[str], where: Location) -> int:
+        """Add tokens after all others, where they see every declaration; returns their start."""
+        at = len(self.tokens.texts)
+        self.tokens.files.append((at, where.path))
+        self.tokens.texts.extend(["", *texts])
+        self.tokens.lines.extend([where.line] * (len(texts) + 1))
+        self.parser.append(["", *texts])
+        return at + 1
+
+    def declare(self, node: s.Node, scope: Scope) -> None:
+        declare(node, scope, self)
+
+    def run_body(self, function: s.FunctionDefinition, frame: Scope) -> Any:
+        """The operand of the `return` that ends it."""
+        if function.body is None:
+            raise Fault(
+                f"{quoted(function.name.parts[-1])} has no body in this file or its includes"
+            )
+        if self._depth >= MAX_CALL_DEPTH:
+            raise Excess(f"calls nest more than {MAX_CALL_DEPTH} deep")
+        self._depth += 1
+        try:
+            exit = self._execute(self.parser.body_at(function.body), frame)
+        finally:
+            self._depth -= 1
+        return exit.operand if exit else None
+
+    def closure(self, node: s.Lambda, scope: Scope) -> Overloads:
+        captured = Scope(scope, is_local=True)
+        if node.copies_by_default:
+            self.spend(node.end - node.at)
+            for name in dict.fromkeys(self.tokens.texts[node.at : node.end]):
+                if name not in node.shared and (place := scope.local(name)):
+                    captured.names[name] = Ref([copy(place.get(), self)])
+        for name, source in node.copied.items():
+            captured.names[name] = Ref([copy(self.evaluate(source, scope), self)])
+        for name, source in node.shared.items():
+            captured.names[name] = place_of(self.operand(source, scope))
+        return Overloads("a lambda", [UserFunction(node.function, captured, self)])
+
+    def operands(self, initialiser: s.Node, scope: Scope) -> list[Any]:
+        """What `(a, b)` or `{a, b}` passes to a base's constructor."""
+        if isinstance(initialiser, s.Arguments):
+            return [self.operand(item, scope) for item in initialiser.items]
+        return list(self.evaluate(initialiser, scope).items)
+
+    def initialised(self, declared: s.TypeName, initialiser: s.Node | None, scope: Scope) -> Ref:
+        """A new variable."""
+        if initialiser is None or isinstance(initialiser, s.Arguments):
+            operands = self.operands(initialiser, scope) if initialiser else []
+            if not (declared.is_reference and len(operands) == 1):
+                self.calling = declared.at
+                return Ref([self.type(declared, scope).construct(operands, self)])
+            return self.holding(declared, operands[0], scope)
+        return self.holding(declared, self.operand(initialiser, scope), scope)
+
+    def holding(self, declared: s.TypeName, operand: Any, scope: Scope) -> Ref:
+        type = self.type(declared, scope)
+        if declared.is_reference:
+            return type.bind(operand, self)
+        return Ref([type.convert(value_of(operand), self)])
+
+    def bind(self, variable: s.Variable, operand: Any, scope: Scope) -> None:
+        _name(variable, self.holding(variable.type, operand, scope), scope)
+
+    def define(self, variable: s.Variable, scope: Scope) -> None:
+        key = variable.at, scope.instance
+        place = self._statics.get(key) if variable.is_static else None
+        place = place or self.initialised(variable.type, variable.initialiser, scope)
+        if variable.is_static:
+            self._statics[key] = place
+        _name(variable, place, scope)
+
+    def _execute(self, node: s.Node, scope: Scope) -> _Exit | None:
+        try:
+            self.spend()
+            match node:
+                case s.Call():
+                    self.operand(node, scope)
+                case s.Block():
+                    return self._sequence(node.statements, scope)
+                case s.Variable():
+                    self.define(node, scope)
+                case s.If():
+                    branch = node.then if self.holds(node.condition, scope) else node.otherwise
+                    return self._execute(branch, scope) if branch else None
+                case s.Loop():
+                    return self._loop(node, scope)
+                case s.RangeLoop():
+                    return self._range_loop(node, scope)
+                case s.Switch():
+                    return self._switch(node, scope)
+                case s.Jump(keyword="throw"):
+                    raise Fault("the code throws an exception here")
+                case s.Jump():
+                    return _Exit(node.keyword, node.value and self.operand(node.value, scope))
+                case _ if isinstance(node, DECLARATIONS):
+                    self.declare(node, scope)
+                case _:
+                    self.operand(node, scope)
+        except Fault as fault:
+            if fault.at is None:
+                fault.at = node.at
+            raise
+        return None
+
+    def _sequence(self, statements: Sequence[s.Node], outer: Scope) -> _Exit | None:
+        scope = Scope(outer, is_local=True)
+        for statement in statements:
+            if exit := self._execute(statement, scope):
+                return exit
+        return None
+
+    def _loop(self, node: s.Loop, scope: Scope) -> _Exit | None:
+        goes_on = not node.tests_first or self.holds(node.condition, scope)
+        while goes_on:
+            exit = self._execute(node.body, scope)
+            if exit and exit.keyword != "continue":
+                return _past_break(exit)
+            if node.step:
+                self.operand(node.step, scope)
+            goes_on = self.holds(node.condition, scope)
+        return None
+
+    def _range_loop(self, node: s.RangeLoop, scope: Scope) -> _Exit | None:
+        items = self.evaluate(node.range, scope)
+        if isinstance(items, Container):
+            operands = between(begin(self, items), end(self, items), self)
+        elif isinstance(items, Braces):
+            operands = items.items
+        else:
+            raise Fault(f"cannot loop over {type_of(items).name}")
+        for operand in operands:
+            turn = Scope(scope, is_local=True)
+            self.bind(node.variable, operand, turn)
+            exit = self._execute(node.body, turn)
+            if exit and exit.keyword != "continue":
+                return _past_break(exit)
+        return None
+
+    def _switch(self, node: s.Switch, scope: Scope) -> _Exit | None:
+        subject = self.evaluate(node.subject, scope)
+        start = len(node.statements)
+        for label, index in node.cases:
+            if label is None:
+                start = index
+            elif binary("==", subject, self.evaluate(label, scope), self):
+                start = index
+                break
+        return _past_break(self._sequence(node.statements[start:], scope))
+
+
+def _past_break(exit: _Exit | None) -> _Exit | None:
+    return None if exit and exit.keyword == "break" else exit
+
+
+def _name(variable: s.Variable, place: Ref, scope: Scope) -> None:
+    if not variable.bindings:
+        scope.names[variable.name.parts[-1]] = place
+        return
+    whole = place.get()
+    parts = []
+    if isinstance(whole, Container):
+        parts = [Ref(whole.items, index) for index in range(len(whole.items))]
+    elif isinstance(whole, Instance):
+        parts = [Field(name).place(whole) for name in whole.fields]
+    if len(parts) != len(variable.bindings):
+        raise Fault(f"cannot unpack {type_of(whole).name} into {len(variable.bindings)} names")
+    scope.names.update(zip(variable.bindings, parts, strict=True))

@@ -1,0 +1,52 @@
+"""The values of number, character and string tokens."""
+
+import re
+
+from oppflow.core.findings import quoted
+from oppflow.cpp.context import Fault
+from oppflow.cpp.numbers import CHAR, FLOAT, INT, INT64, UINT32, UINT64
+
+_INTEGER = re.compile(r"(0x[0-9a-f]{1,32}|0b[01]{1,64}|0[0-7]{0,32}|[1-9][0-9]{0,32})([ul]{0,3})")
+_FLOAT = re.compile(r"((?:[0-9]++\.[0-9]*+|\.[0-9]++|[0-9]++(?=e))(?:e[-+]?[0-9]++)?)([fl]?)")
+_ESCAPE = re.compile(rb"\\(?:x([0-9a-fA-F]{1,2})|([0-3]?[0-7]{1,2})|u([0-9a-fA-F]{4})|(.))")
+_LETTERS = dict(zip(b"abfnrtv", b"\a\b\f\n\r\t\v", strict=True))
+
+
+def number(token: str) -> object:
+    text = token.replace("'", "").lower()
+    if match := _INTEGER.fullmatch(text):
+        digits, suffix = match.groups()
+        value = int(digits, 8 if digits[0] == "0" and digits.isdigit() else 0)
+        may_be_unsigned = "u" in suffix or digits[0] == "0"
+        for type in (INT64, UINT64) if "l" in suffix else (INT, UINT32, INT64, UINT64):
+            if value <= type.highest and ("u" not in suffix if type.lowest else may_be_unsigned):
+                return type.cast(value)
+    elif match := _FLOAT.fullmatch(text):
+        return FLOAT.cast(float(match[1])) if match[2] == "f" else float(match[1])
+    raise Fault(f"cannot read the number {quoted(token)}")
+
+
+def string(token: str) -> str:
+    text = token[1:-1]
+    if len(token) < 2 or token[-1] != token[0]:
+        raise Fault("this string or character never closes")
+    try:
+        return _ESCAPE.sub(_unescaped, text.encode()).decode() if "\\" in text else text
+    except UnicodeError:
+        raise Fault(f"the escapes in {quoted(text)} do not spell UTF-8") from None
+
+
+def character(token: str) -> object:
+    text = string(token)
+    if len(text) != 1 or not text.isascii():
+        raise Fault(f"{quoted(text)} is not one ASCII character")
+    return CHAR.cast(ord(text))
+
+
+def _unescaped(escape: re.Match[bytes]) -> bytes:
+    hexadecimal, octal, code_point, letter = escape.groups()
+    if code_point:
+        return chr(int(code_point, 16)).encode()
+    if letter:
+        return bytes([_LETTERS.get(letter[0], letter[0])])
+    return bytes([int(hexadecimal, 16) if hexadecimal else int(octal, 8)])

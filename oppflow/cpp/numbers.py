@@ -1,0 +1,154 @@
+"""Numbers and enums, with the widths and conversions of 64-bit Linux."""
+
+import math
+import operator
+import struct
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from oppflow.cpp.context import Context, Fault
+from oppflow.cpp.scope import Scope, value_of
+from oppflow.cpp.values import CONVERTED, PLAIN_TYPES, PROMOTED, Rank, Type, type_of
+
+
+class NumberType(Type):
+    size: int
+    lowest: float
+    highest: float
+
+    def __init__(self, name: str, size: int, base: type, is_plain: bool) -> None:
+        super().__init__(name)
+        self.size = size
+        self.value_class: Any = base if is_plain else type(name, (base,), {"type": self})
+        if is_plain:
+            PLAIN_TYPES[base] = self
+
+    def cast(self, value: float) -> Any:
+        return self.value_class(value)
+
+    def holds(self, value: object) -> bool:
+        return type(value) is self.value_class
+
+    def rank(self, value: Any, context: Context) -> Rank:
+        if self.holds(value) or not isinstance(value, int | float):
+            return super().rank(value, context)
+        return (
+            PROMOTED
+            if _promoted(value) is self or (self, value.__class__) == _WIDENED
+            else CONVERTED
+        )
+
+    def construct(self, operands: Sequence[Any], context: Context) -> Any:
+        value = value_of(operands[0]) if operands else 0
+        if len(operands) <= 1 and isinstance(value, int | float):
+            return self.cast(value)
+        return super().construct(operands, context)
+
+
+class IntegerType(NumberType):
+    lowest: int
+    highest: int
+
+    def __init__(self, name: str, size: int, is_signed: bool, is_plain: bool = False) -> None:
+        super().__init__(name, size, int, is_plain)
+        self.lowest = -(1 << 8 * size - 1) if is_signed else 0
+        self.highest = self.lowest + (1 << 8 * size) - 1
+
+    def cast(self, value: float) -> Any:
+        if isinstance(value, float) and not self.lowest - 1 < value < self.highest + 1:
+            raise Fault(f"{value:g} does not fit in {self.name}")
+        return self.value_class((int(value) - self.lowest) % (1 << 8 * self.size) + self.lowest)
+
+
+class EnumType(IntegerType):
+    def __init__(self, name: str, underlying: IntegerType, scope: Scope) -> None:
+        super().__init__(name, underlying.size, underlying.lowest < 0)
+        self.scope = scope
+
+    def rank(self, value: Any, context: Context) -> Rank:
+        return Type.rank(self, value, context)
+
+
+class _Float(NumberType):
+    def cast(self, value: float) -> Any:
+        try:
+            return self.value_class(struct.unpack("f", struct.pack("f", value))[0])
+        except OverflowError:
+            return self.value_class(math.copysign(math.inf, value))
+
+
+BOOL = NumberType("bool", 1, bool, is_plain=True)
+DOUBLE = NumberType("double", 8, float, is_plain=True)
+FLOAT = _Float("float", 4, float, is_plain=False)
+CHAR = IntegerType("char", 1, is_signed=True)
+INT = IntegerType("int", 4, is_signed=True, is_plain=True)
+INTEGERS = {
+    name: INT if name == "int32_t" else IntegerType(name, size, is_signed=not sign)
+    for size in (1, 2, 4, 8)
+    for sign in ("", "u")
+    for name in [f"{sign}int{8 * size}_t"]
+}
+UINT32, INT64, UINT64 = INTEGERS["uint32_t"], INTEGERS["int64_t"], INTEGERS["uint64_t"]
+
+_WIDENED = DOUBLE, FLOAT.value_class
+_BY_RANK: list[NumberType] = [INT, UINT32, INT64, UINT64, FLOAT, DOUBLE]
+
+COMPARISONS: dict[str, Callable[[Any, Any], bool]] = {
+    "==": operator.eq,
+    "!=": operator.ne,
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+}
+
+
+def _quotient(left: int, right: int) -> int:
+    """C++ rounds towards zero."""
+    return abs(left) // abs(right) * (1 if (left < 0) == (right < 0) else -1)
+
+
+_ON_FLOATS: dict[str, Callable[[Any, Any], Any]] = {
+    "+": operator.add,
+    "-": operator.sub,
+    "*": operator.mul,
+    "/": operator.truediv,
+}
+_ON_INTEGERS = _ON_FLOATS | {
+    "/": _quotient,
+    "%": lambda left, right: left - right * _quotient(left, right),
+    "&": operator.and_,
+    "|": operator.or_,
+    "^": operator.xor,
+    "<<": operator.lshift,
+    ">>": operator.rshift,
+}
+
+
+def arithmetic(sign: str, left: float, right: float) -> Any:
+    is_shift = sign in ("<<", ">>")
+    type = _promoted(left)
+    if not is_shift:
+        type = max(type, _promoted(right), key=_BY_RANK.index)
+        left, right = type.cast(left), type.cast(right)
+    if sign in COMPARISONS:
+        return COMPARISONS[sign](left, right)
+    operations = _ON_INTEGERS if isinstance(left + right, int) else _ON_FLOATS
+    if sign not in operations:
+        raise Fault(f'"{sign}" takes integers')
+    if sign in ("/", "%") and not right:
+        raise Fault("division by zero")
+    if is_shift and not 0 <= right < 8 * type.size:
+        raise Fault(f"cannot shift {type.name} by {right}")
+    result = operations[sign](left, right)
+    if type in (INT, INT64) and not is_shift and not type.lowest <= result <= type.highest:
+        raise Fault(f"the result overflows {type.name}")
+    return type.cast(result)
+
+
+def _promoted(value: float) -> NumberType:
+    type = type_of(value)
+    assert isinstance(type, NumberType)
+    if isinstance(type, EnumType) and type.size >= INT.size:
+        return INTEGERS[f"{'' if type.lowest else 'u'}int{8 * type.size}_t"]
+    return type if type in _BY_RANK else INT

@@ -1,0 +1,68 @@
+"""What the built-in operators do to values."""
+
+from typing import Any
+
+from oppflow.cpp import containers, strings
+from oppflow.cpp.context import Context, Fault
+from oppflow.cpp.numbers import CHAR, COMPARISONS, INT64, arithmetic
+from oppflow.cpp.scope import Ref
+from oppflow.cpp.values import POINTER, Container, Pointer, decayed, listed, type_of
+
+
+def truth(value: object) -> bool:
+    if isinstance(value, int | float):
+        return bool(value)
+    if isinstance(value, str) or POINTER.holds(value):
+        return value is not None
+    raise Fault(f"{type_of(value).name} is neither true nor false")
+
+
+def unary(sign: str, value: Any) -> Any:
+    if sign == "!":
+        return not truth(value)
+    if sign == "*" and isinstance(value := decayed(value), Pointer):
+        return value.target()
+    if sign == "~" and isinstance(value, int):
+        return arithmetic("^", value, -1)
+    if sign in "+-" and isinstance(value, int | float):
+        return arithmetic("*", value, int(f"{sign}1"))
+    raise Fault(f'cannot apply "{sign}" to {type_of(value).name}')
+
+
+def binary(sign: str, left: Any, right: Any, context: Context) -> Any:
+    if isinstance(left, int | float) and isinstance(right, int | float):
+        return arithmetic(sign, left, right)
+    if sign == "+" and (text := strings.joined(left, right, context)) is not None:
+        return text
+    match decayed(left), decayed(right):
+        case Pointer() as pointer, int(distance) if sign in ("+", "-"):
+            return pointer.moved(distance if sign == "+" else -distance)
+        case Pointer() as last, Pointer() as first if sign == "-":
+            return INT64.cast(first.distance_to(last))
+        case Pointer() as one, Pointer() as other if sign in ("==", "!="):
+            return one.is_at(other) == (sign == "==")
+        case Pointer() as one, Pointer() as other if sign in COMPARISONS:
+            return COMPARISONS[sign](0, one.distance_to(other))
+        case (None, _) | (_, None) if sign in ("==", "!="):
+            return (truth(left) == truth(right)) == (sign == "==")
+        case (str(), str()) | (Container(), Container()) if sign in COMPARISONS:
+            if type_of(left).name == type_of(right).name:
+                return COMPARISONS[sign](
+                    *(containers.comparable(v, context) for v in (left, right))
+                )
+    raise Fault(f'cannot apply "{sign}" to ({listed((left, right))})')
+
+
+def subscript(target: Any, key: Any, context: Context) -> Any:
+    if isinstance(target, Container):
+        return containers.subscript(context, target, key)
+    if isinstance(target, str) and isinstance(key, int):
+        return CHAR.cast(Pointer(strings.encoded(target, context) + b"\0", key).target().get())
+    return unary("*", binary("+", target, key, context))
+
+
+def assign(place: Ref, value: Any, context: Context) -> None:
+    """A place has the type of the value that it holds; only a null pointer's is open."""
+    old = place.get()
+    is_text_pointer = {type(old), type(value)} == {str, type(None)}
+    place.set(value if is_text_pointer else type_of(old).convert(value, context))

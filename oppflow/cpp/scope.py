@@ -1,0 +1,123 @@
+"""Names, and the places that they stand for."""
+
+from collections.abc import Callable
+from typing import Any
+
+from oppflow.cpp.context import Fault
+
+
+class Ref:
+    """A place that holds a value: a variable, a field or an item."""
+
+    __slots__ = ("key", "store")
+
+    def __init__(self, store: Any, key: int | str = 0) -> None:
+        self.store, self.key = store, key
+
+    def get(self) -> Any:
+        try:
+            return self.store[self.key]
+        except LookupError:
+            raise Fault("this refers to something that does not exist at this point") from None
+
+    def set(self, value: object) -> None:
+        self.get()
+        if isinstance(self.store, tuple):
+            raise Fault("this cannot be assigned to")
+        self.store[self.key] = value
+
+
+def value_of(operand: Any) -> Any:
+    """An operand is a value, or a `Ref` when it can be assigned to."""
+    return operand.get() if type(operand) is Ref else operand
+
+
+def place_of(operand: object) -> Ref:
+    return operand if isinstance(operand, Ref) else Ref([operand])
+
+
+def constant(value: object) -> Ref:
+    """A place that cannot be assigned to. The library's are shared between evaluations."""
+    return Ref((value,))
+
+
+class Lazy:
+    """A declaration outside any function. It is evaluated when first used, if ever."""
+
+    __slots__ = ("_make", "_place", "is_spoiled", "since")
+
+    def __init__(
+        self, make: Callable[[], object], since: int = 0, is_spoiled: bool = False
+    ) -> None:
+        self._make = make
+        self._place: Ref | None = None
+        self.since = since
+        """The first token that can see it."""
+        self.is_spoiled = is_spoiled
+        """One declaration of this name was unreadable, so no other may stand in for it."""
+
+    def place(self) -> Ref:
+        if self._place is None:
+            make, self._make = self._make, _circular
+            try:
+                self._place = place_of(make())
+            finally:
+                self._make = make
+        return self._place
+
+
+def _circular() -> object:
+    raise Fault("this is defined in terms of itself")
+
+
+class Scope:
+    """A namespace, a class or a block."""
+
+    __slots__ = ("instance", "is_local", "names", "owner", "parent", "this", "visible")
+
+    def __init__(self, parent: "Scope | None" = None, *, is_local: bool = False) -> None:
+        self.names: dict[str, Ref | Lazy] = {}
+        self.parent = parent
+        self.is_local = is_local
+        self.visible: tuple[Ref | Lazy, ...] = ()
+        """Base classes and used namespaces: whatever lends its names to this scope."""
+        self.this: Any = parent and parent.this
+        self.owner: Any = parent and parent.owner
+        """The class whose code this is."""
+        self.instance: tuple[str, ...] = parent.instance if parent else ()
+        """The template arguments in force."""
+
+    def find(self, name: str, at: int) -> Ref | None:
+        """What an unqualified name means at the token `at`."""
+        scope: Scope | None = self
+        while scope:
+            if (name in scope.names or scope.visible) and (found := scope.member(name, at)):
+                return found
+            scope = scope.parent
+        return None
+
+    def local(self, name: str) -> Ref | None:
+        """The variable of this name in the enclosing function, if there is one."""
+        if not (self.is_local and self.parent):
+            return None
+        entry = self.names.get(name)
+        return entry if isinstance(entry, Ref) else self.parent.local(name)
+
+    def every_name(self) -> list[str]:
+        """Its own names and those of its lenders, for a spelling hint."""
+        lenders = (value_of(lender) for lender in self.visible if isinstance(lender, Ref))
+        return [name for scope in (self, *lenders) for name in scope.names][:1000]
+
+    def member(self, name: str, at: int) -> Ref | None:
+        scopes = [self]
+        for scope in scopes:
+            entry = scope.names.get(name)
+            if isinstance(entry, Ref):
+                return entry
+            if entry and entry.since <= at:
+                return entry.place()
+            for lender in scope.visible:
+                lent = (lender if isinstance(lender, Ref) else lender.place()).get()
+                if lent not in scopes:
+                    scopes.append(lent)
+        return None

@@ -1,0 +1,48 @@
+"""What the unit of work for a C++ file is given, and gives back."""
+
+from msgspec import Struct
+
+from oppflow.core.findings import Finding, Location
+from oppflow.opdef.switches import Switches
+from oppflow.opinfo.convert import Options
+from oppflow.opinfo.model import Entry
+
+
+class Job(Struct, frozen=True):
+    path: str
+    options: Options
+    switches: Switches
+    configuring: tuple[str, ...] = ()
+    """Other files that register configs for its ops."""
+
+
+class Variant(Struct, frozen=True, array_like=True):
+    """An entry that several SoCs share."""
+
+    entry: Entry
+    socs: list[str]
+
+
+class Derived(Struct, frozen=True, array_like=True):
+    """One op. Its findings travel with it, since a generated file can make some of them moot."""
+
+    name: str
+    location: Location
+    variants: list[Variant] = []
+    faults: list[Finding] = []
+    """What is wrong with the definition."""
+    reviews: list[Finding] = []
+    """What the op-info rules say about its entries."""
+    unreadable: Finding | None = None
+
+    @property
+    def socs(self) -> list[str]:
+        return [soc for variant in self.variants for soc in variant.socs]
+
+
+class Outcome(Struct, frozen=True, array_like=True):
+    ops: list[Derived] = []
+    configures: list[str] = []
+    """The ops of other files for which it has a `REGISTER_OP_AICORE_CONFIG`."""
+    findings: list[Finding] = []
+    """Those that concern none of its ops."""

@@ -1,0 +1,118 @@
+"""All the definitions of a project, set against each other and against generated files."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from msgspec.structs import replace
+
+from oppflow.core.findings import Finding, Severity, quoted
+from oppflow.core.tree import Tree
+from oppflow.core.work import Work
+from oppflow.opdef.outcome import Derived, Job, Outcome
+from oppflow.opdef.rules import DEFINED_TWICE, DISAGREES
+from oppflow.opdef.switches import Switches
+from oppflow.opinfo.convert import Options
+from oppflow.opinfo.model import Entry
+
+_FIELDS_SHOWN = 8
+_NO_SWITCHES = Switches()
+
+
+def read_definitions(
+    work: Work,
+    paths: Sequence[str],
+    generated: Sequence[Entry],
+    options: Options,
+    switches: Switches = _NO_SWITCHES,
+) -> list[Entry]:
+    """The entries that `paths` define, but for those that `generated` already supplies."""
+    supplied: dict[str, dict[str | None, Entry]] = {}
+    for entry in generated:
+        if not entry.is_cpu:
+            supplied.setdefault(entry.name, {})[entry.soc] = entry
+    entries: dict[tuple[str, str], Entry] = {}
+    defined: dict[str, Derived] = {}
+    for outcome in _outcomes(work, {path: Job(path, options, switches) for path in paths}):
+        work.findings += outcome.findings
+        for op in outcome.ops:
+            given = supplied.get(op.name, {})
+            work.findings += _findings(op, given)
+            if op.variants:
+                work.findings += _repetition(op, defined.setdefault(op.name, op), entries)
+            for variant in op.variants:
+                for soc in variant.socs:
+                    entries[op.name, soc] = replace(variant.entry, soc=soc)
+                    if soc in given:
+                        work.findings += _disagreement(given[soc], variant.entry)
+    return [entry for entry in entries.values() if entry.soc not in supplied.get(entry.name, ())]
+
+
+def read_file(tree: Tree, job: Job) -> tuple[Outcome, list[Finding]]:
+    """The unit of work. It may run again with more configs, so its findings stay in its outcome."""
+    # A run that finds everything in the cache never loads the evaluator.
+    from oppflow.opdef.unit import outcome_of
+
+    return outcome_of(tree, job), []
+
+
+def _outcomes(work: Work, jobs: Mapping[str, Job]) -> Iterator[Outcome]:
+    outcomes = work.map(read_file, jobs)
+    configuring: dict[str, list[str]] = {}
+    for path, outcome in outcomes.items():
+        for name in outcome.configures:
+            configuring.setdefault(name, []).append(path)
+    again = {}
+    for path, outcome in outcomes.items():
+        if others := {other for op in outcome.ops for other in configuring.get(op.name, ())}:
+            again[f"{path}#configs"] = replace(jobs[path], configuring=tuple(sorted(others)))
+    redone = work.map(read_file, again) if again else {}
+    return (redone.get(f"{path}#configs", outcome) for path, outcome in outcomes.items())
+
+
+def _findings(op: Derived, given: Mapping[str | None, Entry]) -> Iterator[Finding]:
+    if op.unreadable and given:
+        advice = "its generated op-info is used, and cannot be compared with the definition"
+        yield replace(op.unreadable, severity=Severity.INFO, fatal=False, help=advice)
+    elif op.unreadable:
+        yield op.unreadable
+    yield from op.faults
+    # The generated entries have had their own review.
+    is_covered = bool(given) and all(soc in given for soc in op.socs)
+    yield from (f for f in op.reviews if not (f.soc in given if f.soc else is_covered))
+
+
+def _repetition(
+    op: Derived, first: Derived, entries: Mapping[tuple[str, str], Entry]
+) -> Iterator[Finding]:
+    # One file may include another that is read on its own too.
+    taken = {soc: entry.location for soc in op.socs if (entry := entries.get((op.name, soc)))}
+    shared = [soc for soc, where in taken.items() if where != op.location]
+    other = taken[shared[0]] if shared else first.location
+    if other != op.location:
+        socs = quoted(", ".join(sorted(shared))) if shared else "other SoCs"
+        message = f"{quoted(op.name)} is also defined, for {socs}, in {quoted(other.path, 300)}"
+        severity = None if shared else Severity.WARNING
+        yield DEFINED_TWICE.at(op.location, message, op=op.name, see=other, severity=severity)
+
+
+def _disagreement(generated: Entry, derived: Entry) -> Iterator[Finding]:
+    if generated.text == derived.text:
+        return
+    theirs, ours = _fields(generated), _fields(derived)
+    if keys := sorted(key for key in theirs | ours if theirs.get(key) != ours.get(key)):
+        listed = ", ".join(quoted(key) for key in keys[:_FIELDS_SHOWN])
+        more = f" and {len(keys) - _FIELDS_SHOWN} more" * (len(keys) > _FIELDS_SHOWN)
+        place = quoted(derived.location.path, 300)
+        message = f"{quoted(generated.name)} differs from its definition in {place}: {listed}{more}"
+        group = keys[0].partition(".")[0]
+        where, see = generated.op().locate(group), derived.op().locate(group)
+        yield DISAGREES.at(where, message, op=generated.name, soc=generated.soc, see=see)
+
+
+def _fields(entry: Entry) -> dict[str, str]:
+    """The build adds `kernelSrc` afterwards, and an ini loses a value's outer spaces."""
+    return {
+        f"{group}.{field}": value.strip()
+        for group, fields in entry.op().groups.items()
+        if group != "kernelSrc"
+        for field, value in fields.items()
+    }

@@ -1,0 +1,100 @@
+"""The faults of definitions. Many are ones that CANN's op_build only writes to its log."""
+
+from oppflow.core.findings import Severity
+from oppflow.core.rules import Rule
+
+NOT_REGISTERED = Rule(
+    "def-not-registered",
+    Severity.ERROR,
+    finds="A class derived from OpDef that no OP_ADD names.",
+    why="It compiles, and its op is missing from the package.",
+    fix="add OP_ADD(TheClass); after the class",
+)
+NOT_COMPILED = Rule(
+    "def-not-compiled",
+    Severity.WARNING,
+    finds="A definition whose CMakeLists.txt says ACLNNTYPE no_need_aclnn.",
+    why="The build compiles no definition of that kind, so the op gets no op-info.",
+    fix="use aclnn_exclude to keep the op without a generated API, or delete the definition",
+)
+DEFINED_TWICE = Rule(
+    "def-duplicate",
+    Severity.ERROR,
+    finds="An op type with two AI Core definitions. It is a warning if they share no SoC.",
+    why="The op-info JSON would keep the last, while kernels are built from the first.",
+    fix="delete or rename one, or exclude the tree that is not being built",
+)
+DISAGREES = Rule(
+    "def-disagrees",
+    Severity.WARNING,
+    finds="A generated op-info file that differs from the definition of the same op and SoC.",
+    why="The generated file takes precedence, so a stale one undoes edits to the definition.",
+    fix="generate the file again, or delete it",
+)
+COLUMN_LENGTH = Rule(
+    "def-column-length",
+    Severity.ERROR,
+    finds="DataType and Format lists of different lengths within one op and SoC.",
+    why="Item i of each list is one supported combination. op_build drops every dtype and format.",
+    fix="give every DataType and Format list one item for each combination",
+    fatal=True,
+)
+IGNORED_CALL = Rule(
+    "def-ignored-call",
+    Severity.ERROR,
+    finds="A call that op_build ignores: an empty list, a repeat within a set, a list and a set on "
+    "one tensor, a query list of the wrong length, or To or Scalar where it cannot apply.",
+    why="The op is built without what the call asked for.",
+    fix="correct the call or delete it",
+)
+FOLLOW = Rule(
+    "def-follow",
+    Severity.ERROR,
+    finds="A Follow or To whose target is unknown, an output, or part of a circle.",
+    why="op_build ignores it, which leaves the tensor without dtypes.",
+    fix="name an input that lists its own dtypes and formats",
+)
+FIELD_LOST = Rule(
+    "def-field-lost",
+    Severity.WARNING,
+    finds="A tensor restated in a SoC's config without the dtypes or formats of the op's own.",
+    why="They are not inherited: the field vanishes from that SoC's op-info, without a word.",
+    fix="repeat the list in the config",
+)
+INIT_VALUE = Rule(
+    "def-init-value",
+    Severity.ERROR,
+    finds="An InitValue that is a non-zero integer, or a list that does not match the dtypes.",
+    why="op_build fails.",
+    fix="write InitValue({ScalarType::INT32, 1}), or one such value for each dtype",
+)
+SETTING = Rule(
+    "def-setting",
+    Severity.ERROR,
+    finds="An ExtendCfgInfo whose key is not group.field or is already generated, or that holds "
+    "a line break.",
+    why="op_build writes an ini file that cannot be converted.",
+    fix='use a key such as "opFile.value", and a value of one line',
+)
+OP_TYPE_CASE = Rule(
+    "def-op-type-case",
+    Severity.WARNING,
+    finds="An op type that does not start with a capital, or holds more than letters and digits.",
+    why="op_build warns, and the file and function names that it derives may surprise.",
+    fix="rename it in the style of AddCustom",
+)
+OPTIONAL_OUTPUT = Rule(
+    "def-optional-output",
+    Severity.WARNING,
+    finds="An output with ParamType(OPTIONAL).",
+    why="Graph mode has no optional outputs, so the generated prototype makes it required.",
+    fix="make it REQUIRED, unless the op is only called through aclnn",
+)
+ACLNN = Rule(
+    "def-aclnn",
+    Severity.ERROR,
+    finds="In an op of ACLNNTYPE aclnn or aclnn_inner, something that the generated API cannot "
+    "express: certain uses of ValueDepend, Version, contiguity marks, ListListInt or HcclGroup.",
+    why="op_build fails.",
+    fix="change the definition, or write the API by hand and use ACLNNTYPE aclnn_exclude",
+)

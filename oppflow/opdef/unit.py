@@ -1,0 +1,162 @@
+"""The unit of work: one C++ file to the checked entries of the ops that it defines."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import partial
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from oppflow.core.findings import Finding, InputError, Location, quoted
+from oppflow.core.tree import Tree
+from oppflow.cpp.preprocessor import Source, whatever_the_build
+from oppflow.cpp.rules import CPP_UNREADABLE
+from oppflow.opdef.model import Config
+from oppflow.opdef.outcome import Derived, Job, Outcome, Variant
+from oppflow.opdef.reader import Program
+from oppflow.opdef.recognise import mentioned_ops
+from oppflow.opdef.rules import FIELD_LOST, FOLLOW, IGNORED_CALL, NOT_COMPILED
+from oppflow.opdef.sections import Section, sections
+from oppflow.opdef.switches import aclnn_kind
+from oppflow.opinfo.convert import Options, entry_of
+
+_WAYS_OUT = "write it in plainer C++, exclude the file, or supply the ini that op_build generates"
+
+# These faults leave a tensor without a list, which need not be said again.
+_CAUSES = {FIELD_LOST.name, FOLLOW.name, IGNORED_CALL.name}
+_EFFECTS = {"dtype-missing", "format-missing"}
+
+
+class _Op(Struct, frozen=True):
+    name: str
+    location: Location
+    sections: list[Section]
+    failure: Finding | None = None
+
+
+class _Reading(Struct, frozen=True):
+    ops: list[_Op]
+    configures: list[str]
+    findings: list[Finding]
+
+    def meaning(self) -> object:
+        return self.configures, [
+            (
+                op.name,
+                bool(op.failure),
+                {soc: s.op and s.op.groups for s in op.sections for soc in s.socs},
+            )
+            for op in self.ops
+        ]
+
+
+def outcome_of(tree: Tree, job: Job) -> Outcome:
+    try:
+        kind = aclnn_kind(tree, job.path)
+        read = partial(_read, tree, job, kind in ("aclnn", "aclnn_inner"))
+        reading = whatever_the_build(tree, job.path, read, meaning=_Reading.meaning)
+    except InputError as error:
+        names: list[str] = []
+        with suppress(InputError):
+            names = mentioned_ops(tree.text(job.path))
+        where = Location(job.path)
+        ops = [
+            Derived(name, where, unreadable=_unreadable(error.finding, name, where))
+            for name in names
+        ]
+        return Outcome(ops, findings=[] if ops else [error.finding])
+    if kind == "no_need_aclnn":
+        message = "is left out: its CMakeLists.txt says ACLNNTYPE no_need_aclnn"
+        findings = [
+            NOT_COMPILED.at(op.location, f"{quoted(op.name)} {message}", op=op.name)
+            for op in reading.ops
+            if op.sections
+        ]
+        return Outcome(findings=findings)
+    ops = [_derived(op, job.options) for op in reading.ops]
+    return Outcome(ops, reading.configures, reading.findings)
+
+
+def _read(tree: Tree, job: Job, has_api: bool, source: Source) -> _Reading:
+    program = Program(source, job.path)
+    ops = []
+    for name, (call, _) in program.added.items():
+        where = program.locate(name)
+        try:
+            definition = program.definition(name, _configs_elsewhere(tree, job.configuring, name))
+            with program.interpreter.reporting(call.at):
+                made = sections(definition, where, has_api, job.switches, program.interpreter)
+            ops.append(_Op(definition.name, where, made))
+        except InputError as error:
+            ops.append(_Op(name, where, [], _with_missing(error.finding, source)))
+    findings = list(program.unregistered())
+    if (
+        not (ops or findings or program.configured)
+        and source.missing
+        and program.interpreter.macro_calls
+    ):
+        call = program.interpreter.macro_calls[0][0]
+        message = f"the macro {quoted(call.name)} is not declared, and may define an op"
+        raise InputError(
+            _with_missing(CPP_UNREADABLE.at(source.tokens.locate(call.at), message), source)
+        )
+    return _Reading(
+        ops, [name for name in program.configured if name not in program.added], findings
+    )
+
+
+def _configs_elsewhere(tree: Tree, paths: Sequence[str], name: str) -> dict[str, Config]:
+    def read(path: str, source: Source) -> dict[str, Config]:
+        return Program(source, path).configs(name)
+
+    found = (whatever_the_build(tree, path, partial(read, path)) for path in paths)
+    return {soc: config for configs in found for soc, config in configs.items()}
+
+
+def _with_missing(finding: Finding, source: Source) -> Finding:
+    if not (source.missing and "is not declared" in finding.message):
+        return finding
+    absent = ", ".join(quoted(name) for name in source.missing[:3])
+    return replace(finding, message=f"{finding.message}; not found among the includes: {absent}")
+
+
+def _unreadable(cause: Finding, name: str, where: Location) -> Finding:
+    return replace(
+        cause,
+        message=f"cannot evaluate the definition of {quoted(name)}: {cause.message}",
+        help=_WAYS_OUT,
+        op=name,
+        see=None if cause.path == where.path else where,
+    )
+
+
+def _derived(op: _Op, options: Options) -> Derived:
+    if op.failure:
+        return Derived(
+            op.name, op.location, unreadable=_unreadable(op.failure, op.name, op.location)
+        )
+    variants, reviews = [], []
+    for section in op.sections:
+        findings: list[Finding] = []
+        if section.op:
+            entry, findings = entry_of(section.op, options)
+            variants.append(Variant(entry, section.socs))
+        if any(fault.rule in _CAUSES for fault in section.faults):
+            findings = [finding for finding in findings if finding.rule not in _EFFECTS]
+        reviews.append(findings)
+    faults = _by_soc(op, [section.faults for section in op.sections])
+    return Derived(op.name, op.location, variants, list(faults), list(_by_soc(op, reviews)))
+
+
+def _by_soc(op: _Op, findings: list[list[Finding]]) -> Iterator[Finding]:
+    """A finding for each SoC, or one for all if they all have it."""
+    socs: dict[Finding, list[str]] = {}
+    for section, found in zip(op.sections, findings, strict=True):
+        for finding in dict.fromkeys(found):
+            socs.setdefault(replace(finding, op=op.name, soc=None), []).extend(section.socs)
+    total = sum(len(section.socs) for section in op.sections)
+    for finding, affected in socs.items():
+        if len(affected) == total > 1:
+            yield finding
+        else:
+            yield from (replace(finding, soc=soc) for soc in affected)
