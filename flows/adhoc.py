@@ -4,9 +4,8 @@ import contextlib
 import os
 import sys
 import threading
-import time
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NoReturn
 from uuid import UUID
 
 from msgspec.structs import asdict
@@ -18,7 +17,6 @@ from oppflow.reports.record import RunRecord
 from oppflow.tasks.watcher import WATCHER, Watcher
 
 STOP_SECONDS = 5
-SETTLE_SECONDS = 60
 
 _CLIENT_DEFAULTS = {
     # The command prints its own account of the build. The logs are in the UI.
@@ -57,14 +55,14 @@ class _Terminal(Watcher):
         self.is_built = True
         threading.Thread(target=self._leave_with_server, daemon=True).start()
 
-    def give_up(self, error: Exception) -> None:
-        cause = str(error).partition("\n")[0] or type(error).__name__
+    def give_up(self, error: Exception) -> NoReturn:
+        cause = child.cause_of(error)
         if self.is_built:
             self.say(f"lost the Prefect server at {self.url} ({cause}); the build itself finished")
-        elif isinstance(error, UsageError | OSError):
-            child.answer(self._answers, str(error))
-        else:
-            child.answer(self._answers, f"Prefect could not run the build: {cause}; try --direct")
+            child.leave(self._answers)
+        if isinstance(error, UsageError | OSError):
+            child.leave(self._answers, str(error))
+        child.leave(self._answers, f"Prefect could not run the build: {cause}; try --direct")
 
     def _leave_with_server(self) -> None:
         """Prefect would go on trying to deliver its events and logs for many minutes."""
@@ -73,7 +71,6 @@ class _Terminal(Watcher):
         while not self.is_over.wait(1):
             if (cause := trouble(self.url)) and not self.is_over.is_set():
                 self.give_up(ConnectionError(cause))
-                os._exit(0)
 
 
 def run_here(answers: int, parameters: dict[str, Any]) -> None:
@@ -92,8 +89,7 @@ def run_here(answers: int, parameters: dict[str, Any]) -> None:
             state.result()
     except Exception as error:
         terminal.give_up(error)
-    # Everything has been delivered, or cannot be, and Prefect takes a second to exit.
-    os._exit(0)
+    child.leave(answers)
 
 
 @contextlib.contextmanager
@@ -120,25 +116,6 @@ def _server(terminal: _Terminal) -> Iterator[None]:
             yield
         finally:
             if not server.trouble(url):
-                _deliver(terminal.task_runs if is_embedded else set())
-
-
-def _deliver(task_runs: set[UUID]) -> None:
-    """Send what is queued, and wait until the server has stored these task runs' last states.
-
-    They travel as events, and a server that is stopped drops those it has not got round to.
-    """
-    from prefect import get_client
-    from prefect.client.schemas.filters import TaskRunFilter, TaskRunFilterId
-    from prefect.events.worker import EventsWorker
-    from prefect.logging.handlers import APILogWorker
-
-    EventsWorker.drain_all(SETTLE_SECONDS)
-    APILogWorker.drain_all(SETTLE_SECONDS)
-    deadline = time.monotonic() + SETTLE_SECONDS
-    while task_runs and time.monotonic() < deadline:
-        time.sleep(0.1)
-        some = TaskRunFilter(id=TaskRunFilterId(any_=list(task_runs)[:100]))
-        with get_client(sync_client=True) as client:
-            stored = client.read_task_runs(task_run_filter=some)
-        task_runs -= {run.id for run in stored if run.state and run.state.is_final()}
+                server.deliver_queued()
+                if is_embedded:
+                    server.await_final_states(terminal.task_runs)

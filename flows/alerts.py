@@ -19,6 +19,7 @@ from prefect.logging.loggers import flow_run_logger
 from prefect.utilities.urls import url_for
 
 from oppflow.core.findings import UsageError, printable
+from oppflow.flows.child import cause_of
 from oppflow.flows.outcome import record_of
 from oppflow.pipeline.config import Alert, Event
 from oppflow.pipeline.plan import Planner, Request
@@ -53,8 +54,8 @@ def send_alerts(flow: Flow[..., Any], flow_run: FlowRun, state: State[Any]) -> N
             try:
                 _notify(alert.block, *_message(flow_run, state, record))
             except Exception as error:  # Each kind of block fails in its own ways.
-                cause = printable(str(error).partition("\n")[0] or type(error).__name__)
-                log.warning("%s", line := f"the alert to {alert.block} was not sent: {cause}")
+                line = f"the alert to {alert.block} was not sent: {cause_of(error)}"
+                log.warning("%s", line)
                 watcher().say(line)
             else:
                 log.info("Sent the alert to %s", alert.block)

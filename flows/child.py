@@ -13,11 +13,11 @@ import subprocess
 import sys
 import threading
 from collections.abc import Iterator, Sequence
-from typing import IO, Any
+from typing import IO, Any, NoReturn
 
 import msgspec
 
-from oppflow.core.findings import UsageError
+from oppflow.core.findings import UsageError, printable
 from oppflow.pipeline.pool import collect_rarely
 from oppflow.reports.record import RunRecord
 
@@ -76,7 +76,7 @@ def ask(function: str, *args: Any, grace: float) -> RunRecord | None:
     if not line.endswith(b"\n"):
         if status == 0:
             return None
-        raise UsageError(f"the process that runs Prefect died ({describe_status(status)})")
+        raise UsageError(f"the process that runs Prefect died ({ending(status)})")
     given: Answer = msgspec.json.decode(line, type=Answer)
     if isinstance(given, str):
         raise UsageError(given)
@@ -84,13 +84,26 @@ def ask(function: str, *args: Any, grace: float) -> RunRecord | None:
 
 
 def answer(descriptor: int, given: Answer) -> None:
-    """Only the first answer counts, and it must be the only long one."""
     with open(descriptor, "wb", closefd=False) as pipe:
         pipe.write(msgspec.json.encode(given) + b"\n")
 
 
-def describe_status(status: int) -> str:
-    return signal.strsignal(-status) or "" if status < 0 else f"exit status {status}"
+def leave(descriptor: int, refusal: str | None = None) -> NoReturn:
+    """End a child at once, from any of its threads, without Prefect's exit handlers."""
+    if refusal:
+        answer(descriptor, refusal)
+    os._exit(0)
+
+
+def ending(status: int) -> str:
+    return f"signal {-status}" if status < 0 else f"exit status {status}"
+
+
+def cause_of(error: BaseException) -> str:
+    """One line out of an exception of Prefect's, or of a library that it uses."""
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    return printable(str(error).partition("\n")[0] or type(error).__name__)
 
 
 def main() -> None:

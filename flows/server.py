@@ -6,9 +6,11 @@ import os
 import socket
 import subprocess
 import tempfile
+import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import IO
+from uuid import UUID
 
 import httpx
 from prefect.settings import PREFECT_API_URL, PREFECT_UI_URL, get_current_settings
@@ -21,6 +23,7 @@ LOOPBACK = "127.0.0.1"
 START_SECONDS = 300
 STOP_SECONDS = 5
 HEALTH_SECONDS = 10
+SETTLE_SECONDS = 60
 
 _STATE_FILE = "oppflow-serve.url"
 
@@ -120,6 +123,29 @@ def running(listener: socket.socket, *, embedded: bool) -> Iterator["subprocess.
                 raise UsageError(f"the Prefect server did not start: {_last_error(log) or cause}")
         stack.enter_context(using(url))
         yield server
+
+
+def deliver_queued() -> None:
+    """Send the events and logs that this process holds, while their server is still there."""
+    from prefect.events.worker import EventsWorker
+    from prefect.logging.handlers import APILogWorker
+
+    EventsWorker.drain_all(SETTLE_SECONDS)
+    APILogWorker.drain_all(SETTLE_SECONDS)
+
+
+def await_final_states(task_runs: set[UUID]) -> None:
+    """They travel as events, and a server that is stopped drops those it has not yet stored."""
+    from prefect import get_client
+    from prefect.client.schemas.filters import TaskRunFilter, TaskRunFilterId
+
+    deadline = time.monotonic() + SETTLE_SECONDS
+    with get_client(sync_client=True) as client:
+        while task_runs and time.monotonic() < deadline:
+            time.sleep(0.2)
+            page = TaskRunFilter(id=TaskRunFilterId(any_=list(task_runs)[:100]))
+            stored = client.read_task_runs(task_run_filter=page)
+            task_runs = task_runs - {run.id for run in stored if run.state and run.state.is_final()}
 
 
 def serve_forever(descriptor: int, embedded: bool) -> None:

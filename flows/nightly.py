@@ -1,0 +1,143 @@
+"""`oppflow serve`: a server, the scheduled deployment, and the loop that starts its runs."""
+
+import asyncio
+import contextlib
+import sys
+import threading
+from collections.abc import Iterator
+from typing import cast
+from uuid import UUID
+from zoneinfo import available_timezones
+
+import httpx
+from prefect import State, get_client
+from prefect.client.schemas import FlowRun, StateType
+from prefect.client.schemas.filters import DeploymentFilter, FlowRunFilter
+from prefect.runner import Runner
+from prefect.schedules import Cron, Schedule
+from prefect.server.schemas.schedules import CronSchedule
+from prefect.settings import get_current_settings
+from prefect.states import Crashed
+from prefect.types.entrypoint import EntrypointType
+
+from oppflow.core.files import read_text
+from oppflow.core.findings import UsageError, did_you_mean, quoted
+from oppflow.core.yamltext import YamlDocument
+from oppflow.flows import alerts, child, server
+from oppflow.flows.build import build
+from oppflow.pipeline.config import CONFIG_INVALID, Config, load_config
+
+POLL_SECONDS = 2
+"""How soon a run that somebody asks for in the UI starts, unless Prefect's own setting is made."""
+
+_UNFINISHED = [StateType.PENDING, StateType.RUNNING, StateType.CANCELLING]
+
+
+def serve(answers: int, path: str, host: str, port: int, name: str) -> None:
+    """In the child, until SIGTERM."""
+    try:
+        config = load_config(path)
+        schedule = schedule_of(config, path)
+        alerts.remember(config.alerts)
+        with _server(host, port, answers) as is_ours:
+            polling = get_current_settings().runner
+            runner = Runner(
+                name,
+                query_seconds=None
+                if "poll_frequency" in polling.model_fields_set
+                else POLL_SECONDS,
+                limit=1,
+                pause_on_shutdown=False,
+            )
+            deployment = runner.add_flow(
+                build,
+                name,
+                schedule=schedule,
+                concurrency_limit=1,
+                parameters={"config": path},
+                entrypoint_type=EntrypointType.MODULE_PATH,
+            )
+            if is_ours:
+                _close_abandoned_runs(cast(UUID, deployment))
+            settings = get_current_settings()
+            print(f"Prefect UI:  {settings.ui_url}\nPrefect API: {settings.api.url}")
+            print(f"Deployment:  {build.name}/{name}, {schedule.cron} ({schedule.timezone})")
+            sys.stdout.flush()
+            asyncio.run(runner.start())
+    except (UsageError, OSError) as error:
+        child.leave(answers, str(error))
+    except Exception as error:  # Such as a configured server that refuses us, or stays away.
+        child.leave(answers, f"Prefect could not go on: {child.cause_of(error)}")
+
+
+def schedule_of(config: Config, path: str) -> Schedule:
+    cron, zone = config.schedule.cron, config.schedule.timezone
+
+    def refuse(setting: str, message: str) -> UsageError:
+        place = YamlDocument(read_text(path), path, CONFIG_INVALID).locate("schedule", setting)
+        return UsageError(f"{place}: {message}")
+
+    if zone not in (zones := available_timezones()):
+        hint = did_you_mean(zone, zones) or 'use a name such as "Asia/Shanghai"'
+        raise refuse("timezone", f"there is no time zone {quoted(zone)}; {hint}")
+    try:
+        schedule = Cron(cron, timezone=zone)
+    except ValueError:
+        example = 'minute, hour, day, month and weekday, such as "30 2 * * *"'
+        raise refuse("cron", f"{quoted(cron)} is not a cron line: {example}") from None
+    try:
+        asyncio.run(CronSchedule(cron=cron, timezone=zone).get_dates(1))
+    except ValueError:
+        raise refuse("cron", f"{quoted(cron)} names a day that never comes") from None
+    return schedule
+
+
+@contextlib.contextmanager
+def _server(host: str, port: int, answers: int) -> Iterator[bool]:
+    """Yields whether the server is this command's own."""
+    url = server.configured_url()
+    # People point Prefect at the server that this command is about to start.
+    if url and not (_is_at(url, host, port) and server.trouble(url)):
+        server.require(url, "start it, or unset PREFECT_API_URL")
+        print(f"using the configured Prefect server, {url}", file=sys.stderr)
+        yield False
+        return
+    with server.state_file() as state, server.listen(host, port) as listener:
+        print("starting the Prefect server", file=sys.stderr)
+        with server.running(listener, embedded=False) as process:
+            state.write(f"{server.configured_url()}\n")
+            is_over = threading.Event()
+
+            def leave_with_server() -> None:
+                while not is_over.wait(1):
+                    if (status := process.poll()) is not None:
+                        child.leave(answers, f"the Prefect server died ({child.ending(status)})")
+
+            threading.Thread(target=leave_with_server, daemon=True).start()
+            try:
+                yield True
+            finally:
+                is_over.set()
+                server.deliver_queued()
+
+
+def _is_at(url: str, host: str, port: int) -> bool:
+    with contextlib.suppress(httpx.InvalidURL):
+        parts = httpx.URL(url)
+        return parts.port == port and parts.host in (host, "localhost", server.LOOPBACK)
+    return False
+
+
+def _close_abandoned_runs(deployment: UUID) -> None:
+    """A run that was killed with its server would look alive for ever, and block the next."""
+    with get_client(sync_client=True) as client:
+        abandoned: list[FlowRun] = client.read_flow_runs(
+            deployment_filter=DeploymentFilter.model_validate({"id": {"any_": [deployment]}}),
+            flow_run_filter=FlowRunFilter.model_validate(
+                {"state": {"type": {"any_": _UNFINISHED}}}
+            ),
+        )
+        for run in abandoned:
+            state: State[None] = Crashed(message="oppflow serve was killed, or its machine went down")
+            client.set_flow_run_state(run.id, state, force=True)
+            alerts.send_alerts(build, run, state)

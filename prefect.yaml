@@ -1,0 +1,26 @@
+# The nightly build for a work pool, in place of `oppflow serve`; docs/nightly.md has the commands.
+name: oppflow
+
+# Nothing is fetched: the worker has oppflow installed, and sees this folder at the same path.
+pull:
+  - prefect.deployments.steps.set_working_directory:
+      directory: "{{ $PWD }}"
+
+deployments:
+  - name: pooled
+    entrypoint: oppflow.flows.build:build
+    parameters:
+      config: configs/nightly.yaml
+    schedules:
+      - cron: "30 2 * * *"
+        timezone: Asia/Shanghai
+    concurrency_limit: 1
+    work_pool:
+      name: oppflow
+      job_variables:
+        # A worker's run imports Prefect before oppflow can turn its telemetry off.
+        env:
+          DO_NOT_TRACK: "1"
+          PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY: "false"
+          PREFECT_TELEMETRY_ENABLE_RESOURCE_METRICS: "false"
+          PREFECT_CLIENT_SERVER_VERSION_CHECK_ENABLED: "false"
