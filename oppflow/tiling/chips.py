@@ -30,8 +30,7 @@ _CHIPS: dict[str | None, _Chip] = {
     "mc62": _Chip("arch35", 5102),
     "mc62cm12a": _Chip("arch35", 5102),
 }
-# arch32 is the earlier name of arch22; arch20 and arch31 hold what is special to older chips.
-_FURTHER_FOLDERS = {"arch32": "arch22", "arch20": "ascend310p", "arch38": "mc62"}
+_EARLIER_NAMES = {"arch32": "arch22"}
 
 _ARCH_FOLDER = re.compile(r"(?:^|/)(arch\d+)/")
 _DEFINED = re.compile(r"\bdefined\b\s*+(?:\(\s*+(\w+)\s*+\)|(\w+))")
@@ -39,13 +38,12 @@ _DEFINED = re.compile(r"\bdefined\b\s*+(?:\(\s*+(\w+)\s*+\)|(\w+))")
 OWN, SHARED, FOREIGN = range(3)
 
 
-def distance(path: str, soc: str | None) -> int:
-    """Whether a file lies in this SoC's arch folder, in none, or in another SoC's."""
+def distance(path: str, arch: str | None) -> int:
+    """Whether a file lies in this arch folder, in none, or in another."""
     match = _ARCH_FOLDER.search(path)
     if not match:
         return SHARED
-    chip, folder = _CHIPS.get(soc), _FURTHER_FOLDERS.get(match[1], match[1])
-    return OWN if chip and folder in (chip.folder, soc) else FOREIGN
+    return OWN if _EARLIER_NAMES.get(match[1], match[1]) == arch else FOREIGN
 
 
 def arch_folder(soc: str | None) -> str | None:

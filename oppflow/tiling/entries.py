@@ -16,15 +16,18 @@ def stem(path: str) -> str:
     return posixpath.splitext(posixpath.basename(path))[0]
 
 
-def named_by_cmake(tree: Tree, folder: str, op_name: str) -> dict[str | None, str]:
+def named_by_cmake(
+    tree: Tree, folder: str, op_name: str, candidates: list[str]
+) -> dict[str | None, str]:
     """The entry files that `add_kernel_sources` gives to SoCs; under None, that of the others."""
     entries: dict[str | None, str] = {}
-    for path in filter(tree.has, (f"{folder}CMakeLists.txt", f"{folder}op_kernel/CMakeLists.txt")):
+    lists = [f"{folder}CMakeLists.txt", f"{folder}op_kernel/CMakeLists.txt"] * (len(candidates) > 1)
+    for path in filter(tree.has, lists):
         for arguments in _ADD_KERNEL_SOURCES.findall(_CMAKE_COMMENT.sub("", tree.text(path))):
             source, units = _KERNEL_SRC.search(arguments), _COMPUTE_UNITS.search(arguments)
             name = source[1].removesuffix(".cpp") if source else op_name
             entry = posixpath.normpath(f"{folder}op_kernel/{name}.cpp")
-            if tree.has(entry):
+            if entry in candidates:
                 entries |= dict.fromkeys(re.findall(r"\w+", units[1]) if units else [None], entry)
     return entries
 
@@ -32,10 +35,9 @@ def named_by_cmake(tree: Tree, folder: str, op_name: str) -> dict[str | None, st
 def named_by_convention(
     candidates: list[str], kernel_file: str | None, op_name: str, soc: str | None
 ) -> str | None:
-    """The file called after `opFile`, else after the op; in the SoC's arch folder if it is there."""
+    """The file called after `opFile`, else after the op; the SoC's arch folder comes first."""
     arch = arch_folder(soc)
-    variants = [f"{op_name}_{arch}", *[f"{op_name}_apt"] * (arch == "arch35")]
-    for name in (kernel_file, *variants, op_name):
-        if found := [path for path in candidates if stem(path) == name]:
-            return min(found, key=lambda path: (distance(path, soc), path.count("/")))
-    return min(candidates, key=lambda path: (distance(path, soc), path.count("/")), default=None)
+    names = [kernel_file, f"{op_name}_{arch}", *[f"{op_name}_apt"] * (arch == "arch35"), op_name]
+    called = ([path for path in candidates if stem(path) == name] for name in names)
+    found = next(filter(None, called), candidates)
+    return min(found, key=lambda path: (distance(path, arch), path.count("/")), default=None)

@@ -1,19 +1,21 @@
 """One op's headers: what its kernel chooses on each SoC, and what its host registered."""
 
 from collections import defaultdict
+from functools import cached_property
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from oppflow.core.findings import Finding, InputError, Severity, quoted
+from oppflow.core.findings import Finding, InputError, Severity, did_you_mean, quoted
 from oppflow.core.rules import Rule
 from oppflow.core.tree import Tree
-from oppflow.tiling.definitions import REGISTER
 from oppflow.tiling.entries import named_by_cmake, named_by_convention
 from oppflow.tiling.header import USERS_CHOICE, Contents
 from oppflow.tiling.kernel import Kernel, Kind, Mention
+from oppflow.tiling.reader import REGISTER
 from oppflow.tiling.registry import Registered
 from oppflow.tiling.targets import Headers
+from oppflow.tiling.toolkit import is_toolkit_struct
 
 UNREGISTERED = Rule(
     "tiling-unregistered",
@@ -24,6 +26,14 @@ UNREGISTERED = Rule(
     "REGISTER_TILING_DEFAULT",
     fatal=True,
 )
+STRUCT_UNREGISTERED = Rule(
+    "tiling-struct-unregistered",
+    Severity.WARNING,
+    finds="A kernel that reads its tiling data as a struct which is neither registered for its op "
+    "nor declared in the project's kernel files.",
+    why="The header lacks the struct, so the kernel compiles only if the toolkit declares it.",
+    fix=f"register it for a tiling key, as in {REGISTER}(OpType_1, Struct)",
+)
 DEFAULT_UNDECIDED = Rule(
     "tiling-default-undecided",
     Severity.WARNING,
@@ -32,6 +42,8 @@ DEFAULT_UNDECIDED = Rule(
     why="One header serves all those builds, so it leaves the choice to each of them.",
     fix=f"read with GET_TILING_DATA_WITH_STRUCT, or compile with -D{USERS_CHOICE}=Name",
 )
+
+Socs = list[str | None]
 
 
 class Group(Struct, frozen=True):
@@ -48,100 +60,129 @@ class OpJob(Struct, frozen=True):
     folder: str
     entries: list[str]
     """The kernel files that could be its entry."""
-    choosers: list[str]
+    headers_choose: bool
     """As in the survey of its folder."""
     groups: list[Group]
 
 
 def make_headers(tree: Tree, op: OpJob) -> tuple[Headers, list[Finding]]:
+    chosen, findings = choose_contents(tree, op)
     headers = Headers()
-    socs_of: dict[Finding, list[str | None]] = defaultdict(list)
-    kernels = _Kernels(tree, op)
+    for contents, socs in chosen.items():
+        headers.add(op.type, op.name, socs, contents)
+    return headers, findings
+
+
+def choose_contents(tree: Tree, op: OpJob) -> tuple[dict[Contents, Socs], list[Finding]]:
+    """Each header that the op needs, with its SoCs. A SoC without tiling data needs none."""
+    chooser = _Chooser(tree, op)
+    chosen: dict[Contents, Socs] = defaultdict(list)
+    socs_of: dict[Finding, Socs] = defaultdict(list)
     for group in op.groups:
-        structs = None
-        same: dict[Contents, list[str | None]] = defaultdict(list)
+        host = None
         for soc, kernel_file in group.kernel_files:
-            findings = list(group.registered.findings)
+            findings = list(group.registered.warnings)
             try:
-                structs = structs or group.registered.laid_out()
-                if not any(finding.fails for finding in findings):
-                    mentions = kernels.mentions(soc, kernel_file, bool(structs))
-                    whole = Contents(structs, group.registered.default)
-                    if contents := _choose(op.type, whole, mentions, findings):
-                        same[contents].append(soc)
+                host = host or Contents(group.registered.laid_out(), group.registered.default)
+                if contents := chooser.choose(host, soc, kernel_file, findings):
+                    chosen[contents].append(soc)
             except InputError as error:
-                findings.append(error.finding)
+                findings = [error.finding]
             for finding in dict.fromkeys(findings):
                 socs_of[finding].append(soc)
-        for contents, socs in same.items():
-            headers.add(op.type, op.name, socs, contents)
     total = sum(len(group.kernel_files) for group in op.groups)
-    return headers, [
+    return chosen, [
         replace(finding, op=op.type, soc=soc)
         for finding, socs in socs_of.items()
         for soc in (socs if len(socs) < total else [None])
     ]
 
 
-class _Kernels:
+class _Chooser:
     def __init__(self, tree: Tree, op: OpJob) -> None:
         self._tree, self._op = tree, op
-        self._by_cmake: dict[str | None, str] | None = None
         self._kernels: dict[str, Kernel] = {}
 
-    def mentions(self, soc: str | None, kernel_file: str | None, registered: bool) -> list[Mention]:
-        entry = self._entry(soc, kernel_file)
-        if entry is None:
-            return []
-        kernel = self._kernels.setdefault(entry, Kernel(self._tree, entry))
+    def choose(
+        self, host: Contents, soc: str | None, kernel_file: str | None, findings: list[Finding]
+    ) -> Contents | None:
+        """`host` is the header of a kernel that leaves the choice to the registrations."""
+        kernel = self._kernel(soc, kernel_file)
+        mentions = self._mentions(kernel, soc, host) if kernel else []
+        if not mentions and not host.structs:
+            return None
+        choices = [mention for mention in mentions if mention.kind.chooses]
+        reads = [mention for mention in mentions if not mention.kind.chooses]
+        from_host = [read for read in reads if all(map(read.excludes, choices))]
+        default = self._default(host, choices, reads, from_host, findings)
+        if choices and not from_host:
+            host = Contents((), None)
+        elif kernel:
+            findings += self._unregistered(kernel, host, from_host)
+        return Contents(host.structs, default, any(m.kind is Kind.NO_DEFAULT for m in choices))
+
+    def _default(
+        self,
+        host: Contents,
+        choices: list[Mention],
+        reads: list[Mention],
+        from_host: list[Mention],
+        findings: list[Finding],
+    ) -> str | None:
+        plain = [read for read in reads if read.kind is Kind.READ]
+        plain_from_host = [read for read in from_host if read.kind is Kind.READ]
+        defaults = [choice for choice in choices if choice.kind is Kind.DEFAULT]
+        if plain_from_host and not host.default and not defaults:
+            op_type = quoted(self._op.type)
+            message = f"the kernel reads tiling data, but no struct is registered for {op_type}"
+            raise UNREGISTERED.error(plain_from_host[0].location, message)
+        if not choices:
+            return host.default or USERS_CHOICE
+        # Two defaults cannot both be compiled, so one that always is rules the others out.
+        defaults = [default for default in defaults if not default.branches] or defaults
+        defaults = [d for d in defaults if not all(map(d.excludes, plain))] or defaults
+        names = [default.subject or USERS_CHOICE for default in defaults]
+        if plain_from_host and host.default:
+            names.append(host.default)
+        names = list(dict.fromkeys(names))
+        if len(names) < 2 and USERS_CHOICE not in names:
+            return names[0] if names else None
+        if plain:
+            rivals = " or ".join(quoted(name) for name in names[:4] if name != USERS_CHOICE)
+            message = "the struct that GET_TILING_DATA reads depends on the build"
+            message += f": {rivals}" if rivals else ""
+            findings.append(
+                DEFAULT_UNDECIDED.at(plain[0].location, message, see=defaults[0].location)
+            )
+        return USERS_CHOICE
+
+    def _unregistered(self, kernel: Kernel, host: Contents, reads: list[Mention]) -> list[Finding]:
+        op_type = quoted(self._op.type)
+        defined = {struct.name for struct in host.defined()}
+        first = {read.subject: read for read in reversed(reads) if read.subject.isidentifier()}
+        return [
+            STRUCT_UNREGISTERED.at(
+                read.location,
+                f"the kernel reads {quoted(name)}, which is not registered for {op_type}",
+                help=did_you_mean(name, defined) if len(first) < 100 else "",
+            )
+            for name, read in first.items()
+            if name not in defined and not is_toolkit_struct(name) and name not in kernel.types
+        ]
+
+    def _mentions(self, kernel: Kernel, soc: str | None, host: Contents) -> list[Mention]:
+        """Includes are most of a kernel's text, and its entry file nearly always says enough."""
         mentions = kernel.mentions(soc, follow=False)
-        # Includes are most of a kernel's text, and the entry file nearly always says enough.
-        if any(m.kind in (Kind.DEFAULT, Kind.NO_DEFAULT) and not m.branches for m in mentions):
-            return mentions
-        if registered and mentions and set(self._op.choosers) <= set(self._op.entries):
+        has_chosen = any(mention.kind.chooses and not mention.branches for mention in mentions)
+        if has_chosen or (mentions and host.structs and not self._op.headers_choose):
             return mentions
         return kernel.mentions(soc, follow=True)
 
-    def _entry(self, soc: str | None, kernel_file: str | None) -> str | None:
-        op = self._op
-        if self._by_cmake is None:
-            in_doubt = len(op.entries) > 1
-            self._by_cmake = named_by_cmake(self._tree, op.folder, op.name) if in_doubt else {}
-        by_cmake = self._by_cmake.get(soc) or self._by_cmake.get(None)
-        return by_cmake or named_by_convention(op.entries, kernel_file, op.name, soc)
+    def _kernel(self, soc: str | None, kernel_file: str | None) -> Kernel | None:
+        entry = self._by_cmake.get(soc) or self._by_cmake.get(None)
+        entry = entry or named_by_convention(self._op.entries, kernel_file, self._op.name, soc)
+        return self._kernels.setdefault(entry, Kernel(self._tree, entry)) if entry else None
 
-
-def _choose(
-    op_type: str, registered: Contents, mentions: list[Mention], findings: list[Finding]
-) -> Contents | None:
-    """The header's contents; None for an op without tiling data."""
-    choices = [m for m in mentions if m.kind in (Kind.DEFAULT, Kind.NO_DEFAULT)]
-    defaults = [m for m in choices if m.kind is Kind.DEFAULT]
-    # Two defaults cannot both be compiled, so one that always is rules the others out.
-    defaults = [m for m in defaults if not m.branches] or defaults
-    reads = [m for m in mentions if m.kind in (Kind.READ, Kind.NAMED_READ)]
-    from_host = [read for read in reads if all(map(read.excludes, choices))]
-    if not (choices or reads or registered.structs):
-        return None
-
-    plain = [read for read in reads if read.kind is Kind.READ]
-    plain_from_host = [read for read in from_host if read.kind is Kind.READ]
-    if plain_from_host and not registered.default and not defaults:
-        message = f"the kernel reads tiling data, but no struct is registered for {quoted(op_type)}"
-        raise UNREGISTERED.error(plain_from_host[0].location, message)
-    if not choices:
-        return replace(registered, default=registered.default or USERS_CHOICE)
-
-    used = [m for m in defaults if not all(map(m.excludes, plain))] or defaults
-    names = list(dict.fromkeys(m.subject or USERS_CHOICE for m in used))
-    if plain_from_host and registered.default and registered.default not in names:
-        names.append(registered.default)
-    default = None if not names else names[0] if len(names) == 1 else USERS_CHOICE
-    if plain and default == USERS_CHOICE:
-        listed = " or ".join(quoted(name) for name in names[:4] if name != USERS_CHOICE)
-        message = (
-            f"the struct of GET_TILING_DATA depends on the build: {listed or 'a macro names it'}"
-        )
-        findings.append(DEFAULT_UNDECIDED.at(plain[0].location, message, see=used[0].location))
-    records_sizes = any(m.kind is Kind.NO_DEFAULT for m in choices)
-    return Contents(registered.structs if from_host else (), default, records_sizes)
+    @cached_property
+    def _by_cmake(self) -> dict[str | None, str]:
+        return named_by_cmake(self._tree, self._op.folder, self._op.name, self._op.entries)

@@ -11,15 +11,17 @@ from enum import Enum
 from functools import cached_property
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from oppflow.core.findings import Location
 from oppflow.core.rules import LIMIT_EXCEEDED
 from oppflow.core.tree import Tree
-from oppflow.cpp.includes import included_name, resolve
+from oppflow.cpp.includes import included_name
 from oppflow.cpp.lexer import Passage, passages
 from oppflow.tiling.chips import decide
-from oppflow.tiling.search import include_graph, searchable
+from oppflow.tiling.search import find_include, include_graph, searchable
 
+MAX_KERNEL_MENTIONS = 2_000
 MAX_KERNEL_CONDITIONS = 200
 """The `#if` and `#elif` lines that one line depends on."""
 
@@ -31,6 +33,11 @@ class Kind(Enum):
     NAMED_READ = "GET_TILING_DATA_WITH_STRUCT"
     INCLUDE = "#include"
 
+    @property
+    def chooses(self) -> bool:
+        """Whether it takes the choice of struct away from the host's registrations."""
+        return self is Kind.DEFAULT or self is Kind.NO_DEFAULT
+
 
 _KINDS = {
     **{kind.value: kind for kind in Kind},
@@ -39,12 +46,16 @@ _KINDS = {
     "GET_TILING_DATA_PTR_WITH_STRUCT": Kind.NAMED_READ,
     "GET_TILING_DATA_MEMBER": Kind.NAMED_READ,
 }
-_CHOOSING = [word.encode() for word, k in _KINDS.items() if k in (Kind.DEFAULT, Kind.NO_DEFAULT)]
+_CHOOSING = [word.encode() for word, kind in _KINDS.items() if kind.chooses]
 _MENTION = re.compile(
     r"""(REGISTER_TILING_DEFAULT|REGISTER_NONE_TILING|GET_TILING_DATA\w*+|BroadcastSch)\b
         (?:\s*+\(\s*+((?:[\w:<>\s*+-]|\([\w\s*+-]*+\)){1,300}+)[,)])?
       | "(?:[^"\\\n]++|\\.)*+"?""",
     re.VERBOSE,
+)
+_DECLARED = re.compile(
+    rb"(?:struct|class|using|typename|define|typedef [\w:<>, ]{1,200} |\})"
+    rb"\s*+(?:alignas\(\w++\)\s*+|__attribute__\(\([\w(), ]{1,80}\)\)\s*+)?(\w+)"
 )
 _DIRECTIVE = re.compile(r"\s*+(\w*+)\s*+(.*)", re.DOTALL)
 _MACRO_HEAD = re.compile(r"\w*+(?:\(([^()]*+)\))?")
@@ -96,39 +107,53 @@ class Kernel:
 
     def mentions(self, soc: str | None, *, follow: bool) -> list[Mention]:
         """What a build for `soc` may see. Only the branches left undecided are kept on each."""
-        found = []
-        seen = {(self._entry, ())}
+        found: dict[object, Mention] = {}
+        seen: set[tuple[str | None, tuple[Branch, ...]]] = set()
         waiting: list[tuple[str, tuple[Branch, ...]]] = [(self._entry, ())]
         for path, outer in waiting:
-            if path not in self._scanned:
-                self._scanned[path] = list(_scan(self._tree.text(path), path))
-            for mention in self._scanned[path]:
+            for mention in self._mentions_in(path):
                 if mention.kind is Kind.INCLUDE and not follow:
                     continue
-                taken = [(branch, branch.is_taken(soc)) for branch in mention.branches]
-                if any(verdict is False for _, verdict in taken):
+                if (branches := _undecided(mention.branches, soc)) is None:
                     continue
-                branches = outer + tuple(branch for branch, verdict in taken if verdict is None)
+                branches = outer + branches
                 if mention.kind is not Kind.INCLUDE:
-                    found.append(Mention(mention.kind, mention.subject, mention.location, branches))
-                    continue
-                included = resolve(self._tree, path, mention.subject)
-                # A file counts once for each branch of the entry file that leads to it.
-                visit = included, tuple(b for b in branches if b.start.path == self._entry)
-                if included in self._worth_reading and visit not in seen:
-                    seen.add(visit)
-                    waiting.append((included, branches))
-        return found
+                    key = mention.kind, mention.subject, branches
+                    found.setdefault(key, replace(mention, branches=branches))
+                elif (file := find_include(self._tree, path, mention.subject)) in self._relevant:
+                    # A file counts once for each branch of the entry file that leads to it.
+                    visit = file, tuple(b for b in branches if b.start.path == self._entry)
+                    if visit not in seen:
+                        seen.add(visit)
+                        waiting.append((file, branches))
+                if len(found) + len(waiting) > MAX_KERNEL_MENTIONS:
+                    message = f"tiling data is mentioned more than {MAX_KERNEL_MENTIONS:,} times"
+                    raise LIMIT_EXCEEDED.error(mention.location, message)
+        return list(found.values())
+
+    def _mentions_in(self, path: str) -> list[Mention]:
+        if path not in self._scanned:
+            self._scanned[path] = list(_scan(self._tree.text(path), path))
+        return self._scanned[path]
 
     @cached_property
-    def _worth_reading(self) -> set[str]:
+    def types(self) -> set[str]:
+        """Every name that could be a type or macro of the kernel's own."""
+        contents = (searchable(self._tree, path) for path in self._graph)
+        return {name.decode() for data in contents for name in _DECLARED.findall(data)}
+
+    @cached_property
+    def _graph(self) -> dict[str, list[str]]:
+        return include_graph(self._tree, self._entry)
+
+    @cached_property
+    def _relevant(self) -> set[str]:
         """The files that mention tiling data, and those that lead to them."""
-        graph = include_graph(self._tree, self._entry)
         includers = defaultdict(list)
-        for path, included in graph.items():
+        for path, included in self._graph.items():
             for other in included:
                 includers[other].append(path)
-        contents = ((path, searchable(self._tree, path)) for path in graph)
+        contents = ((path, searchable(self._tree, path)) for path in self._graph)
         waiting = [
             p for p, data in contents if b"GET_TILING_DATA" in data or may_choose_struct(data)
         ]
@@ -138,6 +163,14 @@ class Kernel:
                 worth.add(path)
                 waiting += includers[path]
         return worth - {self._entry}
+
+
+def _undecided(branches: tuple[Branch, ...], soc: str | None) -> tuple[Branch, ...] | None:
+    """None if the SoC rules one of them out."""
+    verdicts = {branch: branch.is_taken(soc) for branch in branches}
+    if False in verdicts.values():
+        return None
+    return tuple(branch for branch, verdict in verdicts.items() if verdict is None)
 
 
 def _scan(text: str, path: str) -> Iterator[Mention]:

@@ -40,6 +40,15 @@ _SPELLINGS = {
     for spelling in spellings.split(",")
 }
 
+# The host's macros decorate a field's name, so it compiles there with any of these.
+_KEYWORDS = frozenset(
+    """and auto bool break case catch char class const continue default delete do double else enum
+    explicit export extern false float for friend goto if inline int long mutable namespace new not
+    operator or private protected public register return short signed sizeof static struct switch
+    template this throw true try typedef typename union unsigned using virtual void volatile while
+    xor""".split()  # noqa: SIM905
+)
+
 INVALID_STRUCT = Rule(
     "tiling-struct-invalid",
     Severity.ERROR,
@@ -73,6 +82,10 @@ class Definition(Struct, frozen=True, array_like=True, gc=False):
 
     def nested(self) -> list[Member]:
         return [member for member in self.members if member.type not in SCALAR_SIZES]
+
+    def shape(self) -> object:
+        """Equal for two definitions of the same struct."""
+        return self.name, [(member.name, member.type, member.count) for member in self.members]
 
     def locate(self, member: Member) -> Location:
         return Location(self.location.path, member.line)
@@ -154,8 +167,8 @@ class Layouts:
 
 
 def _fault(member: Member, earlier: dict[str, Field], chain: tuple[str, ...]) -> str:
-    if not member.name.isidentifier():
-        return "needs a C++ identifier for its name"
+    if not member.name.isidentifier() or member.name in _KEYWORDS:
+        return "has a name that a C++ member cannot have"
     if member.name in earlier:
         return "is declared twice"
     if member.type in chain:

@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable
+from typing import TypeVar
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -10,12 +11,17 @@ from msgspec.structs import replace
 from oppflow.core.findings import Finding, InputError, Location, Severity, did_you_mean, quoted
 from oppflow.core.rules import Rule
 from oppflow.tiling.chips import FOREIGN, distance
-from oppflow.tiling.definitions import REGISTER, Registration, Scope, visible
 from oppflow.tiling.model import Definition, Layout, Layouts, Member
+from oppflow.tiling.reader import REGISTER, Registration, Scope, visible
 from oppflow.tiling.survey import Survey
 from oppflow.tiling.toolkit import is_toolkit_struct, toolkit_struct
 
-_KEYED = re.compile(r"(.+)_([0-9]{1,20})")
+# Keys are 64-bit: longer numbers can only be part of an op's name.
+_KEYED = re.compile(r"(.+)_(1?[0-9]{1,19})")
+
+_MAX_HINTS = 20
+
+Declaration = TypeVar("Declaration", Registration, Definition)
 
 STRUCT_UNDEFINED = Rule(
     "tiling-struct-undefined",
@@ -48,17 +54,21 @@ class Registered(Struct, frozen=True):
     """One op's structs, with every name resolved and unqualified."""
 
     default: str | None = None
-    keyed: list[tuple[int, str]] = []
+    keyed: dict[str, str] = {}
+    """By tiling key, in numeric order."""
     definitions: dict[str, Definition] = {}
-    findings: list[Finding] = []
-    """With an error among these, the rest is empty."""
+    warnings: list[Finding] = []
+    fault: Finding | None = None
+    """Why the rest is empty."""
 
     def layouts(self) -> Layouts:
         return Layouts(lambda name: self.definitions.get(name) or toolkit_struct(name))
 
     def laid_out(self) -> tuple[Layout, ...]:
         """The default struct, then the others in the order of their keys."""
-        names = [self.default, *(name for _, name in self.keyed)]
+        if self.fault:
+            raise InputError(self.fault)
+        names = [self.default, *self.keyed.values()]
         return tuple(map(self.layouts().of, filter(None, dict.fromkeys(names))))
 
 
@@ -67,14 +77,15 @@ class Registry:
         """`op_types` are known to be ops, even if they look like a keyed or a helper's name."""
         self._definitions: dict[str, list[Definition]] = defaultdict(list)
         self._includes: dict[str, list[str]] = {}
+        self._in_file: dict[str, list[str]] = defaultdict(list)
         self._helpers: set[str] = set()
-        self.by_op: dict[str, dict[int | None, list[Registration]]] = {}
+        self._by_op: dict[str, dict[int | None, list[Registration]]] = {}
         for survey in surveys:
             self._includes |= survey.includes
             for declared in survey.declared:
                 for struct in declared.definitions:
-                    aliases = [a for a, name in declared.aliases.items() if name == struct.name]
-                    for name in (struct.name, *aliases):
+                    self._in_file[struct.location.path].append(struct.name)
+                    for name in (struct.name, *declared.aliases.get(struct.name, ())):
                         self._definitions[name].append(struct)
                 for registration in declared.registrations:
                     self._add(registration, op_types)
@@ -82,35 +93,42 @@ class Registry:
     def _add(self, registration: Registration, op_types: Collection[str]) -> None:
         op, key = registration.name, None
         if op not in op_types:
-            struct = _unqualified(registration.struct)
-            if op in (f"{struct}Op", f"{struct}OpApi"):
-                self._helpers.add(struct)
+            if op.endswith(("Op", "OpApi")):
+                self._helpers.add(op)
                 return
             if keyed := _KEYED.fullmatch(op):
-                op, key = keyed[1], int(keyed[2]) % (1 << 64)
-        self.by_op.setdefault(op, {}).setdefault(key, []).append(registration)
+                op, key = keyed[1], int(keyed[2])
+        self._by_op.setdefault(op, {}).setdefault(key, []).append(registration)
 
-    def structs_of(self, op_type: str, soc: str | None) -> Registered:
-        by_key = self.by_op.get(op_type, {})
+    def files(self) -> dict[str, str]:
+        """For each op, a file that registers it: that of its default struct, if it has one."""
+        return {
+            op_type: by_key.get(None, next(iter(by_key.values())))[0].location.path
+            for op_type, by_key in self._by_op.items()
+        }
+
+    def structs_of(self, op_type: str, arch: str | None) -> Registered:
+        by_key = self._by_op.get(op_type, {})
         try:
             try:
-                return self._gather(by_key, soc)
+                return self._gather(by_key, arch)
             except InputError:
                 # Another chip's keys are only a courtesy, and its structs may reuse our names.
                 own = {
                     key: registrations
                     for key, registrations in by_key.items()
-                    if key is None or any(_distance(r, soc) != FOREIGN for r in registrations)
+                    if key is None
+                    or any(distance(r.location.path, arch) != FOREIGN for r in registrations)
                 }
-                if soc is None or len(own) == len(by_key):
+                if arch is None or len(own) == len(by_key):
                     raise
-                return self._gather(own, soc)
+                return self._gather(own, arch)
         except InputError as error:
-            return Registered(findings=[error.finding])
+            return Registered(fault=error.finding)
 
-    def _gather(self, by_key: dict[int | None, list[Registration]], soc: str | None) -> Registered:
-        chosen = {key: self._choose(registrations, soc) for key, registrations in by_key.items()}
-        keyed = sorted((key, struct.name) for key, struct in chosen.items() if key is not None)
+    def _gather(self, by_key: dict[int | None, list[Registration]], arch: str | None) -> Registered:
+        chosen = {key: self._choose(registrations, arch) for key, registrations in by_key.items()}
+        keyed = {str(key): chosen[key].name for key in sorted(k for k in chosen if k is not None)}
         registered = Registered(chosen[None].name if None in chosen else None, keyed)
         waiting = list(chosen.values())
         seen: dict[str, Definition] = {}
@@ -118,55 +136,57 @@ class Registry:
             if struct.from_toolkit or seen.get(struct.name) is struct:
                 continue
             if struct.name in seen:
-                _require_same([seen[struct.name], struct], f"{quoted(struct.name)} is defined")
+                _require_same([seen[struct.name], struct])
                 continue
             seen[struct.name] = struct
             nested = {
-                member: self._find(member.type, struct.locate(member), struct.namespace, soc)
+                member: self._find(member.type, struct.locate(member), struct.namespace, arch)
                 for member in struct.nested()
             }
             waiting += nested.values()
             registered.definitions[struct.name] = _with_types(struct, nested)
-            registered.findings.extend(self._unregistered(nested.values()))
+            registered.warnings.extend(self._unregistered(nested.values()))
         return registered
 
-    def _choose(self, registrations: list[Registration], soc: str | None) -> Definition:
-        nearest = min(_distance(registration, soc) for registration in registrations)
-        rivals = [r for r in registrations if _distance(r, soc) == nearest]
+    def _choose(self, registrations: list[Registration], arch: str | None) -> Definition:
+        rivals = _nearest(registrations, arch)
         for registration in rivals:
             if registration.fault:
                 raise InputError(registration.fault)
-        first, *others = [self._find(r.struct, r.location, r.namespace, soc) for r in rivals]
+        first, *others = [self._find(r.struct, r.location, r.namespace, arch) for r in rivals]
         for registration, other in zip(rivals[1:], others, strict=True):
-            if _shape(other) != _shape(first):
+            if other.shape() != first.shape():
                 message = (
                     f"{quoted(registration.name)} is registered twice, with different structs: "
                     f"{quoted(first.name)} and {quoted(other.name)}"
                 )
-                help = "name the SoC, which decides between them" * (nearest == FOREIGN and not soc)
+                by_soc = not arch and distance(registration.location.path, arch) == FOREIGN
+                help = "name the SoC, which decides between them" if by_soc else ""
                 see = rivals[0].location
                 raise InputError(CONFLICT.at(registration.location, message, see=see, help=help))
         return first
 
-    def _find(self, written: str, where: Location, scope: Scope, soc: str | None) -> Definition:
+    def _find(self, written: str, where: Location, scope: Scope, arch: str | None) -> Definition:
         """The struct that a name means at `where`."""
         name = _unqualified(written)
         found = self._definitions.get(name, [])
+        if len(found) == 1 and not is_toolkit_struct(name):
+            return found[0]
         included = self._includes.get(where.path, [where.path])
         reached = [struct for struct in found if struct.location.path in included]
         if not reached and is_toolkit_struct(name):
             return toolkit_struct(name)
         if not found:
             message = f"the tiling struct {quoted(written)} is not defined"
-            raise STRUCT_UNDEFINED.error(where, message, help=did_you_mean(name, self._definitions))
+            hint = did_you_mean(name, self._in_file[where.path][:_MAX_HINTS])
+            raise STRUCT_UNDEFINED.error(where, message, help=hint)
         # A header need not include what it uses, if the files that include it do.
         found = reached or found
         meant = visible(written, scope, {(*struct.namespace, name) for struct in found})
         found = [struct for struct in found if (*struct.namespace, name) == meant] or found
         found = [struct for struct in found if struct.location.path == where.path] or found
-        nearest = min(_distance(struct, soc) for struct in found)
-        found = [struct for struct in found if _distance(struct, soc) == nearest]
-        _require_same(found, f"{quoted(name)} is defined")
+        found = _nearest(found, arch)
+        _require_same(found)
         return found[0]
 
     def _unregistered(self, nested: Iterable[Definition]) -> list[Finding]:
@@ -177,7 +197,7 @@ class Registry:
                 help=f"add {REGISTER}({struct.name}Op, {struct.name})",
             )
             for struct in nested
-            if not struct.from_toolkit and struct.name not in self._helpers
+            if not struct.from_toolkit and f"{struct.name}Op" not in self._helpers
         ]
 
 
@@ -185,20 +205,20 @@ def _unqualified(name: str) -> str:
     return name.rpartition(":")[2]
 
 
-def _distance(declaration: Registration | Definition, soc: str | None) -> int:
-    return distance(declaration.location.path, soc)
+def _nearest(rivals: list[Declaration], arch: str | None) -> list[Declaration]:
+    """Those in the SoC's arch folder, else those in none, else all."""
+    if len(rivals) == 1:
+        return rivals
+    least = min(distance(rival.location.path, arch) for rival in rivals)
+    return [rival for rival in rivals if distance(rival.location.path, arch) == least]
 
 
-def _shape(struct: Definition) -> object:
-    return struct.name, [(member.name, member.type, member.count) for member in struct.members]
-
-
-def _require_same(structs: list[Definition], what: str) -> None:
+def _require_same(structs: list[Definition]) -> None:
     for other in structs[1:]:
         if fault := structs[0].fault or other.fault:
             raise InputError(fault)
-        if _shape(other) != _shape(structs[0]):
-            message = f"{what} twice, with different fields"
+        if other.shape() != structs[0].shape():
+            message = f"{quoted(other.name)} is defined twice, with different fields"
             raise InputError(CONFLICT.at(other.location, message, see=structs[0].location))
 
 

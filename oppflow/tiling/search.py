@@ -6,6 +6,7 @@ from oppflow.core.tree import Tree
 from oppflow.cpp.includes import included_name, resolve
 
 _SOURCE_SUFFIXES = (".cpp", ".cc", ".cxx", ".asc")
+_IN_SIBLING = re.compile(r"(?:\.\./)++([^/]++)/(.+)")
 _INCLUDE = re.compile(rb"#[ \t]*+(include[^\r\n]*)")
 
 
@@ -19,11 +20,19 @@ def searchable(tree: Tree, path: str) -> bytes:
     return tree.text(path).encode() if 0 in data[:4] else data
 
 
+def find_include(tree: Tree, includer: str, name: str) -> str | None:
+    """Kernels are compiled from a copy of the tree in which `a/op_kernel/b.h` is `a/b.h`."""
+    found = resolve(tree, includer, name)
+    if found is None and (sibling := _IN_SIBLING.fullmatch(name)):
+        return resolve(tree, includer, f"{sibling[1]}/op_kernel/{sibling[2]}")
+    return found
+
+
 def included_by(tree: Tree, path: str) -> list[str]:
     """The project's files that this one names, whatever conditions or comments surround them."""
     directives = _INCLUDE.findall(searchable(tree, path))
     names = filter(None, (included_name(text.decode(errors="replace")) for text in directives))
-    return [found for name in names if (found := resolve(tree, path, name))]
+    return [found for name in names if (found := find_include(tree, path, name))]
 
 
 def include_graph(tree: Tree, path: str) -> dict[str, list[str]]:

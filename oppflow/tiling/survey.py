@@ -5,13 +5,13 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
-from oppflow.core.findings import Finding, InputError, Location
+from oppflow.core.findings import Finding, InputError
 from oppflow.core.tree import Tree
 from oppflow.cpp.lexer import blank_comments
-from oppflow.tiling.definitions import BEGIN, REGISTER, Declared, read_declared
+from oppflow.tiling.definitions import read_declared
 from oppflow.tiling.kernel import may_choose_struct
+from oppflow.tiling.reader import BEGIN, REGISTER, Declared
 from oppflow.tiling.search import include_graph, is_source_file, searchable
-from oppflow.tiling.toolkit import is_toolkit_struct
 
 _OP_ADD = re.compile(r"OP_ADD\s*+\(\s*+([^\W\d]\w*)")
 _DEFINE = re.compile(r"#[^\S\n]*+define[^\S\n]++(\w+)(.*)")
@@ -23,19 +23,21 @@ class Search(Struct, frozen=True):
     """The project's own macros that make structs or registrations."""
 
 
-class Survey(Struct, frozen=True, array_like=True):
+class Survey(Struct, array_like=True):
     declared: list[Declared] = []
     includes: dict[str, list[str]] = {}
     """All that a file includes, for the files that use a struct from elsewhere."""
-    ops: dict[str, Location] = {}
-    """Each `OP_ADD`."""
-    macros: list[str] = []
-    choosers: list[str] = []
-    """Kernel files that may name a default struct, or go without one."""
+    ops: dict[str, str] = {}
+    """The file of each `OP_ADD`."""
+    macros: dict[str, str] = {}
+    """The file of each further macro that makes structs or registrations."""
+    headers_choose: bool = False
+    """A kernel header may name the default struct, or go without one, in the entry file's stead."""
     faults: list[Finding] = []
 
 
 def survey_folder(tree: Tree, search: Search) -> tuple[Survey, list[Finding]]:
+    """Its faults stay in the result, since it is not yet known which op they belong to."""
     survey = Survey()
     for path in search.paths:
         try:
@@ -47,33 +49,36 @@ def survey_folder(tree: Tree, search: Search) -> tuple[Survey, list[Finding]]:
 
 def _survey_file(tree: Tree, path: str, macros: list[str], survey: Survey) -> None:
     data = searchable(tree, path)
-    if "op_kernel/" in path:
-        if may_choose_struct(data):
-            survey.choosers.append(path)
-    elif b"OP_ADD" in data:
-        survey.ops.update(_added_ops(blank_comments(tree.text(path)), path))
-    uses_macros = any(macro.encode() in data for macro in macros)
-    if not (uses_macros or BEGIN.encode() in data or REGISTER.encode() in data):
+    if "op_kernel/" not in path:
+        if b"OP_ADD" in data:
+            survey.ops |= dict.fromkeys(_added_ops(tree.text(path)), path)
+    elif not is_source_file(path) and may_choose_struct(data):
+        survey.headers_choose = True
+    uses_macros = bool(macros) and bool(re.search(rf"\b(?:{'|'.join(macros)})\b".encode(), data))
+    if not uses_macros and not _declares(data):
         return
     text = tree.text(path)
     declared = read_declared(tree, path, text, uses_macros)
-    survey.faults.extend(declared.faults)
+    survey.faults += declared.faults
     if declared.definitions or declared.registrations:
         survey.declared.append(declared)
     if _uses_foreign_structs(declared):
         survey.includes[path] = list(include_graph(tree, path))
     if not is_source_file(path):
-        survey.macros.extend(_declaring_macros(text, [BEGIN, REGISTER, *macros]))
+        survey.macros |= dict.fromkeys(_declaring_macros(text, [BEGIN, REGISTER, *macros]), path)
 
 
-def _added_ops(code: str, path: str) -> Iterator[tuple[str, Location]]:
-    line, counted = 1, 0
+def _declares(data: bytes) -> bool:
+    # One pass over the bytes rules out most files.
+    return b"_TILING_DATA_" in data and (BEGIN.encode() in data or REGISTER.encode() in data)
+
+
+def _added_ops(text: str) -> Iterator[str]:
+    code = blank_comments(text)
     for match in _OP_ADD.finditer(code):
-        line += code.count("\n", counted, match.start())
-        counted = match.start()
-        before = code[max(counted - 80, 0) : counted].rpartition("\n")[2]
+        before = code[max(match.start() - 80, 0) : match.start()].rpartition("\n")[2]
         if "#" not in before and '"' not in before and not before[-1:].isidentifier():
-            yield match[1], Location(path, line)
+            yield match[1]
 
 
 def _declaring_macros(text: str, known: list[str]) -> list[str]:
@@ -85,7 +90,6 @@ def _declaring_macros(text: str, known: list[str]) -> list[str]:
 
 
 def _uses_foreign_structs(declared: Declared) -> bool:
-    used = {registration.struct for registration in declared.registrations}
+    used = {each.struct for each in declared.registrations if not each.fault}
     used.update(member.type for struct in declared.definitions for member in struct.nested())
-    used.difference_update(struct.name for struct in declared.definitions)
-    return not all(map(is_toolkit_struct, used))
+    return not used <= {struct.name for struct in declared.definitions}

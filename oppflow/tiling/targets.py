@@ -61,7 +61,7 @@ class Names:
 
     def claim(self, *wishes: str) -> str:
         """The first free one, else the last with a number."""
-        names = [_NOT_IN_NAMES.sub("_", wish)[:_MAX_NAME_LENGTH].lower() for wish in wishes]
+        names = [_NOT_IN_NAMES.sub("_", wish)[:_MAX_NAME_LENGTH].lower() for wish in wishes if wish]
         numbered = (f"{names[-1]}_{number}" for number in count(2))
         name = next(name for name in chain(names, numbered) if name not in self._taken)
         self._taken.add(name)

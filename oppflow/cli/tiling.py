@@ -1,0 +1,121 @@
+"""Write OP_NAME_tiling_data.h, from the op's sources or from a compiled tiling library.
+
+With neither LIBRARY nor --source, the installed libraries are asked, in the runtime's order.
+Loading a library runs its code.
+"""
+
+import argparse
+import os
+import re
+
+from oppflow.cli.output import print_findings
+from oppflow.core.files import is_file_name, write_atomically
+from oppflow.core.findings import Finding, InputError, UsageError, quoted
+from oppflow.core.tree import Tree
+from oppflow.core.work import Work
+from oppflow.tiling.header import Contents, file_name, render
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("op_type", metavar="OP_TYPE", help="such as AddCustom")
+    parser.add_argument("op_name", metavar="OP_NAME", help="such as add_custom")
+    parser.add_argument("library", metavar="LIBRARY", nargs="?", help="such as liboptiling.so")
+    parser.add_argument(
+        "keys",
+        metavar="KEY,...",
+        nargs="?",
+        type=_keys,
+        help="the tiling keys whose structs to add, since a library cannot list them",
+    )
+    parser.add_argument("--source", metavar="DIR", help="read this project instead of a library")
+    parser.add_argument("--soc", type=str.lower, help="such as ascend910b")
+    parser.add_argument("--out", metavar="DIR", default="", help="default: the current folder")
+    parser.add_argument(
+        "--timeout",
+        metavar="SECONDS",
+        type=_seconds,
+        default=60,
+        help="how long the libraries may take (default: %(default)s)",
+    )
+
+
+def run(args: argparse.Namespace) -> int:
+    if not is_file_name(file_name(args.op_name)) or not args.op_name:
+        raise UsageError(f"{quoted(args.op_name)} cannot be part of a file's name")
+    if args.source is not None and (args.library or args.keys):
+        raise UsageError("--source takes neither a library nor keys: it finds every key itself")
+    contents, findings = _from_library(args) if args.source is None else _from_sources(args)
+    status = print_findings(findings, args.source or "")
+    if contents:
+        path = os.path.join(args.out, file_name(args.op_name))
+        write_atomically(path, render(args.op_name, contents, [args.soc])[args.soc])
+        print(path)
+    return status
+
+
+def _from_library(args: argparse.Namespace) -> tuple[Contents | None, list[Finding]]:
+    from oppflow.tiling.library import Libraries, installed_libraries
+    from oppflow.vendors.lookup import opp_root, search_path
+
+    if args.library and not os.path.isfile(args.library):
+        raise UsageError(f"{args.library}: no such file")
+    if args.library:
+        paths = [os.path.abspath(args.library)]
+    elif not (paths := installed_libraries(search_path(os.environ))):
+        raise UsageError(
+            f"no tiling library is installed in {opp_root(os.environ)} or ASCEND_CUSTOM_OPP_PATH: "
+            "name one, or read the sources with --source DIR"
+        )
+    shown = args.library or (paths[0] if len(paths) == 1 else opp_root(os.environ))
+    try:
+        libraries = Libraries(paths, shown, {args.op_type: args.keys or ()}, args.timeout)
+        return libraries.contents(args.op_type), []
+    except InputError as error:
+        return None, [error.finding]
+
+
+def _from_sources(args: argparse.Namespace) -> tuple[Contents | None, list[Finding]]:
+    from oppflow.tiling.single import SingleOp
+    from oppflow.vendors.inventory import take_inventory
+    from oppflow.vendors.walk import walk
+
+    if not os.path.isdir(args.source):
+        raise UsageError(f"{args.source}: no such folder")
+    root = os.path.realpath(args.source)
+
+    def scan(folder: str) -> list[os.DirEntry[str]]:
+        return sorted(os.scandir(f"{root}/{folder}"), key=lambda entry: entry.name)
+
+    listing = walk(root, scan, (), installed=False)
+    work = Work(Tree(root, listing.paths()))
+    work.findings += listing.findings
+    paths = take_inventory(work, listing, installed=False, wanted=lambda path: False).cpp
+    op = SingleOp(work, paths, args.op_type, args.op_name)
+    defined = _kernel_files(work.tree, op.definition, args.op_type) if op.definition else {}
+    if args.soc and defined and args.soc not in defined:
+        socs = ", ".join(sorted(map(str, defined)))
+        raise UsageError(f"{args.op_type} is not defined for {quoted(args.soc)}, only for {socs}")
+    return op.contents({args.soc: defined.get(args.soc)} if args.soc or not defined else defined)
+
+
+def _kernel_files(tree: Tree, definition: str, op_type: str) -> dict[str | None, str | None]:
+    """`opFile` by SoC. The definition's own faults are for `check` to report."""
+    from oppflow.opdef.project import read_definitions
+    from oppflow.opinfo.convert import Options
+
+    entries = read_definitions(Work(tree), [definition], (), Options())
+    return {e.soc: e.kernel_file for e in entries if e.name == op_type and not e.is_cpu}
+
+
+def _keys(text: str) -> list[int]:
+    keys = [key.strip() for key in text.split(",") if key.strip()]
+    for key in keys:
+        if not re.fullmatch(r"[0-9]{1,20}", key) or int(key) >> 64:
+            raise argparse.ArgumentTypeError(f"{quoted(key)} is not a decimal number of 64 bits")
+    return list(map(int, keys))
+
+
+def _seconds(text: str) -> float:
+    if not re.fullmatch(r"[0-9]{1,6}(\.[0-9]+)?", text) or not float(text):
+        raise argparse.ArgumentTypeError(f"{quoted(text)} is not a positive number")
+    return float(text)
