@@ -1,14 +1,22 @@
 """The entries of one binary config, set against each other and against its key mode."""
 
+import re
 from collections import Counter
 from collections.abc import Hashable, Iterator
 
-from oppflow.binconfig.faults import Fault, abridged
+from oppflow.binconfig.faults import Fault
 from oppflow.binconfig.keymode import KeyMode
-from oppflow.binconfig.model import Binary, BinaryConfig, tensor_label
+from oppflow.binconfig.model import Binary, BinaryConfig, arity, tensor_label
 from oppflow.core.findings import Severity, quoted
 from oppflow.core.rules import Rule
 
+BAD_BIN_FILENAME = Rule(
+    "binary-bad-bin-filename",
+    Severity.ERROR,
+    finds="A `bin_filename` with a character other than ASCII letters, digits, `_` and `-`.",
+    why="It becomes a file name and part of shell commands.",
+    fix="use only A-Z, a-z, 0-9, _ and -",
+)
 DUPLICATE_BIN_FILENAME = Rule(
     "binary-duplicate-bin-filename",
     Severity.ERROR,
@@ -50,8 +58,10 @@ OPTIONAL_UNCOVERED = Rule(
     Severity.WARNING,
     finds="Under key mode 1, an optional input that no entry of the binary config leaves out.",
     why="Mode 1 keys include optional inputs, so a call without that input matches no kernel.",
-    fix='set default=0, or "optional_input_mode": "gen_placeholder", or add entries with null there',
+    fix='use mode 0, or "optional_input_mode": "gen_placeholder", or add entries with null there',
 )
+
+_BAD_CHARACTER = re.compile(r"[^A-Za-z0-9_-]")
 
 
 def check_consistency(config: BinaryConfig, mode: KeyMode) -> Iterator[Fault]:
@@ -65,34 +75,31 @@ def check_consistency(config: BinaryConfig, mode: KeyMode) -> Iterator[Fault]:
 def _names(config: BinaryConfig) -> Iterator[Fault]:
     op_type = config.op_type
     numbers: dict[str, int] = {}
-    for binary in config.binaries:
-        keys = ("op_list", binary.number, "bin_filename")
-        first = numbers.setdefault(binary.name, binary.number)
-        if first != binary.number:
-            message = f"{quoted(binary.name)} already names another entry"
+    for number, name in config.names.items():
+        keys = ("op_list", number, "bin_filename")
+        if bad := _BAD_CHARACTER.search(name):
+            message = f"{quoted(name)} holds the character {quoted(bad[0])}"
+            yield Fault(BAD_BIN_FILENAME, keys, message)
+        elif op_type and name.partition("_")[0] != op_type:
+            message = f"the part of the name before the first underscore is not {quoted(op_type)}"
+            yield Fault(NAME_PREFIX, keys, message, see=("op_type",))
+        if (first := numbers.setdefault(name, number)) != number:
+            message = f"{quoted(name)} already names another entry"
             yield Fault(DUPLICATE_BIN_FILENAME, keys, message, see=("op_list", first, keys[2]))
-        prefix = binary.name.partition("_")[0]
-        if op_type and prefix != op_type:
-            message = f"the name gives the op type as {quoted(prefix)}"
-            advice = f"start every name with {quoted(op_type + '_')}"
-            yield Fault(NAME_PREFIX, keys, message, advice, see=("op_type",))
 
 
 def _arity(config: BinaryConfig) -> Iterator[Fault]:
     arities = [(len(binary.inputs), len(binary.outputs)) for binary in config.binaries]
-    if len(counts := Counter(arities)) < 2:
+    if len(set(arities)) < 2:
         return
-    usual = max(counts, key=counts.__getitem__)
-    example = config.binaries[arities.index(usual)]
-    for binary, arity in zip(config.binaries, arities, strict=True):
-        if arity != usual:
-            message = "an entry has {} in and {} out, where others have {} and {}"
-            yield Fault(
-                ARITY_VARIES,
-                ("op_list", binary.number),
-                message.format(*arity, *usual),
-                see=("op_list", example.number),
-            )
+    commonest = Counter(arities).most_common(1)[0][0]
+    usual = config.binaries[arities.index(commonest)]
+    for binary, counts in zip(config.binaries, arities, strict=True):
+        if counts != commonest:
+            found, due = arity(binary.inputs, binary.outputs), arity(usual.inputs, usual.outputs)
+            message = f"an entry has {found}, but others have {due}"
+            keys = ("op_list", binary.number)
+            yield Fault(ARITY_VARIES, keys, message, see=("op_list", usual.number))
 
 
 def _repeats(config: BinaryConfig, mode: KeyMode) -> Iterator[Fault]:
@@ -103,8 +110,7 @@ def _repeats(config: BinaryConfig, mode: KeyMode) -> Iterator[Fault]:
         if (first := copies.setdefault((content, binary.options), binary)) is not binary:
             rule, message = DUPLICATE_ENTRY, "an entry repeats an earlier one under another name"
         elif (first := kernels.setdefault(_kernel(binary, mode), binary)) is not binary:
-            rule = REDUNDANT_ENTRY
-            message = f"an entry builds the same binary as an earlier one: {_why(binary, first)}"
+            rule, message = REDUNDANT_ENTRY, _redundancy(binary, first)
         else:
             continue
         yield Fault(rule, ("op_list", binary.number), message, see=("op_list", first.number))
@@ -112,23 +118,16 @@ def _repeats(config: BinaryConfig, mode: KeyMode) -> Iterator[Fault]:
 
 def _kernel(binary: Binary, mode: KeyMode) -> Hashable:
     """What decides an entry's code and key. Ascend C kernels get attribute values at run time."""
-    operands = tuple(
-        operand and (operand.dtype_class(operand.dtype), operand.details)
-        for operand in binary.inputs + binary.outputs
-    )
+    operands = tuple([operand and operand.identity for operand in binary.inputs + binary.outputs])
     keyed_settings = () if binary.simplified_key or mode.value == "0" else binary.settings
     return operands, keyed_settings, binary.simplified_key, binary.options
 
 
-def _why(binary: Binary, first: Binary) -> str:
+def _redundancy(binary: Binary, first: Binary) -> str:
     if (binary.inputs, binary.outputs) != (first.inputs, first.outputs):
-        return "their dtypes have the same width"
-    changed = set(binary.settings) ^ set(first.settings)
-    names = sorted({quoted(setting.name) for setting in changed if setting})
+        return "an entry duplicates an earlier one, which serves every dtype of that width"
     key = 'their "simplified_key"' if binary.simplified_key else "key mode 0"
-    return (
-        f"they differ only in {abridged(names) or 'the order of attributes'}, which {key} ignores"
-    )
+    return f"an entry duplicates an earlier one but for attribute values, which {key} ignores"
 
 
 def _optional_inputs(config: BinaryConfig, mode: KeyMode) -> Iterator[Fault]:

@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from oppflow.core.findings import Finding, Location, Severity, did_you_mean
 from oppflow.core.jsontext import JsonDocument, Key
@@ -27,9 +28,10 @@ class Fault(Struct, frozen=True):
     message: str
     help: str = ""
     see: Location | Keys | None = None
-    """The other place: in another file, or in this one."""
+    """The other place. Keys, and a location without a path, are in this file."""
     misspelt: tuple[str, Iterable[str]] | None = None
     """A word and the known ones. Guessing is slow, so it waits until the fault is reported."""
+    severity: Severity | None = None
 
     @property
     def is_error(self) -> bool:
@@ -37,31 +39,38 @@ class Fault(Struct, frozen=True):
 
     def under(self, *keys: Key) -> "Fault":
         """The same fault, seen from further up the document."""
-        return Fault(self.rule, keys + self.keys, self.message, self.help, self.see, self.misspelt)
+        return replace(self, keys=keys + self.keys)
 
 
 def summarise(
-    faults: Iterable[Fault], document: JsonDocument, op: str | None, soc: str | None
+    faults: Iterable[Fault], document: JsonDocument, path: str, op: str | None, soc: str | None
 ) -> Iterator[Finding]:
     """One finding for each distinct error or misspelling, and one for each other rule."""
+
+    def locate(place: Location | Keys) -> Location:
+        found = document.locate(*place) if isinstance(place, tuple) else place
+        return Location(found.path or path, found.line)
+
     causes: dict[tuple[str, str], list[Fault]] = {}
     for fault in faults:
         cause = fault.rule.name, fault.message if fault.is_error or fault.misspelt else ""
         if cause not in causes and len(causes) == MAX_FINDINGS:
             message = f"more faults than the limit of {MAX_FINDINGS}; the rest are not shown"
-            where = Location(document.path)
-            yield LIMIT_EXCEEDED.at(where, message, op=op, soc=soc, help="fix those shown first")
+            yield LIMIT_EXCEEDED.at(
+                Location(path), message, op=op, soc=soc, help="fix those shown first"
+            )
             break
         causes.setdefault(cause, []).append(fault)
     for group in causes.values():
         first = group[0]
         yield first.rule.at(
-            document.locate(*first.keys),
+            locate(first.keys),
             _message(group),
             op=op,
             soc=soc,
-            see=document.locate(*first.see) if isinstance(first.see, tuple) else first.see,
+            see=locate(first.see) if first.see else None,
             help=first.help or (did_you_mean(*first.misspelt) if first.misspelt else ""),
+            severity=first.severity,
         )
 
 

@@ -1,18 +1,21 @@
 """The units of work: one folder of binary configs and key inis, and one config against one op."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
+from functools import lru_cache
 
-from msgspec import Struct
+from msgspec import Struct, msgpack
 from msgspec.structs import replace
 
 from oppflow.binconfig.agreement import check_agreement
 from oppflow.binconfig.consistency import check_consistency
-from oppflow.binconfig.faults import summarise
+from oppflow.binconfig.faults import Fault, summarise
 from oppflow.binconfig.keyini import KeyIni, check_key_ini, read_key_ini
 from oppflow.binconfig.keymode import UNKNOWN_MODE, KeyMode, cmake_mode
 from oppflow.binconfig.layout import CONFIG_SUFFIX, KEY_INI_SUFFIX, ORPHAN, Place, check_place
-from oppflow.binconfig.reader import parse, read_config
+from oppflow.binconfig.model import BinaryConfig
+from oppflow.binconfig.reader import op_type_line, parse, read_config
 from oppflow.core.findings import Finding, InputError, Location
+from oppflow.core.jsontext import JsonDocument
 from oppflow.core.tree import Tree
 from oppflow.kernels.listed import Listed
 from oppflow.opinfo.model import Entry
@@ -60,14 +63,21 @@ def check_folder(tree: Tree, folder: Folder) -> tuple[list[Subject], list[Findin
         try:
             subject, found = _check_config(tree, place, folder, inis)
         except InputError as error:
-            subject, found = None, [replace(error.finding, soc=folder.soc)]
+            subject, found = None, [replace(error.finding, path=place.path, soc=folder.soc)]
         findings += found
         findings += check_place(place, CONFIG_SUFFIX, subject.op_type if subject else None)
         if subject:
             subjects[place] = subject
 
+    by_stem = {place.stem: subject for place, subject in subjects.items()}
+    has_config = any(place.name.lower().endswith(CONFIG_SUFFIX) for place in folder.configs)
     for place, ini in inis.items():
-        findings += _check_key_ini(place, ini, folder, subjects)
+        op, named_at = _op_of(place, folder, by_stem)
+        findings += check_place(place, KEY_INI_SUFFIX, op)
+        findings += check_key_ini(ini, op, named_at, folder.soc)
+        if not has_config:
+            message = "there is no *_binary.json beside it"
+            findings.append(ORPHAN.at(Location(place.path), message, op=op, soc=folder.soc))
     return (
         [subject for place, subject in subjects.items() if place.path not in folder.unasked],
         [finding for finding in findings if finding.path not in folder.unasked],
@@ -76,27 +86,42 @@ def check_folder(tree: Tree, folder: Folder) -> tuple[list[Subject], list[Findin
 
 def check_pair(tree: Tree, pair: Pair) -> tuple[None, list[Finding]]:
     """Only the agreement: `check_folder` has reported the rest."""
-    document = parse(tree.text(pair.path), pair.path)
-    faults = check_agreement(read_config(document)[0], pair.entry.op())
-    return None, list(summarise(faults, document, pair.entry.name, pair.entry.soc))
+    document, config, _ = _read(tree.text(pair.path))
+    faults = check_agreement(config, pair.entry.op())
+    return None, list(summarise(faults, document, pair.path, pair.entry.name, pair.entry.soc))
 
 
 def _check_config(
     tree: Tree, place: Place, folder: Folder, inis: Mapping[Place, KeyIni]
 ) -> tuple[Subject | None, list[Finding]]:
-    document = parse(tree.text(place.path), place.path)
-    config, faults = read_config(document)
+    text = tree.text(place.path)
+    document, config, own_faults = _read(text)
     op_type = config.op_type
     mode = cmake_mode(tree, folder.cmake_files, folder.soc) or _ini_mode(op_type, folder, inis)
-    faults += check_consistency(config, mode)
+    faults = [*own_faults, *check_consistency(config, mode)]
     entry = next((entry for entry in folder.entries if entry.name == op_type), None)
     if entry:
-        faults += check_agreement(config, entry.op())
-    findings = list(summarise(faults, document, op_type, folder.soc))
+        faults += _disagreements(text, msgpack.encode(replace(entry, soc=None)))
+    findings = list(summarise(faults, document, place.path, op_type, folder.soc))
     if op_type is None:
         return None, findings
-    listed = [Listed(folder.soc, b.name, op_type, b.simplified_key) for b in config.binaries]
-    return Subject(op_type, document.locate("op_type"), entry is not None, listed), findings
+    keys = {binary.number: binary.simplified_key for binary in config.binaries}
+    listed = [Listed(folder.soc, name, op_type, keys.get(n)) for n, name in config.names.items()]
+    where = Location(place.path, op_type_line(text))
+    return Subject(op_type, where, entry is not None, listed), findings
+
+
+# An op's configs for related SoCs are usually copies, and come one after another. Hence these two
+# know nothing of path and SoC, and remember their last answer.
+@lru_cache(maxsize=1)
+def _read(text: str) -> tuple[JsonDocument, BinaryConfig, list[Fault]]:
+    document = parse(text)
+    return document, *read_config(document)
+
+
+@lru_cache(maxsize=1)
+def _disagreements(text: str, entry: bytes) -> list[Fault]:
+    return list(check_agreement(_read(text)[1], msgpack.decode(entry, type=Entry).op()))
 
 
 def _ini_mode(op_type: str | None, folder: Folder, inis: Mapping[Place, KeyIni]) -> KeyMode:
@@ -106,16 +131,14 @@ def _ini_mode(op_type: str | None, folder: Folder, inis: Mapping[Place, KeyIni])
     return next((section.default for section in sections), KeyMode())
 
 
-def _check_key_ini(
-    place: Place, ini: KeyIni, folder: Folder, subjects: Mapping[Place, Subject]
-) -> Iterator[Finding]:
-    partners = [config for config in folder.configs if config.stem == place.stem] or folder.configs
-    op_types = {subjects[p].op_type: subjects[p].location for p in partners if p in subjects}
-    if not partners:
-        op_types = {entry.name: entry.location for entry in folder.entries}
-    op = next((name for name in ini.sections if name in op_types), next(iter(op_types), None))
-    yield from check_place(place, KEY_INI_SUFFIX, op)
-    yield from check_key_ini(ini, op, op_types.get(op or ""), folder.soc)
-    if not any(config.name.lower().endswith(CONFIG_SUFFIX) for config in folder.configs):
-        message = "there is no *_binary.json beside it"
-        yield ORPHAN.at(Location(place.path), message, op=op, soc=folder.soc)
+def _op_of(
+    place: Place, folder: Folder, by_stem: Mapping[str, Subject]
+) -> tuple[str, Location] | tuple[None, None]:
+    """The op that a key ini is meant for, and the place that names it."""
+    if subject := by_stem.get(place.stem):
+        return subject.op_type, subject.location
+    # Without its own config, only a folder with one op leaves no doubt.
+    ops = {subject.op_type: subject.location for subject in by_stem.values()}
+    if not folder.configs:
+        ops = {entry.name: entry.location for entry in folder.entries}
+    return ops.popitem() if len(ops) == 1 else (None, None)

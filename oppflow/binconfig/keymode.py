@@ -12,7 +12,7 @@ CMAKE_FILES = ("CMakeLists.txt", "op_kernel/CMakeLists.txt")
 """Where, in an op's folder, its kernels' options may be set."""
 
 _COMMENT = re.compile(r"#.*")
-_CALL = re.compile(r"\badd_kernel_sources[ \t]*\(([^()]*+)")
+_CALL = re.compile(r"add_kernel_sources[ \t]*\(([^()]*+)")
 _MODE = re.compile(r'\bSIMPLIFIED_KEY\s+"?(\w+)')
 _SOCS = re.compile(r'\bCOMPUTE_UNITS\s([a-z0-9_";\s]*)')
 
@@ -30,9 +30,12 @@ def cmake_mode(tree: Tree, paths: Iterable[str], soc: str | None) -> KeyMode | N
     """The mode of this SoC's `add_kernel_sources` call, which the build prefers to a key ini."""
     for path in paths:
         try:
-            text = _COMMENT.sub("", tree.text(path))
+            data = tree.read(path)
         except InputError:
             return UNKNOWN_MODE
+        if b"add_kernel_sources" not in data:
+            continue
+        text = _COMMENT.sub("", data.decode(errors="replace"))
         for call in _CALL.finditer(text):
             socs = _SOCS.search(call[1])
             if socs and soc not in re.findall(r"\w+", socs[1]):

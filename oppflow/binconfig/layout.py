@@ -1,5 +1,6 @@
 """Where binary configs and key inis lie: `<op>/op_host/config/<soc>/<op>_binary.json`."""
 
+import re
 from collections.abc import Iterator
 
 from msgspec import Struct
@@ -11,6 +12,7 @@ from oppflow.core.types import looks_like_soc, snake_case
 
 CONFIG_SUFFIX = "_binary.json"
 KEY_INI_SUFFIX = "_simplified_key.ini"
+_ENDING = re.compile(r"(?:_binary|_simplified_key)?\.(?:json|ini)$", re.IGNORECASE)
 
 MISPLACED = Rule(
     "config-misplaced",
@@ -70,12 +72,11 @@ class Place(Struct, frozen=True, array_like=True):
 
     @property
     def stem(self) -> str:
-        stem = self.name.lower().rpartition(".")[0]
-        return self.name[: len(stem.removesuffix("_binary").removesuffix("_simplified_key"))]
+        return _ENDING.sub("", self.name)
 
-    def partner(self, suffix: str) -> "Place":
-        """The file of the other kind that would go with this one."""
-        return Place(self.folder + self.stem + suffix, self.soc, self.op_name)
+    def partner(self, suffix: str) -> str:
+        """The path of the file of the other kind that would go with this one."""
+        return self.folder + self.stem + suffix
 
 
 def op_folder(path: str) -> str | None:

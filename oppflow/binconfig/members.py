@@ -36,7 +36,7 @@ BAD_ENUM = Rule(
 
 JsonObject = dict[str, Any]
 
-_KINDS = {str: "a string", list: "a list", dict: "an object"}
+_KINDS: dict[type, str] = {str: "a string", list: "a list", dict: "an object"}
 
 canonical = msgspec.json.Encoder(order="sorted").encode
 

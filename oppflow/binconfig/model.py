@@ -1,11 +1,10 @@
 """A binary config: the list of kernels to compile for one op on one SoC."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sized
 
 from msgspec import Struct
 
 from oppflow.core.findings import quoted
-from oppflow.kernels.codes import DTYPE_BYTE_CLASS
 
 SIDES = ("inputs", "outputs")
 
@@ -26,12 +25,8 @@ class Operand(Struct, frozen=True, cache_hash=True):
     format_match: str | None
     is_generic: bool
     """Nothing but dtype and format decides whether a tensor fits."""
-    details: bytes
-    """All members but `dtype`, in a canonical spelling, so that equal operands are equal JSON."""
-
-    def dtype_class(self, dtype: str) -> str:
-        """One name for all the dtypes that this operand does not tell from `dtype`."""
-        return DTYPE_BYTE_CLASS.get(dtype, dtype) if self.by_width else dtype
+    identity: bytes
+    """All its members in a canonical spelling, with one dtype for each width if `by_width`."""
 
 
 class Setting(Struct, frozen=True, cache_hash=True):
@@ -48,7 +43,6 @@ class Binary(Struct, frozen=True):
 
     number: int
     """Its position in `op_list`."""
-    name: str
     inputs: tuple[Operand | None, ...]
     outputs: tuple[Operand | None, ...]
     settings: tuple[Setting | None, ...]
@@ -62,6 +56,8 @@ class Binary(Struct, frozen=True):
 
 class BinaryConfig(Struct, frozen=True):
     op_type: str | None
+    names: dict[int, str]
+    """Each entry's `bin_filename` by its position, whatever else is wrong with the entry."""
     binaries: tuple[Binary, ...]
     """The entries that were read without an error."""
     is_complete: bool
@@ -74,3 +70,9 @@ def tensor_label(side: str, position: int, name: str | None = None) -> str:
     """A tensor as messages name it: `input 1 "gamma"`."""
     label = f"{side.removesuffix('s')} {position}"
     return f"{label} {quoted(name)}" if name else label
+
+
+def arity(inputs: Sized, outputs: Sized) -> str:
+    """As messages say it: `2 inputs and 1 output`."""
+    counts = zip(map(len, (inputs, outputs)), SIDES, strict=True)
+    return " and ".join(f"{n} {side.removesuffix('s') if n == 1 else side}" for n, side in counts)

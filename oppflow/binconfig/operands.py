@@ -1,13 +1,12 @@
 """The tensors and attributes of an entry.
 
-A repository's hundred thousand of these are a few thousand distinct ones, so each is read once and
-remembered by its JSON text.
+Entries repeat the same few endlessly, so each is read once and remembered by its JSON text.
 """
 
 from collections.abc import Collection, Iterator, Mapping
 from functools import lru_cache
 
-from msgspec.json import decode
+from msgspec.json import decode, encode
 
 from oppflow.binconfig.faults import Fault, Keys
 from oppflow.binconfig.members import (
@@ -23,7 +22,12 @@ from oppflow.binconfig.model import Operand, Setting, tensor_label
 from oppflow.core.findings import Severity, quoted
 from oppflow.core.rules import Rule
 from oppflow.core.types import DTYPE_ALIASES, DTYPE_IDS, FORMAT_ALIASES, FORMAT_IDS
-from oppflow.kernels.codes import KEY_TENSOR_MEMBERS, SHAPE_TENSOR_MEMBERS, TENSOR_ENUMS
+from oppflow.kernels.codes import (
+    DTYPE_BYTE_CLASS,
+    KEY_TENSOR_MEMBERS,
+    SHAPE_TENSOR_MEMBERS,
+    TENSOR_ENUMS,
+)
 
 UNKNOWN_DTYPE = Rule(
     "binary-unknown-dtype",
@@ -80,9 +84,24 @@ _ATTRIBUTE_MEMBERS = ("name", "dtype", "paramType", "range_mode", *_VALUES)
 _ANY_SHAPE = [-2]
 
 
+def read_side(side: str, values: object) -> tuple[tuple[Operand | None, ...], list[Fault]]:
+    """An entry's `inputs` or `outputs`. Faults are located from the entry."""
+    operands, faults = [], []
+    for position, value in enumerate(values if isinstance(values, list) else ()):
+        operand, found = _read_operand(side, position, encode(value))
+        operands.append(operand)
+        faults += found
+    return tuple(operands), faults
+
+
+def read_settings(values: object, has_key: bool) -> tuple[tuple[Setting | None, ...], list[Fault]]:
+    """An entry's `attrs`; none of them if one has errors."""
+    return _read_settings(encode(values), has_key) if isinstance(values, list) else ((), [])
+
+
 @lru_cache(maxsize=8192)
-def read_operand(side: str, position: int, text: bytes) -> tuple[Operand | None, list[Fault]]:
-    """None for `null`, and for a tensor with errors. Faults are located from the entry."""
+def _read_operand(side: str, position: int, text: bytes) -> tuple[Operand | None, list[Fault]]:
+    """None for `null`, and for a tensor with errors."""
     value = decode(text)
     if value is None:
         return None, []
@@ -102,8 +121,7 @@ def read_operand(side: str, position: int, text: bytes) -> tuple[Operand | None,
 
 
 @lru_cache(maxsize=2048)
-def read_settings(text: bytes, has_key: bool) -> tuple[tuple[Setting | None, ...], list[Fault]]:
-    """An entry's `attrs`; none of them if one has errors."""
+def _read_settings(text: bytes, has_key: bool) -> tuple[tuple[Setting | None, ...], list[Fault]]:
     values = decode(text)
     faults = [
         fault.under("attrs", position)
@@ -119,6 +137,7 @@ def read_settings(text: bytes, has_key: bool) -> tuple[tuple[Setting | None, ...
 def _operand(tensors: list[JsonObject], is_list: bool) -> Operand:
     first = tensors[0]
     by_width = first.get("dtype_match_mode") is not None
+    served = DTYPE_BYTE_CLASS.get(first["dtype"], first["dtype"]) if by_width else first["dtype"]
     format_match = first.get("format_match_mode")
     return Operand(
         name=first.get("name"),
@@ -132,7 +151,7 @@ def _operand(tensors: list[JsonObject], is_list: bool) -> Operand:
         by_width=by_width,
         format_match=format_match,
         is_generic=first["shape"] == _ANY_SHAPE and first.keys() <= KEY_TENSOR_MEMBERS,
-        details=canonical([first | {"dtype": None}, *tensors[1:]]),
+        identity=canonical([first | {"dtype": served}, *tensors[1:]]),
     )
 
 

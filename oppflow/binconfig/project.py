@@ -80,10 +80,11 @@ class _Definitions:
         self._broken_ops = {error.op for error in errors}
         self._broken_folders = {op_folder(error.path) for error in errors} - {None}
 
-    def likely(self, place: Place) -> list[Entry]:
-        """A guess from the path alone, which spares nearly every config a second reading."""
-        near = self._at_home(place.path) + self._elsewhere.get(_plain(place.stem), [])
-        return [entry for entry in near if entry.soc == place.soc]
+    def likely(self, places: Sequence[Place]) -> list[Entry]:
+        """A guess from one folder's paths, which spares nearly every config a second reading."""
+        stems = dict.fromkeys(_plain(place.stem) for place in places)
+        named = [entry for stem in stems for entry in self._elsewhere.get(stem, [])]
+        return [e for e in self._at_home(places[0].path) + named if e.soc == places[0].soc]
 
     def declared_elsewhere(self, op_type: str, soc: str) -> Entry | None:
         entries = self._elsewhere.get(_plain(op_type), [])
@@ -118,22 +119,31 @@ def _folders(
 ) -> dict[str, Folder]:
     folders: dict[str, Folder] = {}
     asked = {*configs, *key_inis}
+
+    def add(path: str, suffix: str) -> Place:
+        place = Place.of(tree.root, path)
+        folder = folders.setdefault(place.folder[:-1] or ".", Folder(place.soc))
+        (folder.configs if suffix == CONFIG_SUFFIX else folder.key_inis).append(place)
+        if path not in asked:
+            folder.unasked.append(path)
+        return place
+
+    partners = {
+        add(path, CONFIG_SUFFIX).partner(KEY_INI_SUFFIX): KEY_INI_SUFFIX for path in configs
+    }
+    partners |= {
+        add(path, KEY_INI_SUFFIX).partner(CONFIG_SUFFIX): CONFIG_SUFFIX for path in key_inis
+    }
+    for path, suffix in partners.items():
+        if path not in asked and tree.has(path):
+            add(path, suffix)
+
     cmake_files = set(tree.named("CMakeLists.txt"))
-    for paths, is_config in ((configs, True), (key_inis, False)):
-        for path in paths:
-            place = Place.of(tree.root, path)
-            folder = folders.setdefault(place.folder[:-1] or ".", Folder(place.soc))
-            own, others = (folder.configs, folder.key_inis)[:: 1 if is_config else -1]
-            own.append(place)
-            partner = place.partner(KEY_INI_SUFFIX if is_config else CONFIG_SUFFIX)
-            if partner.path not in asked and tree.has(partner.path):
-                others.append(partner)
-                folder.unasked.append(partner.path)
     for folder in folders.values():
         places = folder.configs + folder.key_inis
-        folder.entries = list({e.name: e for p in places for e in definitions.likely(p)}.values())
+        folder.entries = definitions.likely(places)
         if (home := op_folder(places[0].path)) is not None:
-            folder.cmake_files = [home + n for n in CMAKE_FILES if home + n in cmake_files]
+            folder.cmake_files = [home + name for name in CMAKE_FILES if home + name in cmake_files]
     return folders
 
 

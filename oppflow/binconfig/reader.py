@@ -1,10 +1,7 @@
 """Reading a binary config, and the rules that need only one entry at a time."""
 
-import re
 from collections.abc import Iterator
 from itertools import islice
-
-from msgspec.json import encode
 
 from oppflow.binconfig.faults import MAX_FINDINGS, Fault
 from oppflow.binconfig.members import (
@@ -15,14 +12,14 @@ from oppflow.binconfig.members import (
     check_names,
     wrong_kind,
 )
-from oppflow.binconfig.model import SIDES, Binary, BinaryConfig, Operand, tensor_label
-from oppflow.binconfig.operands import read_operand, read_settings
+from oppflow.binconfig.model import Binary, BinaryConfig, tensor_label
+from oppflow.binconfig.operands import read_settings, read_side
 from oppflow.core.findings import Location, Severity, quoted
 from oppflow.core.jsontext import JsonDocument
 from oppflow.core.rules import LIMIT_EXCEEDED, Rule
 
-MAX_VALUES = 2_000_000
-"""Members and list items in one file. The largest real config has about 65,000."""
+MAX_VALUES = 1_000_000
+"""Members and list items in one file."""
 
 JSON_INVALID = Rule(
     "binary-json-invalid",
@@ -45,13 +42,6 @@ EMPTY_OP_LIST = Rule(
     finds="A binary config without entries.",
     why="The file replaces the list generated from the definition, so no kernel is built.",
     fix="add entries, or delete the file",
-)
-BAD_BIN_FILENAME = Rule(
-    "binary-bad-bin-filename",
-    Severity.ERROR,
-    finds="A `bin_filename` with a character other than ASCII letters, digits, `_` and `-`.",
-    why="It becomes a file name and part of shell commands.",
-    fix="use only A-Z, a-z, 0-9, _ and -",
 )
 QUERY_LENGTH = Rule(
     "binary-query-length",
@@ -87,21 +77,20 @@ _ENTRY_MEMBERS = _ENTRY_MODELLED | {
     "impl_mode",
     "jit_compile_mode",
 }
-_BAD_CHARACTER = re.compile(r"[^A-Za-z0-9_-]")
 
 
-def parse(text: str, path: str) -> JsonDocument:
-    """Raises `InputError` unless the text is JSON of a bearable size."""
+def parse(text: str) -> JsonDocument:
+    """Raises `InputError`, with an empty path, unless the text is JSON of a bearable size."""
     if len(text) > MAX_VALUES and text.count(",") > MAX_VALUES:
         message = f"more than the limit of {MAX_VALUES:,} members and list items"
-        raise LIMIT_EXCEEDED.error(Location(path), message)
-    return JsonDocument(text, path, JSON_INVALID)
+        raise LIMIT_EXCEEDED.error(Location(""), message)
+    return JsonDocument(text, "", JSON_INVALID)
 
 
 def read_config(document: JsonDocument) -> tuple[BinaryConfig, list[Fault]]:
     top = document.value
     if not isinstance(top, dict):
-        return BinaryConfig(None, (), False, False), [wrong_kind("the file", top, "an object")]
+        return BinaryConfig(None, {}, (), False, False), [wrong_kind("the file", top, "an object")]
     faults = [
         *check_kinds(top, "the file", _FILE_REQUIRED, {}),
         *check_names(top, "the file", _FILE_MEMBERS),
@@ -115,14 +104,21 @@ def read_config(document: JsonDocument) -> tuple[BinaryConfig, list[Fault]]:
     if entries == []:
         faults.append(Fault(EMPTY_OP_LIST, ("op_list",), '"op_list" has no entries'))
     entries = entries if isinstance(entries, list) else []
-    binaries = []
+    names, binaries = {}, []
     for number, entry in enumerate(entries):
+        if not isinstance(entry, dict):
+            faults.append(wrong_kind("an entry", entry, "an object").under("op_list", number))
+            continue
+        if (name := entry.get("bin_filename")) and isinstance(name, str):
+            names[number] = name
         binary, found = _read_entry(number, entry)
-        faults += [fault.under("op_list", number) for fault in found]
+        if found:
+            faults += [fault.under("op_list", number) for fault in found]
         if binary:
             binaries.append(binary)
     config = BinaryConfig(
         op_type if op_type and isinstance(op_type, str) else None,
+        names,
         tuple(binaries),
         is_complete=0 < len(binaries) == len(entries),
         has_placeholders=top.get("optional_input_mode") == "gen_placeholder",
@@ -130,44 +126,31 @@ def read_config(document: JsonDocument) -> tuple[BinaryConfig, list[Fault]]:
     return config, faults
 
 
-def _read_entry(number: int, entry: object) -> tuple[Binary | None, list[Fault]]:
-    if not isinstance(entry, dict):
-        return None, [wrong_kind("an entry", entry, "an object")]
+def op_type_line(text: str) -> int:
+    """Every file is asked this, and `JsonDocument.locate` would parse all of it a second time."""
+    return text.count("\n", 0, max(text.find('"op_type"'), 0)) + 1
+
+
+def _read_entry(number: int, entry: JsonObject) -> tuple[Binary | None, list[Fault]]:
     faults = list(check_kinds(entry, "an entry", _ENTRY_REQUIRED, _ENTRY_OPTIONAL))
-    options = {name: value for name, value in entry.items() if name not in _ENTRY_MODELLED}
-    faults += check_names(options, "an entry", _ENTRY_MEMBERS)
+    options = b""
+    if not entry.keys() <= _ENTRY_MODELLED:
+        faults += check_names(entry, "an entry", _ENTRY_MEMBERS)
+        options = canonical({name: entry[name] for name in entry.keys() - _ENTRY_MODELLED})
     key = entry.get("simplified_key") or None
-    inputs, outputs = (_read_side(entry, side, faults) for side in SIDES)
-    settings, found = read_settings(encode(_items(entry, "attrs")), key is not None)
-    faults += found
-    if any(fault.is_error for fault in faults):
+    inputs, input_faults = read_side("inputs", entry.get("inputs"))
+    outputs, output_faults = read_side("outputs", entry.get("outputs"))
+    settings, setting_faults = read_settings(entry.get("attrs"), key is not None)
+    faults += input_faults + output_faults + setting_faults
+    if faults and any(fault.is_error for fault in faults):
         return None, faults
-    binary = Binary(
-        number, entry["bin_filename"], inputs, outputs, settings, key, canonical(options)
-    )
-    return binary, [*faults, *_check_entry(binary)]
-
-
-def _read_side(entry: JsonObject, side: str, faults: list[Fault]) -> tuple[Operand | None, ...]:
-    operands = []
-    for position, value in enumerate(_items(entry, side)):
-        operand, found = read_operand(side, position, encode(value))
-        operands.append(operand)
-        faults += found
-    return tuple(operands)
-
-
-def _items(entry: JsonObject, name: str) -> list[object]:
-    value = entry.get(name)
-    return value if isinstance(value, list) else []
+    binary = Binary(number, inputs, outputs, settings, key, options)
+    faults += _check_entry(binary)
+    return binary, faults
 
 
 def _check_entry(binary: Binary) -> Iterator[Fault]:
-    if bad := _BAD_CHARACTER.search(binary.name):
-        message = f"{quoted(binary.name)} holds the character {quoted(bad[0])}"
-        yield Fault(BAD_BIN_FILENAME, ("bin_filename",), message)
-
-    queries = [
+    lengths = [
         (len(query), side, position)
         for side, operands in binary.sides()
         for position, operand in enumerate(operands)
@@ -175,13 +158,10 @@ def _check_entry(binary: Binary) -> Iterator[Fault]:
         for query in (operand.query_dtypes, operand.query_formats)
         if query
     ]
-    if odd := next((query for query in queries if query[0] != queries[0][0]), None):
-        length, side, position = odd
-        message = (
-            f"{tensor_label(side, position)} has a query list of length {length}, "
-            f"but the entry's first has length {queries[0][0]}"
-        )
-        yield Fault(QUERY_LENGTH, (side, position), message)
+    for length, side, position in lengths:
+        if length != lengths[0][0]:
+            message = f"a query list has length {length}, but the entry's first has {lengths[0][0]}"
+            yield Fault(QUERY_LENGTH, (side, position), message)
 
     for position, output in enumerate(binary.outputs):
         if output and not output.is_generic and not binary.simplified_key:

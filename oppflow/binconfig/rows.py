@@ -4,16 +4,22 @@ A set of rows is an integer with one bit for each, so that an entry is matched a
 rows with one AND per tensor.
 """
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import reduce
+from collections.abc import Iterator, Sequence
+from functools import lru_cache, reduce
+from itertools import accumulate, compress
 from operator import and_, or_
+
+from msgspec import Struct
 
 from oppflow.binconfig.faults import Fault, abridged
 from oppflow.binconfig.model import Binary, Operand, tensor_label
 from oppflow.core.findings import Severity, printable
-from oppflow.core.rules import Rule
-from oppflow.core.types import DTYPE_ALIASES, FORMAT_ALIASES
+from oppflow.core.rules import LIMIT_EXCEEDED, Rule
+from oppflow.core.types import DTYPE_ALIASES, DTYPE_IDS, FORMAT_ALIASES, FORMAT_IDS
+from oppflow.kernels.codes import DTYPE_BYTE_CLASS
 from oppflow.opinfo.model import Tensor
+
+MAX_ROWS = 100_000
 
 DTYPE_UNDECLARED = Rule(
     "binary-dtype-undeclared",
@@ -33,135 +39,153 @@ FORMAT_UNDECLARED = Rule(
 DTYPE_UNCOVERED = Rule(
     "binary-dtype-uncovered",
     Severity.WARNING,
-    finds="A combination of dtypes in the definition that no entry of the binary config builds.",
-    why="Such a call is accepted, and then fails on the device for want of a kernel.",
+    finds="A combination of dtypes in the definition that no entry of the binary config builds. "
+    "It is only a note when entries have hand-written keys, which can serve other dtypes too.",
+    why="Such a call is accepted and then finds no kernel, or one that was compiled for other "
+    "dtypes of its optional tensors.",
     fix="add an entry for each, or take them out of the definition for this SoC",
 )
 
-
-class _Column:
-    """One tensor of the definition, and the rows in which it has each dtype and format."""
-
-    def __init__(self, side: str, position: int, tensor: Tensor) -> None:
-        self.keys = side, position
-        self.label = tensor_label(side, position, tensor.name)
-        self.tensor = tensor
-        self._dtypes = _rows_by_word(DTYPE_ALIASES, tensor.dtypes, tensor.query_dtypes)
-        self._formats = _rows_by_word(FORMAT_ALIASES, tensor.formats, tensor.query_formats)
-
-    def with_dtype(self, operand: Operand, dtype: str) -> int:
-        if not operand.by_width:
-            return self._dtypes.get(dtype, 0)
-        width = operand.dtype_class(dtype)
-        return _union(r for d, r in self._dtypes.items() if operand.dtype_class(d) == width)
-
-    def with_format(self, operand: Operand) -> int:
-        if operand.format_match == "FormatAgnostic" or not self._formats:
-            return -1
-        return _union(self._formats.get(f, 0) for f in (operand.format, *operand.query_formats))
+_EVERY_ROW = -1
+_USUAL_SPELLING = (
+    {word: word for word in (*DTYPE_IDS, *FORMAT_IDS)} | DTYPE_ALIASES | FORMAT_ALIASES
+)
 
 
-_Pairs = list[tuple[_Column, Operand]]
+class Column(Struct, frozen=True):
+    """One tensor of the definition, and what each entry has in its place."""
+
+    side: str
+    position: int
+    tensor: Tensor
+    operands: list[Operand | None]
+
+    @property
+    def label(self) -> str:
+        return tensor_label(self.side, self.position, self.tensor.name)
+
+
+class _Fit(Struct, frozen=True, gc=False):
+    """The rows that one operand fits: by its dtype, by each query dtype, and by its format."""
+
+    dtype: int = _EVERY_ROW
+    variants: tuple[int, ...] = ()
+    format: int = _EVERY_ROW
 
 
 def check_rows(
-    binaries: Sequence[Binary], declared: Mapping[str, Sequence[Tensor]], is_complete: bool
+    binaries: Sequence[Binary], columns: Sequence[Column], is_complete: bool
 ) -> Iterator[Fault]:
-    """`binaries` have as many tensors as are declared; `is_complete` if there are no others."""
-    columns = [
-        _Column(side, position, tensor)
-        for side, tensors in declared.items()
-        for position, tensor in enumerate(tensors)
-    ]
-    # An op may choose its dtypes in code. Ragged lists are the definition's own fault.
+    """`is_complete` says that the config has no entries but these."""
     lengths = {len(column.tensor.dtypes) for column in columns}
-    if len(lengths) != 1 or lengths == {0}:
+    # An op may choose its dtypes in code. Ragged lists are the definition's own fault.
+    if len(lengths) != 1 or not (length := lengths.pop()):
         return
-    uncovered = all_rows = (1 << lengths.pop()) - 1
-    for binary in binaries:
-        operands = binary.inputs + binary.outputs
-        pairs = [(c, operand) for c, operand in zip(columns, operands, strict=True) if operand]
-        rows = _union(all_rows & rows for rows in _variants(pairs))
+    if length > MAX_ROWS:
+        message = f"the definition has more combinations than the limit of {MAX_ROWS:,}"
+        yield Fault(LIMIT_EXCEEDED, ("op_type",), message, see=columns[0].tensor.location)
+        return
+    uncovered = all_rows = (1 << length) - 1
+    table = zip(*map(_fits, columns), strict=True)
+    for index, (binary, fits) in enumerate(zip(binaries, table, strict=True)):
+        rows, formats = all_rows, _EVERY_ROW
+        variants = 0
+        for fit in fits:
+            rows &= fit.dtype
+            formats &= fit.format
+            variants = variants or len(fit.variants)
+        for variant in range(variants):
+            rows |= reduce(and_, (_variant(fit, variant) for fit in fits), all_rows)
         uncovered &= ~rows
-        if fault := _check_formats(pairs, rows) if rows else _undeclared(pairs):
-            yield fault.under("op_list", binary.number)
+        if not rows & formats:
+            yield _undeclared(columns, index, fits, rows).under("op_list", binary.number)
     if uncovered and is_complete:
-        yield _uncovered(columns, uncovered)
+        yield _uncovered(columns, uncovered, any(binary.simplified_key for binary in binaries))
 
 
-def _variants(pairs: _Pairs) -> Iterator[int]:
-    """The rows with the entry's own dtypes, then those with each variant of its query lists."""
-    plain = own = -1
-    queried = []
-    for column, operand in pairs:
-        rows = column.with_dtype(operand, operand.dtype)
-        own &= rows
-        if operand.query_dtypes:
-            queried.append([column.with_dtype(operand, dtype) for dtype in operand.query_dtypes])
-        else:
-            plain &= rows
-    yield own
-    for variant in zip(*queried, strict=False):
-        yield reduce(and_, variant, plain)
+def _fits(column: Column) -> list[_Fit]:
+    tensor = column.tensor
+    dtypes = _rows_by_word(tensor.dtypes, tensor.query_dtypes)
+    formats = _rows_by_word(tensor.formats, tensor.query_formats)
+    fits = {operand: _fit(operand, dtypes, formats) for operand in set(column.operands)}
+    return [fits[operand] for operand in column.operands]
 
 
-def _undeclared(pairs: _Pairs) -> Fault:
-    for column, operand in pairs:
-        if not column.with_dtype(operand, operand.dtype):
-            message = f"{column.label} is never {operand.dtype} in the definition"
-            keys = (*column.keys, "dtype")
-            return Fault(DTYPE_UNDECLARED, keys, message, see=column.tensor.location)
-    dtypes = _combination((column, operand.dtype) for column, operand in pairs)
-    message = f"the definition has no combination {dtypes}"
-    return Fault(DTYPE_UNDECLARED, (), message, see=pairs[0][0].tensor.location)
+def _fit(operand: Operand | None, dtypes: dict[str, int], formats: dict[str, int]) -> _Fit:
+    if operand is None:
+        return _Fit()
+    by_dtype = dtypes.get(operand.dtype, 0)
+    if operand.by_width:
+        width = DTYPE_BYTE_CLASS.get(operand.dtype, operand.dtype)
+        same = (
+            rows for dtype, rows in dtypes.items() if DTYPE_BYTE_CLASS.get(dtype, dtype) == width
+        )
+        by_dtype = reduce(or_, same, 0)
+    by_format = formats.get(operand.format, 0)
+    for queried in operand.query_formats:
+        by_format |= formats.get(queried, 0)
+    if operand.format_match == "FormatAgnostic" or not formats:
+        by_format = _EVERY_ROW
+    return _Fit(by_dtype, tuple([dtypes.get(d, 0) for d in operand.query_dtypes]), by_format)
 
 
-def _check_formats(pairs: _Pairs, rows: int) -> Fault | None:
-    for column, operand in pairs:
-        if not (fitting := rows & column.with_format(operand)):
-            formats = column.tensor.formats
-            offered = dict.fromkeys(formats[row] for row in _members(rows) if row < len(formats))
-            message = (
-                f"{column.label} is {operand.format} here, "
-                f"but {printable(abridged(list(offered), ' or '))} in the definition"
-            )
-            keys = (*column.keys, "format")
-            return Fault(FORMAT_UNDECLARED, keys, message, see=column.tensor.location)
-        rows = fitting
-    return None
+def _variant(fit: _Fit, number: int) -> int:
+    return fit.variants[number] if number < len(fit.variants) else fit.dtype
 
 
-def _uncovered(columns: list[_Column], rows: int) -> Fault:
-    missing = dict.fromkeys(
-        _combination((column, column.tensor.dtypes[row]) for column in columns)
-        for row in _members(rows)
+def _undeclared(columns: Sequence[Column], index: int, fits: Sequence[_Fit], rows: int) -> Fault:
+    """`rows` are those with the entry's dtypes: if there are some, its formats are to blame."""
+    rule, member = (FORMAT_UNDECLARED, "format") if rows else (DTYPE_UNDECLARED, "dtype")
+    # The first tensor that fits none of the rows which the ones before it leave.
+    left = list(
+        accumulate([getattr(fit, member) for fit in fits], and_, initial=rows or _EVERY_ROW)
     )
-    message = f"no entry builds the declared dtypes {abridged(list(missing))}"
-    return Fault(DTYPE_UNCOVERED, ("op_list",), message, see=columns[0].tensor.location)
+    culprit = left.index(0) - 1
+    column = columns[culprit]
+    word = getattr(column.operands[index], member)
+    words = column.tensor.formats if rows else column.tensor.dtypes
+    if getattr(fits[culprit], member):
+        offered = dict.fromkeys(compress(words, _bits(left[culprit])))
+        text = f"is {word}, where the definition has {printable(abridged(list(offered), ' or '))}"
+    else:
+        text = f"is never {word} in the definition"
+    keys = column.side, column.position, member
+    return Fault(rule, keys, f"{column.label} {text}", see=column.tensor.location)
 
 
-def _combination(dtypes: Iterable[tuple[_Column, str]]) -> str:
+def _uncovered(columns: Sequence[Column], rows: int, has_own_keys: bool) -> Fault:
+    # A tensor with one dtype throughout says nothing about which row is meant.
+    tensors = [c.tensor for c in columns if len(set(c.tensor.dtypes)) > 1] or [columns[0].tensor]
+    all_rows = zip(*(tensor.dtypes for tensor in tensors), strict=True)
+    missing = [_combination(tensors, row) for row in dict.fromkeys(compress(all_rows, _bits(rows)))]
+    return Fault(
+        DTYPE_UNCOVERED,
+        ("op_list",),
+        f"no entry builds the declared dtypes {abridged(missing)}",
+        see=tensors[0].location,
+        severity=Severity.INFO if has_own_keys else None,
+    )
+
+
+def _combination(tensors: Sequence[Tensor], dtypes: Sequence[str]) -> str:
     """As `(x, y: float16; indices: int32)`."""
-    names: dict[str, list[str]] = {}
-    for column, dtype in dtypes:
-        names.setdefault(dtype, []).append(column.tensor.name or column.label)
-    groups = (f"{', '.join(dict.fromkeys(group))}: {dtype}" for dtype, group in names.items())
+    names: dict[str, dict[str, None]] = {}
+    for tensor, dtype in zip(tensors, dtypes, strict=True):
+        names.setdefault(dtype, {})[tensor.name or tensor.group] = None
+    groups = (f"{', '.join(group)}: {dtype}" for dtype, group in names.items())
     return f"({printable('; '.join(groups))})"
 
 
-def _rows_by_word(aliases: Mapping[str, str], *lists: Sequence[str]) -> dict[str, int]:
+@lru_cache(maxsize=1024)
+def _rows_by_word(words: tuple[str, ...], queried: tuple[str, ...]) -> dict[str, int]:
+    """The rows that have each dtype or format, as their own or for queries."""
     rows: dict[str, int] = {}
-    for words in lists:
-        for word in dict.fromkeys(words):
-            bits = "".join(["1" if other == word else "0" for other in reversed(words)])
-            usual = aliases.get(word, word)
-            rows[usual] = rows.get(usual, 0) | int(bits, 2)
+    for column in (words, queried):
+        for row, word in enumerate(column[: min(len(words), MAX_ROWS)]):
+            if usual := _USUAL_SPELLING.get(word):
+                rows[usual] = rows.get(usual, 0) | 1 << row
     return rows
 
 
-def _union(sets: Iterable[int]) -> int:
-    return reduce(or_, sets, 0)
-
-
-def _members(rows: int) -> Iterator[int]:
-    return (row for row, bit in enumerate(reversed(f"{rows:b}")) if bit == "1")
+def _bits(rows: int) -> Iterator[bool]:
+    return (bit == "1" for bit in reversed(f"{rows:b}"))

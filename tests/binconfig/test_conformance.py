@@ -1,0 +1,106 @@
+"""ops-nn and ops-math as they are, and faults that ops-nn once had."""
+
+import io
+import json
+import lzma
+import subprocess
+import tarfile
+from collections import Counter
+
+import pytest
+
+from oppflow.binconfig.project import check_configs
+from oppflow.core.findings import Location
+from oppflow.core.tree import Tree
+from oppflow.core.work import Work
+from oppflow.opinfo.model import Entry
+
+pytestmark = pytest.mark.conformance
+
+# Files with each kind of disagreement, in both repositories.
+DISAGREEMENTS = {
+    "binary-no-definition": 1,
+    "binary-soc-undeclared": 2,
+    "binary-tensor-count": 1,
+    "binary-tensor-name": 50,
+    "binary-param-type": 33,
+    "binary-dtype-undeclared": 37,
+    "binary-format-undeclared": 20,
+    "binary-dtype-uncovered": 70,
+    "binary-attribute-unknown": 6,
+    "binary-attribute-order": 13,
+    "binary-attribute-type": 7,
+}
+
+FIXES = [
+    ("ab1a3a95a", "quant/ascend_quant_v2", "ascend910b", "attribute-order"),
+    ("6e5da5560", "matmul/weight_quant_batch_matmul_v2", "ascend910_95", "attribute-missing"),
+    ("5a8848257", "activation/hard_swish_grad", "ascend950", "dtype-uncovered"),
+    ("c57524eb8", "index/scatter_nd_add", "ascend950", "redundant-entry"),
+    ("dc0d8fecd", "norm/group_norm_silu", "ascend950", "optional-input-uncovered"),
+]
+
+
+@pytest.fixture(scope="module")
+def found(corpus, upstream):
+    """(repository, finding), with the definitions as CANN's own generator reads them."""
+    results = []
+    for repository in ("ops-nn", "ops-math"):
+        root = upstream / repository
+        paths = _git(root, "ls-files", "-z").stdout.decode().split("\0")
+        sections = lzma.decompress((corpus / f"op-defs/{repository}.op-info.json.xz").read_bytes())
+        entries = [
+            _entry(op["op_type"], soc, op["source"], groups)
+            for op in json.loads(sections)["ops"]
+            for soc, groups in op["socs"].items()
+        ]
+        configs = [path for path in paths if path.endswith("_binary.json")]
+        key_inis = [path for path in paths if path.endswith("_simplified_key.ini")]
+        work = Work(Tree(str(root), paths))
+        check_configs(work, configs, key_inis, entries)
+        results += [(repository, finding) for finding in work.findings]
+    return results
+
+
+def test_the_known_defects_are_found_and_no_others_of_their_rules(found, corpus):
+    known = json.loads((corpus / "kernels/known-defects.json").read_bytes())
+    rows = known["defects"] + known["advisories"]
+    rules = {row["rule"] for row in rows}
+    assert sorted((repo, f.path, f.rule, f.severity) for repo, f in found if f.rule in rules) == (
+        sorted((row["repo"], row["path"], row["rule"], row["severity"]) for row in rows)
+    )
+
+
+def test_what_upstream_lives_with_is_no_error_and_names_both_places(found):
+    assert [finding for _, finding in found if finding.fails] == []
+    disagreements = [finding for _, finding in found if finding.rule in DISAGREEMENTS]
+    assert all(finding.see.path.endswith("_def.cpp") for finding in disagreements)
+    files = {(finding.rule, finding.path) for finding in disagreements}
+    assert Counter(rule for rule, _ in files) == DISAGREEMENTS
+
+
+@pytest.mark.parametrize(("commit", "folder", "soc", "rule"), FIXES)
+def test_a_real_fault_is_reported_until_its_fix(
+    upstream, oppflow, tmp_path, commit, folder, soc, rule
+):
+    reported = []
+    for revision in (f"{commit}^", commit):
+        archive = _git(upstream / "ops-nn", "archive", revision, folder)
+        if archive.returncode:
+            pytest.skip("the ops-nn checkout lacks its history")
+        with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
+            files.extractall(tmp_path / revision, filter="data")
+        report = json.loads(oppflow("check", tmp_path / revision, "--format", "json").out)
+        reported.append(
+            (f"binary-{rule}", soc) in {(f["rule"], f["soc"]) for f in report["findings"]}
+        )
+    assert reported == [True, False]
+
+
+def _entry(name, soc, source, groups):
+    text = f'"{name}":{json.dumps(groups)}'
+    return Entry(name, soc, False, Location(source), text, (), None, {})
+
+
+def _git(root, *args):
+    return subprocess.run(["git", "-C", root, *args], capture_output=True, check=False)
