@@ -32,7 +32,6 @@ def page(record: RunRecord) -> bytes:
         about=overview.about(record),
         vendors=overview.vendors(record),
         changes=overview.changes(record),
-        files=overview.files_to_fix(record),
         steps=overview.steps(record),
         data=_data(record),
         style=style,

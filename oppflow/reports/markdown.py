@@ -50,7 +50,10 @@ def _row(vendor: VendorRecord) -> Sequence[str]:
 
 def _details(vendor: VendorRecord) -> Iterator[str]:
     urgent = phrases.faults(f for f in vendor.findings if f.fails or phrases.state(f) == "new")
-    yield from _listed("### Changes", [": ".join(change) for change in phrases.changes(vendor)])
+    changes = [": ".join(loss) for loss in phrases.losses(vendor)]
+    if added := phrases.additions(vendor):
+        changes.append(f"added: {phrases.some(added, MAX_LISTED)}")
+    yield from _listed("### Changes", changes)
     yield from _listed("### Errors and new findings", list(map(_fault_line, urgent)))
     yield from _listed("### Left out", vendor.left_out)
 

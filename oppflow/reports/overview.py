@@ -2,15 +2,16 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from functools import partial
 from urllib.parse import quote
 
-from oppflow.core.findings import Finding, Severity
+from oppflow.core.findings import Finding, Severity, printable
 from oppflow.reports import phrases, tables
 from oppflow.reports.markup import Content, Html, joined, tag
 from oppflow.reports.phrases import plural
 from oppflow.reports.record import RunRecord, StepRecord, TrendPoint, VendorRecord
 
-MAX_LISTED = 6
+MAX_LISTED = 4
 """Items in plain sight. The rest are a click away."""
 MAX_FOLDED = 500
 """Items behind that click. The run record has them all."""
@@ -55,31 +56,6 @@ def changes(record: RunRecord) -> Html:
     return joined((panels, quiet))
 
 
-def files_to_fix(record: RunRecord) -> Html:
-    """The files that fail the build, those with the most urgent errors first."""
-    files: dict[tuple[str, str], list[Finding]] = {}
-    for vendor in record.failed:
-        for finding in sorted((f for f in vendor.findings if f.fails), key=phrases.urgency):
-            files.setdefault((vendor.name, finding.path), []).append(finding)
-    if not files:
-        return Html()
-    worst = sorted(files.items(), key=lambda item: (not item[1][0].new, -len(item[1])))
-    items = [
-        (
-            _label("error", plural(len(errors), "error")),
-            tag(
-                "span",
-                tag("a.path", path or ".", href=_findings_link(vendor=name, search=path)),
-                tag("span.quiet", f"{name} · ", ", ".join(Counter(f.rule for f in errors))),
-            ),
-        )
-        for (name, path), errors in worst[:MAX_LISTED]
-    ]
-    link = _findings_link(severity="error")
-    more = _more(len(worst) - len(items), "file", link)
-    return tag("section", tag("h2", "Files to fix"), tag("div.panel", _list(items), more))
-
-
 def steps(record: RunRecord) -> Html:
     head = (tag("th", title, scope="col") for title in ("Step", "Result", "Work"))
     header = tag("thead", tag("tr", head))
@@ -113,12 +89,28 @@ def _card(vendor: VendorRecord, trend: list[TrendPoint]) -> Html:
         f"article.panel.card.is-{vendor.status}",
         tag("h3", tag("span", vendor.name), " ", _label(vendor.status, vendor.status)),
         tag("div.figures", figures),
+        _files_to_fix(vendor),
         _trend(trend[-MAX_TREND_RUNS:]),
         tag("p", _contents(vendor)),
         tag("p", phrases.outcome(vendor).capitalize(), "."),
         _left_out(vendor.left_out),
         tag("ul.facts", (tag("li", link) for link in _table_links(vendor))),
     )
+
+
+def _files_to_fix(vendor: VendorRecord) -> Content:
+    """The files that fail the build, those with new errors first."""
+    errors = sorted((f for f in vendor.findings if f.fails), key=phrases.urgency)
+    files = list(Counter(finding.path for finding in errors).items())
+    if not files:
+        return ""
+    link = partial(_findings_link, vendor=vendor.name, severity="error")
+    items = (
+        tag("li", tag("a.path", path or ".", href=link(search=path)), " ", plural(count, "error"))
+        for path, count in files[:MAX_LISTED]
+    )
+    more = _more(len(files[MAX_LISTED:]), "file", link())
+    return tag("div.to-fix", tag("h4", "Files to fix"), tag("ul", items), more)
 
 
 def _contents(vendor: VendorRecord) -> str:
@@ -176,15 +168,14 @@ def _bars(points: list[TrendPoint], noun: str, counts: list[int]) -> Html:
 
 def _change_lists(vendor: VendorRecord) -> Iterator[Content]:
     yield _finding_list(vendor, "new", phrases.new_findings(vendor))
-    changes = phrases.changes(vendor)
-    items = [
-        (_label("passed" if what == phrases.ADDED else "warning", what), tag("span", text))
-        for what, text in changes[:MAX_FOLDED]
-    ]
+    losses = phrases.losses(vendor)
+    items = [(_label("warning", what), tag("span", text)) for what, text in losses[:MAX_FOLDED]]
     yield _list(items[:MAX_LISTED])
     if folded := items[MAX_LISTED:]:
-        summary = tag("summary", plural(len(changes) - MAX_LISTED, "more change"))
-        yield tag("details", summary, _list(folded), _in_record(len(changes) - len(items)))
+        summary = tag("summary", plural(len(losses) - MAX_LISTED, "more change"))
+        yield tag("details", summary, _list(folded), _in_record(len(losses) - len(items)))
+    if added := phrases.additions(vendor):
+        yield _list([(_label("passed", "added"), tag("span", phrases.some(added, MAX_LISTED)))])
     yield _finding_list(vendor, "fixed", vendor.fixed)
 
 
@@ -237,7 +228,7 @@ def _findings_link(**filters: str) -> str:
 
 
 def _quoted(text: str) -> str:
-    return quote(text, safe="", errors="surrogateescape")
+    return quote(printable(text), safe="")
 
 
 def _moment(started: str) -> str:

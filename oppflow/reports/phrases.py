@@ -5,21 +5,17 @@ from collections.abc import Iterable, Sequence
 from msgspec import Struct
 
 from oppflow.core.findings import Finding, Severity, printable
-from oppflow.reports.record import Change, RunRecord, Shadowed, VendorRecord
+from oppflow.reports.record import RunRecord, Shadowed, VendorRecord
 
 MAX_SOURCE_CHARACTERS = 200
 
-ADDED = "op added"
-"""The one kind of change that can break nobody."""
-
 RANK = {severity: rank for rank, severity in enumerate(Severity)}
 
-_CHANGES = {
+_LOSSES = {
     "op-removed": "op removed",
     "soc-removed": "SoC removed",
     "dtypes-removed": "dtypes removed",
     "layout-changed": "layout changed",
-    "op-added": ADDED,
 }
 
 Urgency = tuple[bool, int, bool]
@@ -113,19 +109,22 @@ def movement(vendor: VendorRecord) -> str:
     return ", ".join(f"{count:,} {word}" for word, count in counts.items() if count)
 
 
-def changes(vendor: VendorRecord) -> list[tuple[str, str]]:
-    """What happened and to what, losses first; the same change on several SoCs is told once."""
+def losses(vendor: VendorRecord) -> list[tuple[str, str]]:
+    """Changes that can break a user: what happened, and to what. Each is told once for all SoCs."""
     socs: dict[tuple[str, str, str], list[str]] = {}
-    for change in sorted(vendor.changes, key=_gravity):
-        socs.setdefault((change.kind, change.op, change.detail), []).append(change.soc)
+    for kind, what in _LOSSES.items():
+        for change in vendor.changes:
+            if change.kind == kind:
+                socs.setdefault((what, change.op, change.detail), []).append(change.soc)
     return [
-        (_CHANGES[kind], ": ".join(filter(None, (subject(op, where), detail))))
-        for (kind, op, detail), where in socs.items()
+        (what, ": ".join(filter(None, (subject(op, where), detail))))
+        for (what, op, detail), where in socs.items()
     ]
 
 
-def _gravity(change: Change) -> int:
-    return list(_CHANGES).index(change.kind)
+def additions(vendor: VendorRecord) -> list[str]:
+    """The ops that are new, or new on some SoC."""
+    return sorted({change.op for change in vendor.changes if change.kind == "op-added"})
 
 
 def outcome(vendor: VendorRecord) -> str:

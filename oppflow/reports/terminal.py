@@ -144,14 +144,12 @@ def _vendor_lines(vendor: VendorRecord, paint: Paint) -> list[str]:
         took = "cached" if step.cached else phrases.duration(step.seconds)
         cells = (step.name.ljust(width), paint("faint", took.rjust(7)), printable(step.summary))
         lines.append("  ".join(cells).rstrip())
-    changes = phrases.changes(vendor)
-    for what in dict(changes):
-        if what != phrases.ADDED:
-            lines += _listed(what, [text for kind, text in changes if kind == what], paint)
-    if added := sorted({change.op for change in vendor.changes if change.kind == "op-added"}):
-        lines.append(_labelled("added", phrases.some(added, MAX_LISTED), paint))
-    if vendor.left_out:
-        lines.append(_labelled("left out", phrases.some(vendor.left_out, MAX_LISTED), paint))
+    losses = phrases.losses(vendor)
+    for what in dict(losses):
+        lines += _listed(what, [text for kind, text in losses if kind == what], paint)
+    for label, ops in (("added", phrases.additions(vendor)), ("left out", vendor.left_out)):
+        if ops:
+            lines.append(_labelled(label, phrases.some(ops, MAX_LISTED), paint))
     lines.append(_labelled("output", phrases.outcome(vendor), paint))
     return [heading, *(f"  {line}" for line in lines)]
 

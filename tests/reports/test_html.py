@@ -69,6 +69,18 @@ def test_the_verdict_the_changes_and_the_file_to_fix_need_no_script():
         assert f'href="./acme/{name}"' in visible
 
 
+def test_long_lists_say_how_much_they_leave_out():
+    busy = vendor(
+        status="failed",
+        compared=True,
+        findings=[finding(path=f"op{n}.ini", new=True) for n in range(10)],
+        changes=[Change("op-removed", f"Op{n}", "ascend950") for n in range(600)],
+    )
+    text = page(run(busy)).decode()
+    for rest in ("6 more files", "6 more new findings", "596 more changes", "100 more are in the"):
+        assert f">{rest}" in text
+
+
 def test_findings_are_filtered_and_searched(show):
     tab = show(night())
     section = tab.locator("#findings")
