@@ -1,0 +1,63 @@
+"""The manual agrees with the code."""
+
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from oppflow.cli import COMMANDS
+from oppflow.pipeline import config
+from tests.samples import OP_INFO, op_files, ops_in
+from tests.support import REPOSITORY, write_files
+
+PAGES = [REPOSITORY / "README.md", *sorted(REPOSITORY.glob("docs/*.md"))]
+
+
+def page(name):
+    return (REPOSITORY / "docs" / name).read_text()
+
+
+def example(name, language):
+    return re.search(f"```{language}\n(.*?)```", page(name), re.DOTALL)[1]
+
+
+def test_the_rules_page_is_current(oppflow):
+    assert oppflow("rules", "--format", "markdown").out == page("rules.md"), "run `make docs`"
+
+
+@pytest.mark.parametrize("path", PAGES, ids=lambda path: path.name)
+def test_links_lead_somewhere(path):
+    targets = re.findall(r"\]\((?!https?:)([^)#]+)", path.read_text())
+    assert [target for target in targets if not (path.parent / target).exists()] == []
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_every_flag_is_in_the_manual(oppflow, command):
+    flags = set(re.findall(r"(?<![\w-])--[a-z][a-z-]+", oppflow(command, "--help").out)) - {
+        "--help"
+    }
+    assert {flag for flag in flags if flag not in page("commands.md")} == set()
+
+
+def test_every_setting_is_in_the_manual_and_its_example_is_valid(tmp_path):
+    settings = {*config.Config.__struct_fields__, *config.VendorConfig.__struct_fields__}
+    assert {name for name in settings if f"`{name}`" not in page("configuration.md")} == set()
+    (tmp_path / "oppflow.yaml").write_text(example("configuration.md", "yaml"))
+    assert config.load_config(str(tmp_path / "oppflow.yaml")).vendors
+
+
+@pytest.mark.skipif(not shutil.which("cmake"), reason="cmake is not installed")
+def test_the_cmake_example_builds_and_installs(tmp_path):
+    source = write_files(tmp_path / "source", op_files("A"))
+    (source / "CMakeLists.txt").write_text(example("cmake.md", "cmake"))
+    build, programs = source / "build", Path(sys.executable).parent
+    for arguments in (
+        ["-S", source, "-B", build, f"-DCMAKE_PROGRAM_PATH={programs}"],
+        ["--build", build],
+        ["--install", build, "--prefix", tmp_path / "installed"],
+    ):
+        subprocess.run(["cmake", *arguments], check=True, stdout=subprocess.DEVNULL)
+    assert ops_in(tmp_path / "installed/packages/vendors/customize" / OP_INFO) == ["A"]
