@@ -153,7 +153,7 @@ def _read(text: str, source: Source) -> Iterator[Declaration | Finding]:
 
 def _convert(op: Declaration, soc: str | None, options: Options) -> tuple[Entry, list[Finding]]:
     content = op.content
-    if is_cpu := "opInfo" in content.groups:
+    if is_cpu := content.is_cpu:
         soc = None
     text, dtypes, faults = _check_and_render(content, options)
     kernel_file = content.get("opFile", "value")
@@ -178,7 +178,7 @@ _shared_dialect = cache(Dialect)
 def _dialect(op: Content, options: Options) -> Dialect:
     is_reference = options.profile == "reference"
     # The reference converter holds ops of the host's CPU to the rules of AI Core ops.
-    is_cpu = op.get("opInfo", "engine") == DEVICE_ENGINE if is_reference else "opInfo" in op.groups
+    is_cpu = op.get("opInfo", "engine") == DEVICE_ENGINE if is_reference else op.is_cpu
     return _shared_dialect(is_cpu, bool(op.order), is_reference, options.kernel_libraries)
 
 

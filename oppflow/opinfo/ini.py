@@ -112,7 +112,7 @@ def _read_op(where: Location, section: str) -> Declaration:
 
     header, *body = section.split("\n")
     if not (name := _op_name(header)):
-        name = word[0] if (word := _WORD.search(header)) else header
+        name = word[0] if (word := _WORD.search(header)) else "Unnamed"
         findings.append(SYNTAX.at(where, f"cannot read {quoted(header)}: a header is [OpType]"))
         unread.append(header)
 

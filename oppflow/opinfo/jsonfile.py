@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from oppflow.core.findings import Finding, InputError, Location, quoted
 from oppflow.core.jsontext import Child, JsonDocument, Key
+from oppflow.core.rules import LIMIT_EXCEEDED
 from oppflow.opinfo.reading import (
     DUPLICATE_KEY,
     SYNTAX,
@@ -18,6 +19,9 @@ from oppflow.opinfo.reading import (
     shared,
 )
 
+MAX_MARKS = 4_000_000
+"""Quotes and opening brackets, which foretell the memory that parsing takes."""
+
 _SHAPE = 'write {"OpType": {"group": {"field": "value"}}}, with every value in quotes'
 
 # Objects come as tuples of pairs, because a dict would hide a repeated name.
@@ -26,12 +30,16 @@ _members_at = json.JSONDecoder(object_pairs_hook=tuple).raw_decode
 
 def read_json(text: str, path: str) -> Iterator[Declaration | Finding]:
     """Each op in turn, and any finding that belongs to no op."""
+    if sum(map(text.count, '"[{')) > MAX_MARKS:
+        message = f"more quotes and brackets than the limit of {MAX_MARKS:,}"
+        raise LIMIT_EXCEEDED.error(Location(path), message)
     try:
         document = JsonDocument(text, path, SYNTAX)
     except InputError as error:
+        if error.finding.rule != SYNTAX.name:
+            raise
         # The rule's own advice is about ini files.
-        is_syntax = error.finding.rule == SYNTAX.name
-        yield replace(error.finding, help="correct the JSON") if is_syntax else error.finding
+        yield replace(error.finding, help="correct the JSON")
         return
     if not isinstance(document.value, dict):
         yield SYNTAX.at(document.locate(), "the file is not a JSON object", help=_SHAPE)
@@ -44,7 +52,7 @@ def _read_op(document: JsonDocument, op: Child, where: Location) -> Declaration:
     name = str(op.key)
     members, end = _members_at(document.text, op.value)
     # Counting keys, not line ends, holds a minified file to the same limit.
-    check_size(where, document.text.count('":', op.value, end), end - op.value)
+    check_size(where, document.text.count(":", op.value, end), end - op.value)
     find_lines = partial(_lines, document, op, where.line)
     if not isinstance(members, tuple):
         finding = SYNTAX.at(where, f"{quoted(name)} is not an object", help=_SHAPE)

@@ -9,7 +9,7 @@ from oppflow.core.findings import Finding, Location, Severity
 from oppflow.core.rules import LIMIT_EXCEEDED, Rule
 
 MAX_OPS = 100_000
-MAX_FINDINGS = 50_000
+MAX_FINDINGS = 20_000
 MAX_OP_LINES = 50_000
 MAX_OP_CHARACTERS = 8 << 20
 
@@ -60,6 +60,10 @@ class Content(Struct, frozen=True, eq=False, gc=False):
     order: Sequence[str] = ()
     """In an ini file, the group of each run of lines. A group that is interrupted recurs."""
 
+    @property
+    def is_cpu(self) -> bool:
+        return "opInfo" in self.groups
+
     def get(self, group: str, field: str) -> str | None:
         return self.groups[group].get(field) if group in self.groups else None
 
@@ -80,7 +84,7 @@ class Declaration(Struct, frozen=True):
 
 def check_size(where: Location, lines: int, characters: int) -> None:
     if lines > MAX_OP_LINES:
-        raise LIMIT_EXCEEDED.error(where, f"an op longer than the limit of {MAX_OP_LINES:,} lines")
+        raise LIMIT_EXCEEDED.error(where, f"more than the limit of {MAX_OP_LINES:,} lines per op")
     if characters > MAX_OP_CHARACTERS:
         message = f"an op larger than the limit of {MAX_OP_CHARACTERS >> 20} MiB"
         raise LIMIT_EXCEEDED.error(where, message)

@@ -1,7 +1,6 @@
 """Telling op-info files from the other ini and JSON files of a project."""
 
 import re
-from itertools import pairwise
 
 _HEADER = re.compile(r"^[^\S\n]*+\[", re.MULTILINE)
 _KEY = re.compile(r"^[^\S\n]*+(?:(?:in|out)put\d++|opInfo|attr)\.\w++[^\S\n]*+=", re.MULTILINE)
@@ -9,6 +8,8 @@ _OWN_KEY = re.compile(r"^[^\S\n]*+(?:opInfo\.|\w++\.paramType)", re.MULTILINE)
 _LOWER_CASE_FORMAT = re.compile(r"\.format[^\S\n]*+=[^\S\n]*+[a-z]")
 _GROUP = re.compile(r"opInfo|(?:in|out)put\d+")
 _FILE_NAME = re.compile(r"aic-(\w+)-ops-info(?:-\w+)?\.(?:ini|json)", re.ASCII | re.IGNORECASE)
+# An installed vendor has tbe/config/ between ai_core/ and the SoC.
+_SOC_FOLDER = re.compile(r"(?:^|/|op_info_cfg\.)ai_core/(?:tbe/config/)?(?!tbe/)([^/]+)(?=/)")
 
 
 def is_op_info_ini(text: str) -> bool:
@@ -30,10 +31,7 @@ def is_op_info_json(value: object) -> bool:
 
 def soc_of(path: str) -> str | None:
     """The SoC that a file's name or folder gives; the content never names one."""
-    *folders, name = path.split("/")
-    if match := _FILE_NAME.fullmatch(name):
+    if match := _FILE_NAME.fullmatch(path.rpartition("/")[2]):
         return match[1].lower()
-    for parent, folder in reversed(list(pairwise(folders))):
-        if parent in ("ai_core", "op_info_cfg.ai_core"):
-            return folder
-    return None
+    folders: list[str] = _SOC_FOLDER.findall(path)
+    return folders[-1] if folders else None

@@ -29,6 +29,7 @@ _TENSOR = re.compile(r"(dynamic_)?(?:in|out)put[0-9]{1,9}")
 
 
 def review(op: Content, dialect: Dialect) -> tuple[Outline, list[Fault]]:
+    """Stops collecting soon after there are more faults than can be reported."""
     faults: list[Fault] = []
     by_kind: dict[Kind, Groups] = {"input": {}, "output": {}, "attribute": {}, "opInfo": {}}
     for name, fields in op.groups.items():
@@ -45,7 +46,7 @@ def review(op: Content, dialect: Dialect) -> tuple[Outline, list[Fault]]:
 
     inputs, outputs = by_kind["input"], by_kind["output"]
     both = inputs | outputs
-    key = "type" if "opInfo" in op.groups else "dtype"
+    key = "type" if op.is_cpu else "dtype"
     dtype_lists = frozenset([fields.get(key) for fields in both.values()])
     outline = Outline(op, dialect, inputs, outputs, both, by_kind["attribute"], dtype_lists)
     for check in OP_CHECKS:

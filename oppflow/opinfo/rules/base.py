@@ -41,6 +41,7 @@ class Dialect(Struct, frozen=True, eq=False, gc=False):
     """Everything outside a group that bears on how it is judged."""
 
     is_cpu: bool
+    """Whether the rules for CPU ops apply, which under `reference` is not so for every CPU op."""
     is_ini: bool
     is_reference: bool
     kernel_libraries: tuple[str, ...]

@@ -122,9 +122,13 @@ def _name_first(tensor: Group) -> Iterator[Fault]:
 @op_check
 def _order(outline: Outline) -> Iterator[Fault]:
     order, dialect = outline.op.order, outline.dialect
+    # Under `reference`, which ignores this rule, a tensor need not have an index.
     if dialect.is_cpu or dialect.is_reference or not dialect.is_ini:
         return
-    yield from _tensor_order(*filter(outline.tensors.__contains__, order))
+    for above, below in _misplaced(*filter(outline.tensors.__contains__, order)):
+        # Of a tensor that is resumed, only the later keys are at fault.
+        field = list(outline.tensors[below])[-1] if order.count(below) > 1 else ""
+        yield Fault(KEY_ORDER, f"comes after {above}", field, below, see=(above, ""))
     if outline.attributes and "attr" in order:
         first = next(iter(outline.attributes))
         if order.index(first) < order.index("attr"):
@@ -132,13 +136,12 @@ def _order(outline: Outline) -> Iterator[Fault]:
 
 
 @lru_cache(maxsize=1 << 10)
-def _tensor_order(*runs: str) -> list[Fault]:
-    """The first misplaced input and the first misplaced output."""
-    faults = []
+def _misplaced(*tensors: str) -> list[tuple[str, str]]:
+    """The first pair of inputs, and the first pair of outputs, whose indices descend."""
+    pairs = []
     for side in TENSORS:
-        for above, below in pairwise(run for run in runs if run.startswith(side)):
+        for above, below in pairwise(name for name in tensors if name.startswith(side)):
             if int(above.removeprefix(side)) > int(below.removeprefix(side)):
-                complaint = f"has keys below those of {above}"
-                faults.append(Fault(KEY_ORDER, complaint, group=below, see=(above, "")))
+                pairs.append((above, below))
                 break
-    return faults
+    return pairs

@@ -110,7 +110,7 @@ COMBINATION_COUNT = Rule(
 
 @op_check
 def _combinations(outline: Outline) -> Iterator[Fault]:
-    if outline.dialect.is_cpu or len(set(map(_length, outline.dtype_lists - {None}))) < 2:
+    if outline.op.is_cpu or len(set(map(_length, outline.dtype_lists - {None}))) < 2:
         return
     lengths = {name: _length(f["dtype"]) for name, f in outline.tensors.items() if "dtype" in f}
     [(usual, _)] = Counter(lengths.values()).most_common(1)
