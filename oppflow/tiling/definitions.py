@@ -7,7 +7,7 @@ from oppflow.core.tree import Tree
 from oppflow.cpp.constants import Constants
 from oppflow.cpp.includes import included_name
 from oppflow.cpp.lexer import blank_comments
-from oppflow.cpp.preprocessor import Source, no_include, whatever_the_build
+from oppflow.cpp.preprocessor import Source, no_include, project_include, whatever_the_build
 from oppflow.tiling.reader import BEGIN, REGISTER, Declared, Reader
 
 _DIRECTIVE = re.compile(r"\n[^\S\n]*+#[^\S\n]*+(.*)")
@@ -32,7 +32,7 @@ def read_declared(tree: Tree, path: str, text: str, foreign_macros: bool) -> Dec
     # except in these cases.
     needs_includes = foreign_macros or late_includes or _has_default_macros(code)
     declared = None
-    for follow in (_project_include,) if needs_includes else (no_include, _project_include):
+    for follow in (project_include,) if needs_includes else (no_include, project_include):
         try:
             declared = whatever_the_build(tree, path, read, follow, _meaning)
         except InputError as error:
@@ -41,11 +41,6 @@ def read_declared(tree: Tree, path: str, text: str, foreign_macros: bool) -> Dec
             break
     assert declared
     return declared
-
-
-def _project_include(name: str) -> bool:
-    """A copy of the toolkit's header would expand the very macros that are looked for."""
-    return not name.endswith("tilingdata_base.h")
 
 
 def _late_includes(code: str) -> list[tuple[int, str]]:

@@ -90,8 +90,10 @@ class Mention(Struct, frozen=True, gc=False):
 
     def excludes(self, other: "Mention") -> bool:
         """Whether no compilation sees both."""
-        arms = {branch.start: branch for branch in self.branches}
-        return any(arms.get(branch.start, branch) != branch for branch in other.branches)
+        for ours, theirs in zip(self.branches, other.branches, strict=False):
+            if ours != theirs:
+                return ours.start == theirs.start
+        return False
 
 
 def may_choose_struct(data: bytes) -> bool:
@@ -107,34 +109,42 @@ class Kernel:
 
     def mentions(self, soc: str | None, *, follow: bool) -> list[Mention]:
         """What a build for `soc` may see. Only the branches left undecided are kept on each."""
-        found: dict[object, Mention] = {}
-        seen: set[tuple[str | None, tuple[Branch, ...]]] = set()
+        found = []
+        by_file: dict[str, list[Mention]] = {}
+        seen = set()
         waiting: list[tuple[str, tuple[Branch, ...]]] = [(self._entry, ())]
         for path, outer in waiting:
-            for mention in self._mentions_in(path):
-                if mention.kind is Kind.INCLUDE and not follow:
-                    continue
-                if (branches := _undecided(mention.branches, soc)) is None:
-                    continue
-                branches = outer + branches
+            if path not in by_file:
+                by_file[path] = self._in_file(path, soc, follow)
+            for mention in by_file[path]:
+                branches = outer + mention.branches
+                # A file counts once for each branch of the entry file that leads to it.
+                visit = mention.subject, tuple(b for b in branches if b.start.path == self._entry)
                 if mention.kind is not Kind.INCLUDE:
-                    key = mention.kind, mention.subject, branches
-                    found.setdefault(key, replace(mention, branches=branches))
-                elif (file := find_include(self._tree, path, mention.subject)) in self._relevant:
-                    # A file counts once for each branch of the entry file that leads to it.
-                    visit = file, tuple(b for b in branches if b.start.path == self._entry)
-                    if visit not in seen:
-                        seen.add(visit)
-                        waiting.append((file, branches))
+                    found.append(replace(mention, branches=branches))
+                elif visit not in seen:
+                    seen.add(visit)
+                    waiting.append((mention.subject, branches))
                 if len(found) + len(waiting) > MAX_KERNEL_MENTIONS:
                     message = f"tiling data is mentioned more than {MAX_KERNEL_MENTIONS:,} times"
                     raise LIMIT_EXCEEDED.error(mention.location, message)
-        return list(found.values())
+        return found
 
-    def _mentions_in(self, path: str) -> list[Mention]:
+    def _in_file(self, path: str, soc: str | None, follow: bool) -> list[Mention]:
+        """Without repeats, and with the path of each include that is worth following."""
         if path not in self._scanned:
             self._scanned[path] = list(_scan(self._tree.text(path), path))
-        return self._scanned[path]
+        found: dict[object, Mention] = {}
+        for mention in self._scanned[path]:
+            subject = mention.subject
+            if mention.kind is Kind.INCLUDE:
+                subject = (follow and find_include(self._tree, path, subject)) or ""
+                if not subject or subject not in self._relevant:
+                    continue
+            if (branches := _undecided(mention.branches, soc)) is not None:
+                first = Mention(mention.kind, subject, mention.location, branches)
+                found.setdefault((mention.kind, subject, branches), first)
+        return list(found.values())
 
     @cached_property
     def types(self) -> set[str]:

@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable
+from itertools import islice
 from typing import TypeVar
 
 from msgspec import Struct
@@ -77,16 +78,17 @@ class Registry:
         """`op_types` are known to be ops, even if they look like a keyed or a helper's name."""
         self._definitions: dict[str, list[Definition]] = defaultdict(list)
         self._includes: dict[str, list[str]] = {}
-        self._in_file: dict[str, list[str]] = defaultdict(list)
+        self._in_file: dict[str, dict[str, list[Definition]]] = defaultdict(dict)
+        self._answers: dict[object, Definition] = {}
         self._helpers: set[str] = set()
         self._by_op: dict[str, dict[int | None, list[Registration]]] = {}
         for survey in surveys:
             self._includes |= survey.includes
             for declared in survey.declared:
                 for struct in declared.definitions:
-                    self._in_file[struct.location.path].append(struct.name)
                     for name in (struct.name, *declared.aliases.get(struct.name, ())):
                         self._definitions[name].append(struct)
+                        self._in_file[struct.location.path].setdefault(name, []).append(struct)
                 for registration in declared.registrations:
                     self._add(registration, op_types)
 
@@ -172,16 +174,25 @@ class Registry:
         found = self._definitions.get(name, [])
         if len(found) == 1 and not is_toolkit_struct(name):
             return found[0]
+        question = written, where.path, scope, arch
+        if question not in self._answers:
+            self._answers[question] = self._disambiguate(written, where, scope, arch)
+        return self._answers[question]
+
+    def _disambiguate(
+        self, written: str, where: Location, scope: Scope, arch: str | None
+    ) -> Definition:
+        name = _unqualified(written)
         included = self._includes.get(where.path, [where.path])
-        reached = [struct for struct in found if struct.location.path in included]
-        if not reached and is_toolkit_struct(name):
+        found = [struct for path in included for struct in self._in_file[path].get(name, ())]
+        if not found and is_toolkit_struct(name):
             return toolkit_struct(name)
+        # A header need not include what it uses, if the files that include it do.
+        found = found or self._definitions.get(name, [])
         if not found:
             message = f"the tiling struct {quoted(written)} is not defined"
-            hint = did_you_mean(name, self._in_file[where.path][:_MAX_HINTS])
+            hint = did_you_mean(name, islice(self._in_file[where.path], _MAX_HINTS))
             raise STRUCT_UNDEFINED.error(where, message, help=hint)
-        # A header need not include what it uses, if the files that include it do.
-        found = reached or found
         meant = visible(written, scope, {(*struct.namespace, name) for struct in found})
         found = [struct for struct in found if (*struct.namespace, name) == meant] or found
         found = [struct for struct in found if struct.location.path == where.path] or found
