@@ -15,6 +15,9 @@ if TYPE_CHECKING:
 Batch = TypeVar("Batch")
 Result = TypeVar("Result")
 
+_CLUSTER_SECONDS = 5
+"""How long a Dask cluster may be silent before it is suspected of being gone."""
+
 
 class WorkerDied(Exception):
     def __str__(self) -> str:
@@ -43,17 +46,24 @@ class Pool:
 
     def run(self, work: Callable[[Batch], Result], batches: Sequence[Batch]) -> Iterator[Result]:
         """The results, as they come."""
-        from concurrent.futures import BrokenExecutor, as_completed
+        from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, CancelledError, wait
 
         if self._executor is None:
             self._executor = self._connect(self._dask) if self._dask else self._spawn()
         try:
-            for future in as_completed([self._executor.submit(work, batch) for batch in batches]):
-                yield future.result()
+            waiting = {self._executor.submit(work, batch) for batch in batches}
+            while waiting:
+                done, waiting = wait(waiting, _CLUSTER_SECONDS, FIRST_COMPLETED)
+                # Dask would wait for ever for new workers to join.
+                if not done and self._client and not self._client.nthreads():
+                    raise WorkerDied
+                yield from (future.result() for future in done)
         except BaseException as error:
             # The remaining batches would go on reading and writing behind the caller's back.
             self.close()
-            if isinstance(error, BrokenExecutor) or type(error).__name__ == "KilledWorker":
+            # Dask cancels what was under way when it loses its scheduler.
+            is_dask_loss = type(error).__module__.startswith("distributed.")
+            if is_dask_loss or isinstance(error, BrokenExecutor | CancelledError):
                 raise WorkerDied from None
             raise
 
@@ -64,9 +74,11 @@ class Pool:
         # Python 3.14 adds `kill_workers`; a plain shutdown waits for running batches.
         for process in list((getattr(executor, "_processes", None) or {}).values()):
             process.kill()
-        executor.shutdown(wait=self._client is None)
-        if self._client is not None:
-            self._client.close()
+        client, self._client = self._client, None
+        if client is None:
+            executor.shutdown()
+        else:  # The cluster drops the work of a client that has left.
+            client.close()
 
     def _spawn(self) -> "Executor":
         import multiprocessing
@@ -84,15 +96,16 @@ class Pool:
 
         connect: Any = distributed.Client
         try:
-            self._client = connect(address, timeout=10, set_as_default=False)
+            client = connect(address, timeout=_CLUSTER_SECONDS, set_as_default=False)
         except (OSError, ValueError):
             raise UsageError(f"no Dask scheduler answers at {address}") from None
-        workers = self._client.run(code_digest, on_error="return")
+        workers = client.run(code_digest, on_error="return")
         if set(workers.values()) != {code_digest()}:
-            self._client.close()
+            client.close()
             raise UsageError(f"the Dask cluster at {address} needs workers with this same oppflow")
-        self.size = max(self.size, sum(self._client.nthreads().values()))
-        executor: Executor = self._client.get_executor(pure=False)
+        self._client = client
+        self.size = max(self.size, sum(client.nthreads().values()))
+        executor: Executor = client.get_executor(pure=False)
         return executor
 
 
