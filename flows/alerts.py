@@ -20,7 +20,7 @@ from prefect.utilities.urls import url_for
 
 from oppflow.core.findings import UsageError, printable
 from oppflow.flows.child import cause_of
-from oppflow.flows.outcome import record_of
+from oppflow.flows.outcome import name_for, record_of
 from oppflow.pipeline.config import Alert, Event
 from oppflow.pipeline.plan import Planner, Request
 from oppflow.reports import phrases
@@ -93,7 +93,9 @@ def _message(run: FlowRun, state: State[Any], record: RunRecord | None) -> tuple
         if urgent[MAX_LISTED:]:
             lines.append(f"- and {len(urgent) - MAX_LISTED:,} more")
     body = "\n".join(map(_inert, lines))
-    return _inert(f"oppflow build {what}: {run.name}"), f"{body}\n\n{url_for(run) or ''}".strip()
+    # The process that reports a crash knows the run only by the random name that it started with.
+    subject = f"oppflow build {what}: {name_for(Request(**run.parameters))}"
+    return _inert(subject), f"{body}\n\n{url_for(run) or ''}".strip()
 
 
 def _inert(text: str) -> str:

@@ -138,6 +138,8 @@ def _close_abandoned_runs(deployment: UUID) -> None:
             ),
         )
         for run in abandoned:
-            state: State[None] = Crashed(message="oppflow serve was killed, or its machine went down")
+            state: State[None] = Crashed(
+                message="oppflow serve was killed, or its machine went down"
+            )
             client.set_flow_run_state(run.id, state, force=True)
             alerts.send_alerts(build, run, state)

@@ -24,12 +24,15 @@ class BuildFailed(Exception):
 
 
 def run_name() -> str:
+    return name_for(Request(**flow_run.get_parameters()))
+
+
+def name_for(request: Request) -> str:
     """Such as "nimbus, basalt (ScaleShift on ascend910b)"."""
-    request = Request(**flow_run.get_parameters())
     try:
         names = [vendor.name for vendor in make_plan(request).selected]
     except (UsageError, OSError):  # The run itself will say why.
-        return "no vendors"
+        return "cannot start"
     scope = phrases.subject(phrases.some(request.ops, MAX_NAMED), request.socs)
     return printable(phrases.some(names, MAX_NAMED) + (f" ({scope})" if scope else ""))[:200]
 

@@ -31,10 +31,10 @@ def shown_progress(label: str) -> Iterator[Progress]:
         with contextlib.suppress(Exception):
             while not over.wait(EVERY_SECONDS):
                 if done < total:
-                    watcher().say(line := f"{label}: {done:,} of {total:,}")
-                    ring = _draw(ring, 100 * done / total, line)
+                    watcher().say(f"{label}: {done:,} of {total:,}")
+                    ring = _draw(ring, done, total)
             if ring and done == total:
-                _draw(ring, 100, label)
+                _draw(ring, done, total)
 
     thread = threading.Thread(target=contextvars.copy_context().run, args=[tell], daemon=True)
     thread.start()
@@ -45,7 +45,8 @@ def shown_progress(label: str) -> Iterator[Progress]:
         thread.join(EVERY_SECONDS)
 
 
-def _draw(ring: UUID | None, percent: float, description: str) -> UUID:
+def _draw(ring: UUID | None, done: int, total: int) -> UUID:
+    percent, description = 100 * done / total, f"{done:,} of {total:,}"
     if ring is None:
         return cast(UUID, create_progress_artifact(percent, description=description))
     update_progress_artifact(ring, percent, description)

@@ -19,5 +19,6 @@ MAX_LOGGED = 10
 def reject(vendor: VendorBuild) -> State[VendorBuild]:
     """Show the first errors of a vendor that failed."""
     errors = [finding for finding in vendor.record.findings if finding.fails]
-    get_run_logger().error("%s", findings_text(errors, "", colour=False, limit=MAX_LOGGED).rstrip())
+    text = findings_text(errors, "", colour=False, limit=MAX_LOGGED)
+    get_run_logger().error("%s failed:\n%s", vendor.name, text.rstrip())
     return Failed(message=f"{phrases.tally(errors)}; {phrases.outcome(vendor.record)}", data=vendor)

@@ -17,6 +17,10 @@ from oppflow.tasks.watcher import watcher
 
 SUMMARY_KEY = "build-summary"
 
+# The UI's table does not wrap, so what comes after a long path is out of sight.
+_COLUMNS = ("severity", "state", "op", "message", "place", "rule", "help")
+_NO_ROWS = [{"message": "no findings"}]
+
 
 @build_task("reports", run_name="reports")
 def write_reports(build: Build, vendors: Sequence[VendorBuild]) -> RunRecord:
@@ -42,7 +46,10 @@ def table_key(vendor: str) -> str:
 
 def _attach(record: RunRecord) -> None:
     for vendor in phrases.built(record):
-        rows = tables.artifact_rows(vendor) or [{"message": "no findings"}]
-        description = f"`{vendor.name}` {vendor.status}: {phrases.tally(vendor.findings)}"
-        create_table_artifact(rows, table_key(vendor.name), description)
-    create_markdown_artifact(markdown.summary(record), SUMMARY_KEY)
+        rows = [{name: row[name] for name in _COLUMNS} for row in tables.artifact_rows(vendor)]
+        # Descriptions are Markdown, in which only a code span is sure to stay text.
+        name = vendor.name.replace("`", "'")
+        description = f"`{name}` {vendor.status}: {phrases.tally(vendor.findings)}"
+        create_table_artifact(rows or _NO_ROWS, table_key(vendor.name), description)
+    description = "The verdict, what changed, and what to fix first"
+    create_markdown_artifact(markdown.summary(record), SUMMARY_KEY, description)

@@ -1,25 +1,37 @@
 """One step of the pipeline, as the body of a task."""
 
+from collections.abc import Iterator
+
 from prefect import State, get_run_logger
 from prefect.states import Completed
 
 from oppflow.core.findings import printable
+from oppflow.pipeline.reuse import CachedWork
 from oppflow.pipeline.vendor_build import VendorBuild
 from oppflow.reports import phrases
+from oppflow.reports.record import StepRecord
 from oppflow.tasks.progress import shown_progress
+
+MAX_NAMED = 5
 
 
 def perform(vendor: VendorBuild, name: str) -> State[VendorBuild]:
     """Run the step, and hand the vendor on. Its last step also publishes its output."""
-    with shown_progress(f"{vendor.name}: {name}") as progress:
+    log, label = get_run_logger(), f"{vendor.name}: {name}"
+    with shown_progress(label) as progress:
         step = vendor.run(name, progress)
-    lines = [f"{step.summary} ({step.ran:,} done, {step.reused:,} from the cache)"]
-    lines += [f"{reason}: {', '.join(names)}" for reason, names in step.rebuilt.items()]
+    log.info("%s: %s", label, "\n  ".join(map(printable, _account(step))))
     if name == vendor.steps[-1]:
         vendor.publish()
-        lines.append(f"{vendor.name}: {phrases.outcome(vendor.record)}")
-    for line in lines:
-        get_run_logger().info("%s", printable(line))
-    return Completed(
-        name="Cached" if step.cached else "Completed", message=printable(step.summary), data=vendor
-    )
+        log.info("%s: %s", vendor.name, phrases.outcome(vendor.record))
+    return Completed(name="Cached" if step.cached else "Completed", data=vendor)
+
+
+def _account(step: StepRecord) -> Iterator[str]:
+    """What the step yielded, and why it did any of it again."""
+    yield step.summary
+    if step.ran and step.reused:
+        yield f"{step.ran:,} rebuilt, {step.reused:,} from the cache"
+    for reason, names in step.rebuilt.items():
+        shown = ", ".join(names[:MAX_NAMED]) + (", ..." if names[MAX_NAMED:] else "")
+        yield reason if reason == CachedWork.FIRST_RUN else f"{reason}: {shown}"

@@ -1,0 +1,276 @@
+"""Builds against one running `oppflow serve`."""
+
+import json
+import os
+import shutil
+import signal
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from itertools import pairwise
+from types import SimpleNamespace
+
+import pytest
+
+from oppflow.tasks import TELEMETRY_OFF
+from tests.flows.stage import FOUR, all_end, eventually, free_port, slow_ops
+from tests.samples import INI, OP_INFO, built, ini, last_run, op_files, ops_in
+from tests.support import REPOSITORY, write_files
+
+pytestmark = pytest.mark.xdist_group("served")
+
+EVERY_FIVE_SECONDS = {"cron": "* * * * * */5", "timezone": "Asia/Shanghai"}
+HOOK = "custom-webhook/test"
+
+
+@pytest.fixture(scope="module")
+def served(stage):
+    """It has made one scheduled run, and its schedule has since been paused."""
+    vendors = {"alpha": op_files("A"), "beta": op_files("B")}
+    config = stage.configure("main", vendors, schedule=EVERY_FIVE_SECONDS, alerts=[{"block": HOOK}])
+    command, api = stage.serve(config)
+    deployment = api.deployment()
+    first = eventually(lambda: api.named("alpha, beta"))[0]
+    api.call("POST", f"deployments/{deployment['id']}/pause_deployment")
+    for late in api.find("flow_runs", flow_runs={"state": {"type": {"any_": ["SCHEDULED"]}}}):
+        api.http.delete(f"flow_runs/{late['id']}")
+    return SimpleNamespace(
+        command=command, api=api, config=config, deployment=deployment, first=api.finished(first)
+    )
+
+
+@pytest.fixture(scope="module")
+def api(served):
+    return served.api
+
+
+@pytest.fixture(scope="module")
+def webhook(api):
+    received = []
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            received.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
+            self.send_response(204)
+            self.end_headers()
+
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        api.save_webhook("test", f"http://127.0.0.1:{server.server_port}/")
+        api.save_webhook("deaf", f"http://127.0.0.1:{free_port()}/")
+        yield received
+        server.shutdown()
+
+
+@pytest.fixture
+def alerts(webhook):
+    webhook.clear()
+    return webhook
+
+
+@pytest.fixture
+def slow(stage, oppflow, request):
+    """A vendor with a good package, whose inputs have changed since."""
+    name = request.node.name.replace("[", "-").strip("]")[-40:]
+    config = stage.configure(name, {"slow": slow_ops()}, alerts=[{"block": HOOK}], jobs=2)
+    assert oppflow("build", "-c", config, "--direct", "-j", 1).status == 0
+    write_files(config.parent / "slow", slow_ops("float"))
+    out = config.parent / "out"
+    return SimpleNamespace(config=config, out=out, before=built(out))
+
+
+def test_the_schedule_starts_a_run(served):
+    schedule = served.deployment["schedules"][0]["schedule"]
+    assert {key: schedule[key] for key in EVERY_FIVE_SECONDS} == EVERY_FIVE_SECONDS
+    assert served.first["auto_scheduled"]
+    assert served.first["state"]["message"] == "2 vendors passed"
+    assert ops_in(served.config.parent / "out/vendors/beta" / OP_INFO) == ["B"]
+
+
+def test_each_vendor_is_a_chain_of_four_tasks_that_ends_in_the_reports(served, api):
+    tasks = api.tasks(served.first)
+    chains = [[f"{vendor}: {task}" for task in FOUR] for vendor in ("alpha", "beta")]
+    assert api.states(served.first) == dict.fromkeys(
+        [*chains[0], *chains[1], "reports"], "Completed"
+    )
+    names = {task["id"]: name for name, task in tasks.items()}
+    edges = {
+        (names[source["id"]], name)
+        for name, task in tasks.items()
+        for sources in task["task_inputs"].values()
+        for source in sources
+    }
+    assert edges == {edge for chain in chains for edge in pairwise([*chain, "reports"])}
+    assert set(api.artifacts(served.first)) == {"build-summary", "findings-alpha", "findings-beta"}
+
+
+def test_the_ui_is_served_and_its_run_form_is_typed_and_described(served, api):
+    ui = api.url.removesuffix("/api")
+    assert ui.startswith("http://127.0.0.1:")
+    assert api.http.get(f"{ui}/ui-settings").json()["api_url"] == "/api"
+    assert "<html" in api.http.get(ui, follow_redirects=True).text
+    fields = served.deployment["parameter_openapi_schema"]["properties"]
+    assert all(field["description"] for field in fields.values())
+    kinds = [fields[name]["type"] for name in ("vendors", "socs", "ops", "force")]
+    assert kinds == ["array", "array", "array", "boolean"]
+
+
+def test_telemetry_is_off_in_all_that_serve_starts(served):
+    environments = [process.environ() for process in served.command.family()[1:3]]
+    assert [TELEMETRY_OFF.items() <= found.items() for found in environments] == [True, True]
+
+
+def test_later_runs_are_cached_and_never_overlap(served, api, alerts):
+    runs = [api.trigger(), api.trigger(vendors=["beta"], ops=["B"])]
+    whole, narrowed = map(api.finished, runs)
+    assert list(api.states(whole).values()) == ["Cached"] * 8 + ["Completed"]
+    assert (narrowed["name"], narrowed["state_name"]) == ("beta (B)", "Completed")
+    assert whole["end_time"] <= narrowed["start_time"]
+    assert alerts == []
+
+
+def test_a_bad_vendor_fails_the_run_and_alerts_while_the_other_is_published(stage, api, alerts):
+    bad = op_files("B") | {f"{INI}b.ini": ini("B").replace("required", "<!channel>", 1)}
+    blocks = [{"block": "custom-webhook/deaf"}, {"block": "slack-webhook/absent"}, {"block": HOOK}]
+    config = stage.configure("mixed", {"Bad.1": bad, "good": op_files("A")}, alerts=blocks)
+    run = api.finished(api.trigger(config=config))
+
+    verdict = "1 of 2 vendors failed: Bad.1 (1 error)"
+    assert (run["state_name"], run["state"]["message"]) == ("Failed", verdict)
+    assert sorted(os.listdir(config.parent / "out/vendors")) == ["config.ini", "good"]
+    tasks = api.tasks(run)
+    assert [name for name in tasks if tasks[name]["state_name"] == "Failed"] == ["Bad.1: failed"]
+    assert {task["run_count"] for task in tasks.values()} == {1}
+    table = next(a for key, a in api.artifacts(run).items() if key.startswith("findings-bad-1"))
+    assert [row["place"] for row in json.loads(table["data"])] == [f"{INI}b.ini:3"]
+
+    log = api.log(run)
+    assert f"Bad.1 failed:\n{INI}b.ini:3: error[param-type]" in log
+    assert "the alert to custom-webhook/deaf was not sent" in log
+    assert "the alert to slack-webhook/absent was not sent" in log
+    assert "Traceback" not in log
+    (alert,) = alerts
+    assert alert["subject"] == "oppflow build failed: Bad.1, good"
+    assert alert["body"].startswith(
+        f"{verdict}\n\nBad.1: 1 error\n- {INI}b.ini:3: error[param-type]"
+    )
+    assert "‹!channel›" in alert["body"]
+    assert alert["body"].endswith(run["id"])
+
+
+def test_a_configuration_that_broke_overnight_still_alerts(stage, api, alerts):
+    config = write_files(stage.folder / "broken", {"oppflow.yaml": "vendor: []\n"}) / "oppflow.yaml"
+    run = api.finished(api.trigger(config=config))
+    assert (
+        run["state"]["message"] == f'{config}:1: unknown setting "vendor"; did you mean "vendors"?'
+    )
+    assert 'unknown setting "vendor"' in eventually(lambda: alerts)[0]["body"]
+
+
+def test_cancelling_leaves_no_process_and_the_last_good_package(stage, api, alerts, slow):
+    with stage.holding() as held:
+        run = api.trigger(config=slow.config)
+        flow = held().parent().parent()
+        processes = [flow, *flow.children(recursive=True)]
+        api.call("POST", f"flow_runs/{run['id']}/set_state", {"state": {"type": "CANCELLING"}})
+        assert api.finished(run)["state_name"] == "Cancelled"
+        assert all_end(processes)
+    assert built(slow.out) == slow.before
+    assert alerts == []
+
+
+def test_a_run_that_is_killed_alerts(stage, api, alerts, slow):
+    with stage.holding() as held:
+        run = api.trigger(config=slow.config)
+        worker = held()
+        worker.parent().parent().kill()
+        assert api.finished(run)["state_name"] == "Crashed"
+        assert all_end([worker])
+    assert [alert["subject"] for alert in eventually(lambda: alerts)] == [
+        "oppflow build crashed: slow"
+    ]
+    assert built(slow.out) == slow.before
+
+
+def test_build_finds_serve_and_gives_the_bytes_of_direct(stage, api, oppflow, tmp_path):
+    example = REPOSITORY / "configs/example.yaml"
+    build = stage.start("oppflow", "build", "-c", example, "--out", tmp_path / "flow")
+    assert oppflow("build", "-c", example, "--out", tmp_path / "direct", "--direct").status == 0
+    assert build.wait() == 0
+    assert "embedded" not in build.err
+    assert "Build passed" in build.out
+    assert built(tmp_path / "flow") == built(tmp_path / "direct")
+    tasks = [name.partition(": ")[2] for name in api.tasks(api.named("nimbus, basalt")[0])]
+    assert tasks == [*FOUR, "torch registry", "launch plans", *FOUR, ""]
+
+
+def test_passing_faults_are_retried_and_lasting_ones_stop_only_their_vendor(stage, api):
+    vendors = {"down": {f"{INI}flaky.ini": ini("A")}, "flaky": {f"{INI}flaky.ini": ini("B")}}
+    config = stage.configure("faults", vendors, jobs=1)
+    write_files(stage.control, {f"fault{n}": "" for n in range(4)})
+    build = stage.start("oppflow", "build", "-c", config, PREFECT_API_URL=api.url)
+    assert build.wait() == 2
+    assert "error[build-interrupted]: Input/output error" in build.out
+    assert "Traceback" not in build.err
+    tasks = api.tasks(api.named("down, flaky")[0])
+    retried = {n: (t["run_count"], t["state_name"]) for n, t in tasks.items() if t["run_count"] > 1}
+    assert sorted(retried.values()) == [(2, "Completed"), (3, "Failed")]
+    assert ops_in(config.parent / "out/vendors/flaky" / OP_INFO) == ["B"]
+
+
+def test_a_dead_worker_is_retried_and_long_work_shows_progress(stage, api, alerts, slow):
+    write_files(slow.config.parent / "slow", {f"{INI}z.ini": ini("Z", extra="opFile.valeu=z\n")})
+    with stage.holding() as held:
+        build = stage.start("oppflow", "build", "-c", slow.config)
+        worker = held()
+        eventually(lambda: "slow: " in build.err)
+        worker.kill()
+    assert build.wait() == 0
+    run = api.named("slow")[-1]
+    assert max(task["run_count"] for task in api.tasks(run).values()) == 2
+    assert api.artifacts(run)[None]["type"] == "progress"
+    assert built(slow.out) != slow.before
+    assert [alert["subject"] for alert in alerts] == ["oppflow build has new findings: slow"]
+
+
+@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM"])
+def test_an_interrupted_build_leaves_no_process(stage, api, slow, name):
+    with stage.holding() as held:
+        build = stage.start("oppflow", "build", "-c", slow.config)
+        held()
+        processes = build.family()
+        # As a terminal sends Ctrl-C, and as `kill` sends SIGTERM.
+        (os.killpg if name == "SIGINT" else os.kill)(build.process.pid, signal.Signals[name])
+        assert build.wait() == 130
+        assert all_end(processes)
+    assert build.err.endswith("oppflow: interrupted\n")
+    assert "Traceback" not in build.err
+    assert built(slow.out) == slow.before
+
+
+def test_a_build_that_cannot_run_says_why(stage, served):
+    build = stage.start("oppflow", "build", "-c", served.config, "--op", "Absent")
+    assert build.wait() == 2
+    assert (build.out, build.err) == ("", "oppflow: no vendor has anything for Absent\n")
+
+
+def test_a_second_serve_in_one_home_is_refused(stage, served, api):
+    second = stage.start("oppflow", "serve", "-c", served.config, "--port", 0)
+    assert second.wait() == 2
+    assert second.err.startswith(f"oppflow: oppflow serve is already running ({api.url})")
+
+
+def test_a_worker_runs_the_deployment_of_prefect_yaml(stage, api, tmp_path):
+    shutil.copy(REPOSITORY / "prefect.yaml", tmp_path)
+    for folder in ("configs", "examples"):
+        shutil.copytree(REPOSITORY / folder, tmp_path / folder)
+    env = TELEMETRY_OFF | {"PREFECT_API_URL": api.url, "PREFECT_WORKER_QUERY_SECONDS": "1"}
+    worker = stage.start("prefect", "worker", "start", "--type", "process", "-p", "oppflow", **env)
+    eventually(lambda: api.find("work_pools"))
+    deploy = stage.start("prefect", "deploy", "--all", cwd=tmp_path, PWD=str(tmp_path), **env)
+    assert deploy.wait() == 0, deploy.out + deploy.err
+    run = api.finished(api.trigger("pooled"))
+    worker.kill()
+    assert run["state"]["message"] == "2 vendors passed"
+    assert [
+        vendor["published"] for vendor in last_run(tmp_path / "artifacts/nightly")["vendors"]
+    ] == [True] * 2

@@ -1,0 +1,135 @@
+"""Servers that start, stop and vanish."""
+
+import contextlib
+import signal
+import socket
+import sqlite3
+
+import pytest
+
+from tests.flows.stage import FOUR, all_end, eventually, free_port, is_alive, slow_ops
+from tests.samples import INI, broken_ini, built, op_files
+from tests.support import write_files
+
+pytestmark = pytest.mark.xdist_group("servers")
+
+
+def stored(stage, query):
+    with contextlib.closing(sqlite3.connect(stage.home / "prefect.db")) as database:
+        return dict(database.execute(query))
+
+
+def test_an_embedded_run_loses_no_task_state_and_leaves_no_server(stage):
+    config = stage.configure(
+        "once", {"good": op_files("A"), "bad": {f"{INI}b.ini": broken_ini("B")}}
+    )
+    write_files(stage.home, {"oppflow-serve.url": f"http://127.0.0.1:{free_port()}/api\n"})
+    build = stage.start("oppflow", "build", "-c", config)
+    processes = eventually(lambda: build.family()[2:])
+    assert build.wait() == 1
+    assert not any(map(is_alive, processes))
+    assert build.err.startswith(
+        "starting Prefect's embedded server; "
+        "to skip this wait, keep `oppflow serve` running or build with --direct\n"
+    )
+    assert "Prefect" not in build.out + build.err.partition("\n")[2]
+    assert "1 of 2 vendors failed: bad (1 error)" in build.out
+    ours = "flow_run_id = (select id from flow_run where name = 'good, bad')"
+    states = stored(stage, f"select name, state_type from task_run where {ours}")
+    names = [f"{vendor}: {task}" for vendor in ("good", "bad") for task in FOUR]
+    assert states == dict.fromkeys([*names, "reports"], "COMPLETED") | {"bad: failed": "FAILED"}
+
+
+def test_serve_is_killed_restarted_and_stopped(stage, oppflow):
+    """One story, because each start of a server costs ten seconds."""
+    schedule = {"cron": "0 0 29 2 *", "timezone": "Europe/Berlin"}
+    nightly = stage.configure("nightly", {"night": slow_ops()}, schedule=schedule)
+    by_hand = stage.configure("by-hand", {"hand": slow_ops()})
+    port = free_port()
+    serve, api = stage.serve(nightly, port)
+
+    with stage.holding() as held:
+        abandoned = api.trigger()
+        build = stage.start("oppflow", "build", "-c", by_hand)
+        held()
+        eventually(lambda: "hand: " in build.err)
+        processes = serve.family()
+        serve.process.kill()
+        assert all_end(processes)
+
+    # The build by hand has lost its server, and finishes without it.
+    assert build.wait() == 0
+    assert build.err.endswith(
+        f"lost the Prefect server at {api.url} (Connection refused); the build itself finished\n"
+    )
+    assert oppflow("build", "-c", by_hand, "--direct", "--out", stage.folder / "direct").status == 0
+    assert built(by_hand.parent / "out") == built(stage.folder / "direct")
+
+    # Prefect's commands need this variable, so people leave it set.
+    serve, api = stage.serve(nightly, port, PREFECT_API_URL=api.url)
+    deployment = api.deployment()
+    assert [entry["schedule"]["cron"] for entry in deployment["schedules"]] == [schedule["cron"]]
+    assert not deployment["paused"]
+    assert api.finished(abandoned)["state_name"] == "Crashed"
+
+    with stage.holding() as held:
+        stopped = api.trigger()
+        held()
+        processes = serve.family()
+        serve.process.send_signal(signal.SIGTERM)
+        assert serve.wait() == 0
+        assert all_end(processes)
+    assert "Traceback" not in serve.err
+    assert stored(stage, "select id, state_name from flow_run")[stopped["id"]] == "Cancelled"
+    assert stored(stage, "select name, paused from deployment") == {"nightly": 0}
+    assert built(nightly.parent / "out") == {}
+
+
+@pytest.mark.parametrize(
+    ("command", "advice"),
+    [
+        (["build"], "start it, unset PREFECT_API_URL, or build with --direct"),
+        (["serve", "--port", 0], "start it, or unset PREFECT_API_URL"),
+    ],
+    ids=["build", "serve"],
+)
+def test_an_unreachable_server_gets_one_line(stage, command, advice):
+    config = stage.configure("unreachable", {"alpha": op_files("A")})
+    url = f"http://127.0.0.1:{free_port()}/api"
+    refused = stage.start("oppflow", *command, "-c", config, PREFECT_API_URL=url)
+    assert refused.wait() == 2
+    problem = f"the Prefect server at {url} does not answer (Connection refused)"
+    assert (refused.out, refused.err) == ("", f"oppflow: {problem}; {advice}\n")
+
+
+def test_a_taken_port_gets_one_line(stage):
+    config = stage.configure("taken", {"alpha": op_files("A")})
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+        serve = stage.start("oppflow", "serve", "-c", config, "--port", port)
+        assert serve.wait() == 2
+    assert serve.err == f"oppflow: cannot listen on 127.0.0.1:{port}: Address already in use\n"
+
+
+@pytest.mark.parametrize(
+    ("schedule", "message"),
+    [
+        (
+            "cron: 61 2 * * *",
+            '"61 2 * * *" is not a cron line: '
+            'minute, hour, day, month and weekday, such as "30 2 * * *"',
+        ),
+        ("cron: 0 0 30 2 *", '"0 0 30 2 *" names a day that never comes'),
+        (
+            "timezone: Asia/Shanghia",
+            'there is no time zone "Asia/Shanghia"; did you mean "Asia/Shanghai"?',
+        ),
+    ],
+    ids=["cron", "never", "zone"],
+)
+def test_a_bad_schedule_is_refused_before_anything_starts(stage, project, schedule, message):
+    text = f"vendors: [{{root: alpha}}]\nschedule:\n  {schedule}\n"
+    config = project({"oppflow.yaml": text, "alpha/a.ini": ""}) / "oppflow.yaml"
+    serve = stage.start("oppflow", "serve", "-c", config, "--port", 0)
+    assert serve.wait() == 2
+    assert (serve.out, serve.err) == ("", f"oppflow: {config}:3: {message}\n")
