@@ -6,6 +6,7 @@ from typing import TypeVar
 
 from oppflow.binconfig.attributes import check_settings
 from oppflow.binconfig.faults import Fault
+from oppflow.binconfig.members import bounded
 from oppflow.binconfig.model import (
     SIDES,
     Binary,
@@ -66,7 +67,7 @@ def check_agreement(config: BinaryConfig, op: Op) -> Iterator[Fault]:
     for column in columns:
         yield from _each(aligned, column.operands, partial(_check_operand, column))
     settings = [binary.settings for binary in config.binaries]
-    attributes = {attribute.name: attribute for attribute in op.attributes()}
+    attributes = {attribute.name: attribute for attribute in bounded(op.attributes())}
     yield from _each(config.binaries, settings, partial(check_settings, op, attributes))
     yield from check_rows(aligned, columns, config.is_complete and len(aligned) == len(settings))
 

@@ -86,9 +86,13 @@ def check_folder(tree: Tree, folder: Folder) -> tuple[list[Subject], list[Findin
 
 def check_pair(tree: Tree, pair: Pair) -> tuple[None, list[Finding]]:
     """Only the agreement: `check_folder` has reported the rest."""
-    document, config, _ = _read(tree.text(pair.path))
-    faults = check_agreement(config, pair.entry.op())
-    return None, list(summarise(faults, document, pair.path, pair.entry.name, pair.entry.soc))
+    path, entry = pair.path, pair.entry
+    try:
+        document, config, _ = _read(tree.text(path))
+        faults = list(check_agreement(config, entry.op()))
+    except InputError as error:
+        return None, [replace(error.finding, path=path)]
+    return None, list(summarise(faults, document, path, entry.name, entry.soc))
 
 
 def _check_config(

@@ -1,13 +1,13 @@
 """The members of a binary config's objects: which must be there, and what they may hold."""
 
-from collections.abc import Collection, Iterator, Mapping
-from typing import Any
+from collections.abc import Collection, Iterator, Mapping, Sized
+from typing import Any, TypeVar
 
 import msgspec
 
 from oppflow.binconfig.faults import Fault
-from oppflow.core.findings import Severity, quoted
-from oppflow.core.rules import Rule
+from oppflow.core.findings import Location, Severity, quoted
+from oppflow.core.rules import LIMIT_EXCEEDED, Rule
 
 MISSING_FIELD = Rule(
     "binary-missing-field",
@@ -34,8 +34,12 @@ BAD_ENUM = Rule(
     fix="use one of the values listed",
 )
 
+MAX_ITEMS = 1_000
+"""The members of one object, and the tensors, attributes or query items of one list."""
+
 JsonObject = dict[str, Any]
 
+_Items = TypeVar("_Items", bound=Sized)
 _KINDS: dict[type, str] = {str: "a string", list: "a list", dict: "an object"}
 
 canonical = msgspec.json.Encoder(order="sorted").encode
@@ -46,6 +50,16 @@ def shown(value: object) -> str:
     if isinstance(value, str):
         return quoted(value)
     return _KINDS.get(type(value)) or canonical(value)[:80].decode()
+
+
+def bounded(items: _Items) -> _Items:
+    """Raises `InputError`, with an empty path, rather than let each item become a fault."""
+    if len(items) > MAX_ITEMS:
+        message = (
+            f"more than the limit of {MAX_ITEMS:,} tensors, attributes or members in one place"
+        )
+        raise LIMIT_EXCEEDED.error(Location(""), message)
+    return items
 
 
 def wrong_kind(what: str, value: object, expected: str, rule: Rule = MISSING_FIELD) -> Fault:
@@ -73,7 +87,7 @@ def check_kinds(
 def check_names(
     members: JsonObject, what: str, known: Collection[str], rule: Rule = UNKNOWN_MEMBER
 ) -> Iterator[Fault]:
-    for name in members:
+    for name in bounded(members):
         # JSON has no comments, so people write them as members such as "_comment".
         if name not in known and not name.startswith("_"):
             message = f"{what} has the unknown member {quoted(name)}"

@@ -11,6 +11,7 @@ from msgspec.json import decode, encode
 from oppflow.binconfig.faults import Fault, Keys
 from oppflow.binconfig.members import (
     JsonObject,
+    bounded,
     canonical,
     check_enums,
     check_kinds,
@@ -87,7 +88,7 @@ _ANY_SHAPE = [-2]
 def read_side(side: str, values: object) -> tuple[tuple[Operand | None, ...], list[Fault]]:
     """An entry's `inputs` or `outputs`. Faults are located from the entry."""
     operands, faults = [], []
-    for position, value in enumerate(values if isinstance(values, list) else ()):
+    for position, value in enumerate(bounded(values) if isinstance(values, list) else ()):
         operand, found = _read_operand(side, position, encode(value))
         operands.append(operand)
         faults += found
@@ -109,7 +110,7 @@ def _read_operand(side: str, position: int, text: bytes) -> tuple[Operand | None
     if value == []:
         return None, [Fault(EMPTY_DYNAMIC, (side, position), f"{label} is an empty list")]
     is_list = isinstance(value, list)
-    tensors = value if is_list else [value]
+    tensors = bounded(value) if is_list else [value]
     faults = [
         fault.under(side, position, *[number] * is_list)
         for number, tensor in enumerate(tensors)
@@ -122,7 +123,7 @@ def _read_operand(side: str, position: int, text: bytes) -> tuple[Operand | None
 
 @lru_cache(maxsize=2048)
 def _read_settings(text: bytes, has_key: bool) -> tuple[tuple[Setting | None, ...], list[Fault]]:
-    values = decode(text)
+    values = bounded(decode(text))
     faults = [
         fault.under("attrs", position)
         for position, value in enumerate(values)
@@ -177,7 +178,7 @@ def _check_words(
     own, query = tensor.get(member), f"{member}ForBinQuery"
     words: list[tuple[Keys, object]] = [((member,), own)] if own and type(own) is str else []
     if type(tensor.get(query)) is list:
-        words += [((query, number), word) for number, word in enumerate(tensor[query])]
+        words += [((query, number), word) for number, word in enumerate(bounded(tensor[query]))]
     for keys, word in words:
         if not isinstance(word, str) or word not in known:
             right = aliases.get(str(word))

@@ -20,6 +20,8 @@ from oppflow.core.rules import LIMIT_EXCEEDED, Rule
 
 MAX_VALUES = 1_000_000
 """Members and list items in one file."""
+MAX_FAULTS = 100_000
+"""In one file, counting each occurrence."""
 
 JSON_INVALID = Rule(
     "binary-json-invalid",
@@ -106,6 +108,10 @@ def read_config(document: JsonDocument) -> tuple[BinaryConfig, list[Fault]]:
     entries = entries if isinstance(entries, list) else []
     names, binaries = {}, []
     for number, entry in enumerate(entries):
+        if len(faults) > MAX_FAULTS:
+            message = f"more than the limit of {MAX_FAULTS:,} faults; the rest is not read"
+            faults.append(Fault(LIMIT_EXCEEDED, ("op_list",), message))
+            break
         if not isinstance(entry, dict):
             faults.append(wrong_kind("an entry", entry, "an object").under("op_list", number))
             continue

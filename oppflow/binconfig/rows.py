@@ -25,8 +25,8 @@ DTYPE_UNDECLARED = Rule(
     "binary-dtype-undeclared",
     Severity.WARNING,
     finds="An entry of a binary config whose dtypes are not one of the definition's combinations.",
-    why="The kernel is built and shipped, but calls that are checked against the definition never "
-    "reach it.",
+    why="Either callers are refused dtypes that have a kernel, or the kernel was compiled for the "
+    "wrong ones.",
     fix="add the combination to the definition, or correct or remove the entry",
 )
 FORMAT_UNDECLARED = Rule(
@@ -40,9 +40,9 @@ DTYPE_UNCOVERED = Rule(
     "binary-dtype-uncovered",
     Severity.WARNING,
     finds="A combination of dtypes in the definition that no entry of the binary config builds. "
-    "It is only a note when entries have hand-written keys, which can serve other dtypes too.",
-    why="Such a call is accepted and then finds no kernel, or one that was compiled for other "
-    "dtypes of its optional tensors.",
+    "It is only a note when just optional tensors differ, or entries have hand-written keys: "
+    "one kernel can then serve several combinations.",
+    why="Such a call is accepted, and then fails on the device for want of a kernel.",
     fix="add an entry for each, or take them out of the definition for this SoC",
 )
 
@@ -86,21 +86,39 @@ def check_rows(
         yield Fault(LIMIT_EXCEEDED, ("op_type",), message, see=columns[0].tensor.location)
         return
     uncovered = all_rows = (1 << length) - 1
-    table = zip(*map(_fits, columns), strict=True)
+    table = list(zip(*map(_fits, columns), strict=True))
     for index, (binary, fits) in enumerate(zip(binaries, table, strict=True)):
-        rows, formats = all_rows, _EVERY_ROW
-        variants = 0
-        for fit in fits:
-            rows &= fit.dtype
-            formats &= fit.format
-            variants = variants or len(fit.variants)
-        for variant in range(variants):
-            rows |= reduce(and_, (_variant(fit, variant) for fit in fits), all_rows)
+        rows, formats = _match(fits, all_rows)
         uncovered &= ~rows
         if not rows & formats:
             yield _undeclared(columns, index, fits, rows).under("op_list", binary.number)
-    if uncovered and is_complete:
-        yield _uncovered(columns, uncovered, any(binary.simplified_key for binary in binaries))
+    if not uncovered or not is_complete:
+        return
+
+    # Mode 0 keys leave optional tensors out, and many kernels read their dtypes at run time.
+    keyed = [column.tensor.param_type != "optional" for column in columns]
+    unreached = uncovered
+    for fits in table:
+        unreached &= ~_match(list(compress(fits, keyed)), all_rows)[0]
+    if not unreached:
+        yield _uncovered(columns, uncovered, "only optional tensors differ from built ones")
+    elif any(binary.simplified_key for binary in binaries):
+        yield _uncovered(columns, unreached, "a hand-written key may lead to another kernel")
+    else:
+        yield _uncovered(columns, unreached)
+
+
+def _match(fits: Sequence[_Fit], all_rows: int) -> tuple[int, int]:
+    """The rows with an entry's dtypes, and those with its formats."""
+    rows, formats, variants = all_rows, all_rows, 0
+    for fit in fits:
+        rows &= fit.dtype
+        formats &= fit.format
+        variants = variants or len(fit.variants)
+    for number in range(variants):
+        queried = (fit.variants[number] if fit.variants else fit.dtype for fit in fits)
+        rows |= reduce(and_, queried, all_rows)
+    return rows, formats
 
 
 def _fits(column: Column) -> list[_Fit]:
@@ -129,10 +147,6 @@ def _fit(operand: Operand | None, dtypes: dict[str, int], formats: dict[str, int
     return _Fit(by_dtype, tuple([dtypes.get(d, 0) for d in operand.query_dtypes]), by_format)
 
 
-def _variant(fit: _Fit, number: int) -> int:
-    return fit.variants[number] if number < len(fit.variants) else fit.dtype
-
-
 def _undeclared(columns: Sequence[Column], index: int, fits: Sequence[_Fit], rows: int) -> Fault:
     """`rows` are those with the entry's dtypes: if there are some, its formats are to blame."""
     rule, member = (FORMAT_UNDECLARED, "format") if rows else (DTYPE_UNDECLARED, "dtype")
@@ -145,25 +159,28 @@ def _undeclared(columns: Sequence[Column], index: int, fits: Sequence[_Fit], row
     word = getattr(column.operands[index], member)
     words = column.tensor.formats if rows else column.tensor.dtypes
     if getattr(fits[culprit], member):
-        offered = dict.fromkeys(compress(words, _bits(left[culprit])))
-        text = f"is {word}, where the definition has {printable(abridged(list(offered), ' or '))}"
+        offered = [w for w, where in _rows_by_word(words, ()).items() if where & left[culprit]]
+        text = f"is {word}, where the definition has {abridged(offered, ' or ') or 'another'}"
     else:
         text = f"is never {word} in the definition"
     keys = column.side, column.position, member
     return Fault(rule, keys, f"{column.label} {text}", see=column.tensor.location)
 
 
-def _uncovered(columns: Sequence[Column], rows: int, has_own_keys: bool) -> Fault:
+def _uncovered(columns: Sequence[Column], rows: int, excuse: str = "") -> Fault:
+    """With an `excuse` such calls may work all the same, which makes this a note."""
     # A tensor with one dtype throughout says nothing about which row is meant.
     tensors = [c.tensor for c in columns if len(set(c.tensor.dtypes)) > 1] or [columns[0].tensor]
+    chosen = map(int, reversed(f"{rows:b}"))
     all_rows = zip(*(tensor.dtypes for tensor in tensors), strict=True)
-    missing = [_combination(tensors, row) for row in dict.fromkeys(compress(all_rows, _bits(rows)))]
+    missing = [_combination(tensors, row) for row in dict.fromkeys(compress(all_rows, chosen))]
+    message = f"no entry builds the declared dtypes {abridged(missing)}"
     return Fault(
         DTYPE_UNCOVERED,
         ("op_list",),
-        f"no entry builds the declared dtypes {abridged(missing)}",
+        f"{message}; however, {excuse}" if excuse else message,
         see=tensors[0].location,
-        severity=Severity.INFO if has_own_keys else None,
+        severity=Severity.INFO if excuse else None,
     )
 
 
@@ -185,7 +202,3 @@ def _rows_by_word(words: tuple[str, ...], queried: tuple[str, ...]) -> dict[str,
             if usual := _USUAL_SPELLING.get(word):
                 rows[usual] = rows.get(usual, 0) | 1 << row
     return rows
-
-
-def _bits(rows: int) -> Iterator[bool]:
-    return (bit == "1" for bit in reversed(f"{rows:b}"))

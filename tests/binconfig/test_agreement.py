@@ -70,6 +70,16 @@ def test_many_missing_rows_are_abridged_to_the_tensors_that_vary(check):
     )
 
 
+def test_one_kernel_may_serve_every_dtype_of_an_optional_tensor(check):
+    declared = definition("float16,float16", input1={"dtype": "float16,bool"})
+    (finding,) = check(config("float16"), declared)
+    assert (finding.severity, finding.message) == (
+        Severity.INFO,
+        "no entry builds the declared dtypes (mask: bool); "
+        "however, only optional tensors differ from built ones",
+    )
+
+
 def test_hand_written_keys_may_serve_further_dtypes(check):
     content = config("float16")
     content["op_list"][0]["simplified_key"] = "diy,0"

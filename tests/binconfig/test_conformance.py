@@ -3,6 +3,7 @@
 import io
 import json
 import lzma
+import os
 import subprocess
 import tarfile
 from collections import Counter
@@ -47,7 +48,8 @@ def found(corpus, upstream):
     results = []
     for repository in ("ops-nn", "ops-math"):
         root = upstream / repository
-        paths = _git(root, "ls-files", "-z").stdout.decode().split("\0")
+        start = len(str(root)) + 1
+        paths = sorted(f"{top}/{name}"[start:] for top, _, names in os.walk(root) for name in names)
         sections = lzma.decompress((corpus / f"op-defs/{repository}.op-info.json.xz").read_bytes())
         entries = [
             _entry(op["op_type"], soc, op["source"], groups)
@@ -85,7 +87,8 @@ def test_a_real_fault_is_reported_until_its_fix(
 ):
     reported = []
     for revision in (f"{commit}^", commit):
-        archive = _git(upstream / "ops-nn", "archive", revision, folder)
+        command = ["git", "-C", upstream / "ops-nn", "archive", revision, folder]
+        archive = subprocess.run(command, capture_output=True, check=False)
         if archive.returncode:
             pytest.skip("the ops-nn checkout lacks its history")
         with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
@@ -100,7 +103,3 @@ def test_a_real_fault_is_reported_until_its_fix(
 def _entry(name, soc, source, groups):
     text = f'"{name}":{json.dumps(groups)}'
     return Entry(name, soc, False, Location(source), text, (), None, {})
-
-
-def _git(root, *args):
-    return subprocess.run(["git", "-C", root, *args], capture_output=True, check=False)

@@ -6,7 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from oppflow.binconfig.faults import MAX_FINDINGS
-from oppflow.binconfig.reader import MAX_VALUES
+from oppflow.binconfig.members import MAX_ITEMS
+from oppflow.binconfig.reader import MAX_FAULTS, MAX_VALUES
 from oppflow.binconfig.recognise import is_binary_config
 from oppflow.kernels.listed import Listed
 from tests.binconfig.builders import (
@@ -210,6 +211,10 @@ def test_limits(check):
     huge = '{"op_type": "Blend", "op_list": [' + "0," * MAX_VALUES + "0]}"
     assert [(f.rule, f.path) for f in check(huge)] == [("limit-exceeded", CONFIG)]
     assert [f.rule for f in check("[" * 5000 + "]" * 5000)] == ["limit-exceeded"]
+    crowded = changed((*ENTRY, "inputs"), [None] * (MAX_ITEMS + 1))
+    assert [(f.rule, f.path) for f in check(crowded)] == [("limit-exceeded", CONFIG)]
+    findings = check({"op_type": "Blend", "op_list": [None] * (MAX_FAULTS + 2)})
+    assert [f.rule for f in findings] == ["binary-missing-field", "limit-exceeded"]
     findings = check({"op_type": "Blend", "op_list": list(range(MAX_FINDINGS + 50))})
     assert (len(findings), findings[0].rule) == (MAX_FINDINGS + 1, "limit-exceeded")
 
