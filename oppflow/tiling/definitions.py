@@ -6,7 +6,7 @@ from oppflow.core.findings import Finding, InputError
 from oppflow.core.tree import Tree
 from oppflow.cpp.constants import Constants
 from oppflow.cpp.includes import included_name
-from oppflow.cpp.lexer import blank_comments
+from oppflow.cpp.lexer import UNCLOSED_COMMENT, blank_comments
 from oppflow.cpp.preprocessor import Source, no_include, project_include, whatever_the_build
 from oppflow.tiling.reader import BEGIN, REGISTER, Declared, Reader
 
@@ -18,6 +18,9 @@ _MENTION = re.compile(rf"({BEGIN}|{REGISTER})\s*+\(\s*+(\w+)")
 def read_declared(tree: Tree, path: str, text: str, foreign_macros: bool) -> Declared:
     """`foreign_macros` says that the file declares things through another file's macros."""
     code = "\n" + blank_comments(text)
+    if code.rstrip().endswith(UNCLOSED_COMMENT):
+        # Reading will fail, and the fault concerns the ops that the comment swallowed too.
+        code = "\n" + text
     if not foreign_macros and BEGIN not in code and REGISTER not in code:
         return Declared()
     late_includes = _late_includes(code)

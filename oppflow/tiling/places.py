@@ -17,6 +17,7 @@ from oppflow.tiling.targets import Target
 
 _OP_PART = re.compile(r"(?:^|/)op_(?:host|kernel)/")
 _WITHOUT_TILING = re.compile(r"(?:^|/)(?:op_api|op_graph|op_kernel_aicpu|cpukernel)/")
+_FILE_ROLES = ("", "_def", "_tiling", "_apt")
 _ENTRY_SUFFIX = re.compile(r"_(?:apt|arch\d+)$")
 
 
@@ -144,8 +145,9 @@ class Places:
 
 def _is_one_ops(folder: str, paths: list[str]) -> bool:
     """An op's folder lends its name to its files; a flat project's folder does not."""
-    name = f"/{_base(folder)}"
-    return bool(folder) and any(name in path[len(folder) :] and "op_" in path for path in paths)
+    name = _base(folder)
+    endings = tuple(f"/{name}{part}{suffix}" for part in _FILE_ROLES for suffix in (".cpp", ".h"))
+    return bool(name) and any(path.endswith(endings) and _OP_PART.search(path) for path in paths)
 
 
 def _base(folder: str) -> str:

@@ -1,7 +1,8 @@
 """The tiling headers of a whole project, from its sources."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from itertools import accumulate
 
 from msgspec.structs import replace
 
@@ -32,7 +33,7 @@ def headers_from_sources(
     files = by_folder(paths)
     if within:
         start = len(work.findings)
-        nearby = {folder: files[folder] for folder in files if _overlap(folder, within)}
+        nearby = {folder: files[folder] for folder in filter(_overlapping(within), files)}
         headers = Project(work, nearby, targets).headers(within)
         if len(work.findings) == start or len(nearby) == len(files):
             return headers
@@ -56,12 +57,12 @@ class Project:
         self.places = Places(files, targets, dict(added), self._registry.files())
 
     def headers(self, within: Sequence[str] = ()) -> Headers:
-        names, jobs = Names(), {}
+        names, jobs, is_wanted = Names(), {}, _overlapping(within)
         for op in self.places.ops:
             job = self.job(op, names.claim(*self.places.names(op)))
-            if not within or any(_overlap(path, within) for path in _places_of(op, job)):
+            if any(map(is_wanted, _places_of(op, job))):
                 jobs[f"{op.source}#{op.type}"] = job
-        self._work.findings += [f for f in self.faults() if not within or _overlap(f.path, within)]
+        self._work.findings += [fault for fault in self.faults() if is_wanted(fault.path)]
         made = self._work.map(make_headers, jobs).values()
         return Headers(
             [output for headers in made for output in headers.outputs],
@@ -112,19 +113,31 @@ def _survey(work: Work, files: dict[str, list[str]]) -> dict[str, Survey]:
 
 
 def _places_of(op: Op, job: OpJob) -> Iterable[str]:
-    yield op.folder if op.folder is not None and op.owns_folder else op.source
+    """Where an op lies. A struct that it borrows counts only if that is at fault."""
+    own_folder = op.folder if op.owns_folder else None
+    yield op.source if own_folder is None else own_folder
     yield from job.entries
     for group in job.groups:
-        yield from (struct.location.path for struct in group.registered.definitions.values())
+        for struct in group.registered.definitions.values():
+            if struct.fault or (
+                own_folder is None and folder_of(struct.location.path) == op.folder
+            ):
+                yield struct.location.path
         if group.registered.fault:
             yield group.registered.fault.path
 
 
-def _overlap(path: str, places: Sequence[str]) -> bool:
-    """Whether it lies inside one of `places`, or one of them inside it."""
-    path = _as_prefix(path)
-    return any(path.startswith(p) or p.startswith(path) for p in map(_as_prefix, places))
+def _overlapping(places: Sequence[str]) -> Callable[[str], bool]:
+    """Tells whether a path lies inside one of `places`, or one of them inside it."""
+    if not places:
+        return lambda path: True
+    lineages = list(map(_lineage, places))
+    exactly = {lineage[-1] for lineage in lineages}
+    above = {folder for lineage in lineages for folder in lineage}
+    return lambda path: (own := _lineage(path))[-1] in above or not exactly.isdisjoint(own)
 
 
-def _as_prefix(path: str) -> str:
-    return "" if path in ("", ".") else path.rstrip("/") + "/"
+def _lineage(path: str) -> list[str]:
+    """The root, each folder on the way, and the path itself."""
+    parts = (f"{part}/" for part in path.split("/") if part not in ("", "."))
+    return list(accumulate(parts, initial=""))

@@ -95,7 +95,10 @@ class Registry:
     def _add(self, registration: Registration, op_types: Collection[str]) -> None:
         op, key = registration.name, None
         if op not in op_types:
-            if op.endswith(("Op", "OpApi")):
+            helped = op.removesuffix("Api").removesuffix("Op")
+            # A helper's name often outlives the renaming of its struct.
+            is_struct = helped == _unqualified(registration.struct) or "Tiling" in helped
+            if op.endswith(("Op", "OpApi")) and is_struct:
                 self._helpers.add(op)
                 return
             if keyed := _KEYED.fullmatch(op):

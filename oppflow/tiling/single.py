@@ -27,7 +27,7 @@ DIFFERS_BY_SOC = Rule(
     "tiling-differs-by-soc",
     Severity.WARNING,
     finds="An op whose SoCs need different headers, when `oppflow tiling` is given no SoC.",
-    why="The header suits the op's general kernel file, and not every SoC compiles that one.",
+    why="Only one is written, and kernels for the other SoCs would misread their tiling data.",
     fix="choose with --soc",
 )
 
@@ -50,10 +50,14 @@ class SingleOp:
     ) -> tuple[Contents | None, list[Finding]]:
         """One header for these SoCs, each with its `opFile`. With None comes an error."""
         chosen, findings = self._choose(kernel_files)
-        if len(chosen) > 1:
-            socs = "; ".join(", ".join(sorted(map(str, socs))) for socs in chosen.values())
-            message = f"{quoted(self._op.type)} has different tiling data on each of: {socs}"
-            chosen, findings = self._choose({None: None})
+        if len(chosen) > 1 and (conflict := self.registered(None).fault):
+            return None, [replace(conflict, op=self._op.type)]
+        # A header with the registered structs is what a library would give.
+        best = max(chosen, key=lambda contents: bool(contents.structs), default=None)
+        if best and len(chosen) > 1:
+            others = [soc for contents in chosen if contents != best for soc in chosen[contents]]
+            message = f"this header suits {_listed(chosen[best])}, but not {_listed(others)}"
+            findings = [finding for finding in findings if finding.soc not in others]
             findings.append(DIFFERS_BY_SOC.at(Location(self._op.source), message, op=self._op.type))
         faults = [*self._found, *self._project.faults()]
         if chosen:
@@ -63,7 +67,7 @@ class SingleOp:
             findings.append(self._not_found())
         findings += faults
         failed = any(finding.fails for finding in findings)
-        return None if failed else next(iter(chosen)), findings
+        return None if failed else best, findings
 
     def _choose(
         self, kernel_files: Mapping[str | None, str | None]
@@ -79,3 +83,7 @@ class SingleOp:
         hint = "" if op.is_defined else did_you_mean(op.type, others)
         message = f"the sources hold no tiling data for {quoted(op.type)}"
         return NOT_FOUND.at(Location(op.source or "."), message, op=op.type, help=hint)
+
+
+def _listed(socs: list[str | None]) -> str:
+    return ", ".join(sorted(map(str, socs)))

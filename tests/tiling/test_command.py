@@ -55,7 +55,17 @@ def test_a_soc_and_another_folder(tiling):
 def test_says_when_the_soc_matters(tiling):
     outcome, written = tiling(BY_SOC)
     assert (outcome.status, written) == (0, {"scale_tiling_data.h": "Data"})
-    assert '"Scale" has different tiling data on each of: ascend910b; ascend950' in outcome.out
+    assert "this header suits ascend910b, but not ascend950" in outcome.out
+
+
+def test_different_registered_structs_need_a_soc(tiling):
+    files = {"op_host/scale.cpp": DEFINITION}
+    for arch in ("arch22", "arch35"):
+        files[f"op_host/{arch}/t.h"] = struct(arch.title(), "int x", register="Scale")
+    outcome, written = tiling(files)
+    assert (outcome.status, written) == (1, {})
+    assert "help: name the SoC" in outcome.out
+    assert tiling(files, "--soc", "ascend950")[1] == {"scale_tiling_data.h": "Arch35"}
 
 
 def test_a_soc_that_the_op_lacks(tiling):

@@ -199,6 +199,11 @@ def test_a_missing_end_is_reported_at_the_beginning(read):
     assert built.messages == [f'{HOST}:1: tiling-struct-invalid: "Data" has no END_TILING_DATA_DEF']
 
 
+def test_an_unclosed_comment_fails_the_ops_it_swallows(read):
+    built = read("/* open\n" + struct("Data", "int x", register="Scale"))
+    assert [(f.rule, f.line, f.op) for f in built.findings] == [("cpp-unreadable", 1, "Scale")]
+
+
 def test_a_faulty_struct_spares_its_neighbours(read):
     built = read(struct("A", "half x", register="Bad") + struct("B", "int x", register="Good"))
     assert [finding.op for finding in built.findings] == ["Bad"]

@@ -288,13 +288,26 @@ ELSEWHERE = {
 }
 
 
-@pytest.mark.parametrize("place", ["nn/scale", "nn/scale/", KERNEL, "nn/utils/op_host/all.h"])
+@pytest.mark.parametrize("place", ["nn/scale", "nn/scale/", KERNEL])
 def test_within_looks_elsewhere_but_reports_only_its_ops(scale, place):
     assert default_of(scale(ELSEWHERE, within=[place]).header) == "HostData"
 
 
 def test_within_reports_its_own_faults_once(scale):
     assert [finding.op for finding in scale(ELSEWHERE, within=["nn/bad"]).findings] == ["Bad"]
+
+
+def test_within_a_shared_folder_reports_only_its_faults(scale):
+    shared = "nn/utils/op_host/all.h"
+    assert scale(ELSEWHERE, within=[shared]) == ({}, [], [])
+    faulty = {**ELSEWHERE, shared: struct("Data", "half x", register="Scale")}
+    assert [(f.path, f.op) for f in scale(faulty, within=[shared]).findings] == [(shared, "Scale")]
+
+
+def test_an_op_may_be_called_like_a_helper(project):
+    text = struct("Part", register="PartOp") + struct("Data", "Part p", register="MyOp")
+    text += "REGISTER_TILING_DATA_CLASS(OldTilingDataOp, Data)"
+    assert list(build(project({"my/op_host/my_op.h": text})).headers) == ["any/my_op_tiling_data.h"]
 
 
 def test_within_reads_nothing_else_when_all_is_resolved(scale, monkeypatch):
