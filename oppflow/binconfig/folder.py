@@ -33,6 +33,14 @@ class Folder(Struct, array_like=True):
     unasked: list[str] = []
     """Partners of files that are checked alone: they are read, but get no findings."""
 
+    @property
+    def sole_op(self) -> str | None:
+        """The op to blame for a file that does not say which it is for."""
+        return self.entries[0].name if len(self.entries) == 1 else None
+
+    def refusal(self, place: Place, error: InputError) -> Finding:
+        return replace(error.finding, path=place.path, op=self.sole_op, soc=self.soc)
+
 
 class Subject(Struct, frozen=True, array_like=True):
     """The op that a binary config is for, and the place that says so."""
@@ -56,14 +64,14 @@ def check_folder(tree: Tree, folder: Folder) -> tuple[list[Subject], list[Findin
         try:
             inis[place] = read_key_ini(tree.read(place.path), place.path)
         except InputError as error:
-            findings.append(replace(error.finding, soc=folder.soc))
+            findings.append(folder.refusal(place, error))
 
     subjects: dict[Place, Subject] = {}
     for place in folder.configs:
         try:
             subject, found = _check_config(tree, place, folder, inis)
         except InputError as error:
-            subject, found = None, [replace(error.finding, path=place.path, soc=folder.soc)]
+            subject, found = None, [folder.refusal(place, error)]
         findings += found
         findings += check_place(place, CONFIG_SUFFIX, subject.op_type if subject else None)
         if subject:
@@ -91,7 +99,7 @@ def check_pair(tree: Tree, pair: Pair) -> tuple[None, list[Finding]]:
         document, config, _ = _read(tree.text(path))
         faults = list(check_agreement(config, entry.op()))
     except InputError as error:
-        return None, [replace(error.finding, path=path)]
+        return None, [replace(error.finding, path=path, op=entry.name, soc=entry.soc)]
     return None, list(summarise(faults, document, path, entry.name, entry.soc))
 
 
@@ -106,7 +114,7 @@ def _check_config(
     entry = next((entry for entry in folder.entries if entry.name == op_type), None)
     if entry:
         faults += _disagreements(text, msgpack.encode(replace(entry, soc=None)))
-    findings = list(summarise(faults, document, place.path, op_type, folder.soc))
+    findings = list(summarise(faults, document, place.path, op_type or folder.sole_op, folder.soc))
     if op_type is None:
         return None, findings
     keys = {binary.number: binary.simplified_key for binary in config.binaries}

@@ -55,9 +55,7 @@ def shown(value: object) -> str:
 def bounded(items: _Items) -> _Items:
     """Raises `InputError`, with an empty path, rather than let each item become a fault."""
     if len(items) > MAX_ITEMS:
-        message = (
-            f"more than the limit of {MAX_ITEMS:,} tensors, attributes or members in one place"
-        )
+        message = f"more than the limit of {MAX_ITEMS:,} tensors, attributes or members"
         raise LIMIT_EXCEEDED.error(Location(""), message)
     return items
 

@@ -148,11 +148,9 @@ def _read_entry(number: int, entry: JsonObject) -> tuple[Binary | None, list[Fau
     outputs, output_faults = read_side("outputs", entry.get("outputs"))
     settings, setting_faults = read_settings(entry.get("attrs"), key is not None)
     faults += input_faults + output_faults + setting_faults
-    if faults and any(fault.is_error for fault in faults):
-        return None, faults
     binary = Binary(number, inputs, outputs, settings, key, options)
     faults += _check_entry(binary)
-    return binary, faults
+    return None if faults and any(fault.is_error for fault in faults) else binary, faults
 
 
 def _check_entry(binary: Binary) -> Iterator[Fault]:

@@ -7,7 +7,7 @@ rows with one AND per tensor.
 from collections.abc import Iterator, Sequence
 from functools import lru_cache, reduce
 from itertools import accumulate, compress
-from operator import and_, or_
+from operator import and_
 
 from msgspec import Struct
 
@@ -135,10 +135,9 @@ def _fit(operand: Operand | None, dtypes: dict[str, int], formats: dict[str, int
     by_dtype = dtypes.get(operand.dtype, 0)
     if operand.by_width:
         width = DTYPE_BYTE_CLASS.get(operand.dtype, operand.dtype)
-        same = (
-            rows for dtype, rows in dtypes.items() if DTYPE_BYTE_CLASS.get(dtype, dtype) == width
-        )
-        by_dtype = reduce(or_, same, 0)
+        for dtype, rows in dtypes.items():
+            if DTYPE_BYTE_CLASS.get(dtype, dtype) == width:
+                by_dtype |= rows
     by_format = formats.get(operand.format, 0)
     for queried in operand.query_formats:
         by_format |= formats.get(queried, 0)
@@ -151,14 +150,13 @@ def _undeclared(columns: Sequence[Column], index: int, fits: Sequence[_Fit], row
     """`rows` are those with the entry's dtypes: if there are some, its formats are to blame."""
     rule, member = (FORMAT_UNDECLARED, "format") if rows else (DTYPE_UNDECLARED, "dtype")
     # The first tensor that fits none of the rows which the ones before it leave.
-    left = list(
-        accumulate([getattr(fit, member) for fit in fits], and_, initial=rows or _EVERY_ROW)
-    )
+    fitting = [getattr(fit, member) for fit in fits]
+    left = list(accumulate(fitting, and_, initial=rows or _EVERY_ROW))
     culprit = left.index(0) - 1
     column = columns[culprit]
     word = getattr(column.operands[index], member)
     words = column.tensor.formats if rows else column.tensor.dtypes
-    if getattr(fits[culprit], member):
+    if fitting[culprit]:
         offered = [w for w, where in _rows_by_word(words, ()).items() if where & left[culprit]]
         text = f"is {word}, where the definition has {abridged(offered, ' or ') or 'another'}"
     else:

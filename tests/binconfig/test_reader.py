@@ -147,6 +147,21 @@ def test_query_lists_in_use_have_one_length(check, match_mode, rules):
     assert [finding.rule for finding in check(content)] == rules
 
 
+def test_an_entry_with_ragged_query_lists_is_not_compared_with_the_definition(check):
+    content = changed((*MASK, "dtypeForBinQuery"), ["int8"])
+    content["op_list"][1]["inputs"][0]["dtypeForBinQuery"] = ["int8", "uint8"]
+    assert said(check(content, definition())) == [
+        ("binary-query-length", "a query list has length 1, but the entry's first has 2")
+    ]
+
+
+@pytest.mark.parametrize("text", ["{", "[]", b"\0"])
+def test_a_config_that_names_no_op_is_held_against_its_folders(check, text):
+    assert [(finding.op, finding.fails) for finding in check(text, definition())] == [
+        ("Blend", True)
+    ]
+
+
 def test_a_repeated_member_names_both_lines(check):
     text = as_text(config()).replace('"index": 1,', '"index": 5,\n"index": 1,', 1)
     (finding,) = check(text)
