@@ -1,6 +1,4 @@
-import sys
-
-from oppflow.cli import main
+from oppflow.cli import console
 
 if __name__ == "__main__":
-    sys.exit(main())
+    console()

@@ -5,11 +5,14 @@ help. Only the module asked for is imported, because start-up time is most of a 
 """
 
 import argparse
+import contextlib
+import gc
 import importlib
 import io
 import os
 import sys
 from collections.abc import Sequence
+from typing import NoReturn
 
 from oppflow.core import __version__
 from oppflow.core.findings import InputError, UsageError, printable
@@ -29,13 +32,24 @@ COMMANDS = {
 }
 
 
-def main(argv: Sequence[str] | None = None) -> int:
+def console() -> NoReturn:
+    """The process's entry point."""
+    _use_utf8()
+    # Parsing makes millions of small objects and few cycles, so most collections find nothing.
+    gc.set_threshold(200_000, 20, 20)
+    status = main(sys.argv[1:])
+    if "prefect" in sys.modules or "distributed" in sys.modules:
+        sys.exit(status)
+    with contextlib.suppress(OSError):
+        sys.stdout.flush()
+    # Nothing is left to clean up, and freeing objects one by one would be a tenth of a run.
+    os._exit(status)
+
+
+def main(argv: Sequence[str]) -> int:
     """Exit status: 0 passed, 1 the inputs have errors, 2 the command could not run."""
-    if argv is None:
-        _use_utf8()
-        argv = sys.argv[1:]
-    args = _parser(argv).parse_args(argv)
     try:
+        args = _parse(argv)
         status: int = args.run(args)
         sys.stdout.flush()
     except InputError as error:
@@ -57,21 +71,26 @@ def main(argv: Sequence[str] | None = None) -> int:
     return status
 
 
-def _parser(argv: Sequence[str]) -> argparse.ArgumentParser:
+def _parse(argv: Sequence[str]) -> argparse.Namespace:
+    if argv and argv[0] in COMMANDS:
+        module = importlib.import_module(f"oppflow.cli.{argv[0]}")
+        # An abbreviation that works today would break when a flag is added.
+        parser = argparse.ArgumentParser(
+            f"oppflow {argv[0]}", description=module.__doc__, allow_abbrev=False
+        )
+        parser.set_defaults(run=module.run)
+        module.configure(parser)
+        return parser.parse_intermixed_args(argv[1:])
+    # Only to show the help, the version, or what is wrong.
     parser = argparse.ArgumentParser(
-        prog="oppflow", description="Build and check Ascend operator packages, without CANN."
+        "oppflow", description="Build and check Ascend operator packages, without CANN."
     )
     parser.add_argument("--version", action="version", version=f"oppflow {__version__}")
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
     for name, summary in COMMANDS.items():
-        # An abbreviation that works today would break when a flag is added.
-        command = commands.add_parser(name, help=summary, allow_abbrev=False)
-        if name in argv[:1]:
-            module = importlib.import_module(f"oppflow.cli.{name}")
-            command.description = module.__doc__
-            command.set_defaults(run=module.run)
-            module.configure(command)
-    return parser
+        commands.add_parser(name, help=summary)
+    parser.parse_args(argv)
+    parser.error("the command comes first")
 
 
 def _refuse(message: str) -> int:

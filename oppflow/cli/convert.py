@@ -4,7 +4,6 @@ Nothing is written unless every file passes.
 """
 
 import argparse
-import gc
 import os
 import sys
 from typing import get_args
@@ -41,13 +40,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     inputs, output = _paths(args.files)
-    # Converting makes no garbage, and looking for some would add a fifth to the run.
-    gc.disable()
-    try:
-        entries, findings = _convert(inputs, Options(args.profile))
-    finally:
-        gc.freeze()
-        gc.enable()
+    entries, findings = _convert(inputs, Options(args.profile))
     if print_findings(graded(findings, args.profile)):
         print(f"{printable(output)} was not written", file=sys.stderr)
         return 1

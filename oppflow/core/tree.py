@@ -1,7 +1,7 @@
 """A vendor's files, as readers see them."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Collection
 from functools import cached_property
 
 from oppflow.core.files import read_with_status
@@ -15,7 +15,7 @@ class Tree:
     learns what each result depends on, including the files that were looked for and not found.
     """
 
-    def __init__(self, root: str, paths: Iterable[str]) -> None:
+    def __init__(self, root: str, paths: Collection[str]) -> None:
         self.root = root
         self._paths = paths
 
@@ -41,7 +41,11 @@ class Tree:
         return self._by_name.get(name, ())
 
     def has(self, path: str) -> bool:
-        return path in self.named(path.rpartition("/")[2])
+        return path in self._all
+
+    @cached_property
+    def _all(self) -> frozenset[str]:
+        return frozenset(self._paths)
 
     @cached_property
     def _by_name(self) -> dict[str, tuple[str, ...]]:
