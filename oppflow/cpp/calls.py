@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 from oppflow.core.findings import quoted
 from oppflow.cpp.context import Context, Fault
-from oppflow.cpp.scope import Ref, Scope, constant, value_of
+from oppflow.cpp.scope import Scope, constant, value_of
 from oppflow.cpp.values import (
     CONSTRUCTED,
     EXACT,
@@ -56,8 +56,11 @@ class Overloads:
         return self.choose(operands, context).run(this, operands, self.explicit, context)
 
     def choose(self, operands: Sequence[Any], context: Context) -> Function:
+        count = len(operands)
+        if len(self.functions) == 1 and self.functions[0].takes(count):
+            return self.functions[0]
         context.spend(len(self.functions))
-        candidates = [function for function in self.functions if function.takes(len(operands))]
+        candidates = [function for function in self.functions if function.takes(count)]
         if len(candidates) > 1:
             candidates = self.best([value_of(operand) for operand in operands], context)
         if len(candidates) != 1:
@@ -104,7 +107,7 @@ class Builtin(Function):
     def run(
         self, this: Any, operands: Sequence[Any], explicit: Sequence[Any], context: Context
     ) -> Any:
-        values = [value_of(operand) for operand in operands]
+        values = list(map(value_of, operands))
         for index, type in enumerate(self._types):
             if not type.holds(values[index]):
                 values[index] = type.convert(values[index], context)
@@ -122,7 +125,7 @@ class Library(Scope):
 
     def __init__(self, *bases: Scope, has_methods: bool = False) -> None:
         super().__init__()
-        self.visible = tuple(Ref([base]) for base in bases)
+        self.visible = bases
         self._has_methods = has_methods
 
     def add(self, **values: object) -> None:

@@ -54,6 +54,9 @@ class ClassType(Type):
             self.scope.names[name] = Ref([Field(name)])
         elif isinstance(member, s.Alias) and _names_constructor(member.target):
             self._inherits_constructors = True
+        elif _defines_copying(member, self.node.name):
+            spoiler = s.Unparsed(member.at, "~", "user-defined copying is not supported")
+            self._interpreter.declare(spoiler, self.scope)
         elif not (isinstance(member, s.Alias) and self._names_inherited(member)):
             self._interpreter.declare(member, self.scope)
 
@@ -98,8 +101,8 @@ class ClassType(Type):
     def from_braces(self, braces: Braces, context: Context) -> Any:
         if not self._is_aggregate or (len(braces.items) == 1 and self.holds(braces.items[0])):
             is_list = bool(braces.items) and self._takes_list(braces, context)
-            return self.construct([braces] if is_list else braces.items, context)
-        given = dict(zip(braces.designators or self._fields, braces.items, strict=False))
+            return self.construct([braces] if is_list else braces.operands, context)
+        given = dict(zip(braces.designators or self._fields, braces.operands, strict=False))
         if len(given) != len(braces.items) or not given.keys() <= self._fields.keys():
             raise Fault(f"these items do not match the fields of {quoted(self.name)}")
         this = Instance(self)
@@ -175,7 +178,7 @@ class ClassType(Type):
         """A field is given an initialiser to evaluate in `frame`, a value, or nothing."""
         interpreter = self._interpreter
         interpreter.spend(1 + len(self._fields))
-        # Raises if the class has a destructor that does something, or an unreadable constructor.
+        # Raises if the class has its own way to be destroyed or copied, or an unreadable constructor.
         for name in ("~", self.node.name):
             if isinstance(spoiled := self.scope.names.get(name), Lazy):
                 spoiled.place()
@@ -198,6 +201,14 @@ class ClassType(Type):
             else:
                 place = interpreter.holding(field.type, given, own)
             this.fields[name] = place if field.type.is_reference else place.get()
+
+
+def _defines_copying(member: s.Node, class_name: str) -> bool:
+    """Objects are always copied field by field."""
+    match member:
+        case s.FunctionDefinition(result=None, parameters=[only], body=int()):
+            return isinstance(only.type.base, s.Name) and only.type.base.parts == (class_name,)
+    return False
 
 
 def _names_constructor(target: s.Node) -> bool:

@@ -38,6 +38,9 @@ class ContainerType(Type):
         super().__init__(f"{kind}<{', '.join(spelled(arguments))}>")
         self.kind, self.arguments = kind, arguments
 
+    def holds(self, value: object) -> bool:
+        return type(value) is Container and value.type.name == self.name
+
 
 class TupleType(ContainerType):
     """A pair or a tuple."""
@@ -127,6 +130,8 @@ class SequenceType(ContainerType):
         match [decayed(value) for value in values]:
             case []:
                 return list
+            case [Braces() as inner] if self.rank(inner, context) is not None:
+                return lambda: self.from_braces(inner, context).items
             case [Container() as other] if self.rank(other, context) is not None:
                 return lambda: other.items
             case [Pointer() as first, Pointer() as last]:

@@ -45,8 +45,8 @@ def declare(node: s.Node, scope: Scope, interpreter: "Interpreter") -> None:
             _declare_enum(node, scope, interpreter)
         case s.UsingNamespace():
             used = _quietly(node.name, scope, interpreter)
-            if used and all(value_of(other) is not used for other in scope.visible):
-                scope.visible += (Ref([used]),)
+            if used and used not in scope.visible:
+                scope.visible += (used,)
             if len(scope.visible) > MAX_USED_NAMESPACES:
                 raise Excess(f"more than {MAX_USED_NAMESPACES} namespaces are in use", node.at)
         case s.MacroCall():
@@ -61,11 +61,9 @@ def namespace(path: Sequence[str], scope: Scope) -> Scope:
         own = value_of(scope.names.get(name))
         if not isinstance(own, Scope):
             own = Scope(scope)
-            libraries = [
-                lender for lender in map(value_of, scope.visible) if isinstance(lender, Library)
-            ]
-            lent = filter(None, (library.member(name, 0) for library in libraries))
-            own.visible = tuple(place for place in lent if isinstance(place.get(), Scope))
+            libraries = (lender for lender in scope.visible if isinstance(lender, Library))
+            lent = (value_of(library.member(name, 0)) for library in libraries)
+            own.visible = tuple(other for other in lent if isinstance(other, Scope))
             scope.names[name] = constant(own)
         scope = own
     return scope

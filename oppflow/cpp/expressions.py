@@ -37,7 +37,8 @@ class Evaluator(Context, ABC):
             raise
 
     def evaluate(self, node: s.Node, scope: Scope) -> Any:
-        return value_of(self.operand(node, scope))
+        operand = self.operand(node, scope)
+        return operand.get() if type(operand) is Ref else operand
 
     def type(self, node: s.Node, scope: Scope) -> Type:
         found = self.evaluate(node, scope)
@@ -58,9 +59,10 @@ class Evaluator(Context, ABC):
         place = scope.find(first, node.at) if first else Ref([self.globals])
         if place is None:
             raise Fault(f"{quoted('::'.join(node.parts))} is not declared")
-        found = self._qualified(place, node, scope)
-        value = found.get()
-        return value.place(scope.this) if type(value) is Field else found
+        if len(node.parts) > 1 or node.arguments:
+            place = self._qualified(place, node, scope)
+        value = place.get()
+        return value.place(scope.this) if type(value) is Field else place
 
     def _qualified(self, place: Ref, node: s.Name, scope: Scope) -> Ref:
         """Follow the rest of a name, from what its first part means."""
@@ -111,12 +113,13 @@ class Evaluator(Context, ABC):
         return UINT64.cast(size)
 
     def _brace_list(self, node: s.BraceList, scope: Scope) -> Braces:
-        return Braces([self.evaluate(item, scope) for item in node.items], node.designators)
+        operands = [self.operand(item, scope) for item in node.items]
+        return Braces(list(map(value_of, operands)), operands, node.designators)
 
     def _name_list(self, node: s.NameList, scope: Scope) -> Braces:
         self.handle(len(node.order))
         values = [self.evaluate(name, scope) for name in node.distinct]
-        return Braces([values[index] for index in node.order])
+        return Braces(list(map(values.__getitem__, node.order)))
 
     def _unary(self, node: s.Unary, scope: Scope) -> Any:
         if node.operator != "&":

@@ -37,7 +37,7 @@ class Interpreter(Evaluator):
         super().__init__(tokens)
         self.parser = Parser(tokens.texts)
         self.globals = Scope()
-        self.globals.visible = (Ref([library]),)
+        self.globals.visible = (library,)
         self.macro_calls: list[tuple[s.MacroCall, Scope]] = []
         self.classes: list[tuple[s.ClassDefinition, Scope]] = []
         self._statics: dict[tuple[int, tuple[str, ...]], Ref] = {}
@@ -94,7 +94,7 @@ class Interpreter(Evaluator):
         """What `(a, b)` or `{a, b}` passes to a base's constructor."""
         if isinstance(initialiser, s.Arguments):
             return [self.operand(item, scope) for item in initialiser.items]
-        return list(self.evaluate(initialiser, scope).items)
+        return list(self.evaluate(initialiser, scope).operands)
 
     def initialised(self, declared: s.TypeName, initialiser: s.Node | None, scope: Scope) -> Ref:
         """A new variable."""

@@ -28,11 +28,12 @@ _COMMENT_OR_LITERAL = re.compile(
 _SPLICED_LINES = re.compile(r"^(?:.*+(?<=\\)\n)++.*", re.MULTILINE)
 _DIRECTIVE = re.compile(r"\n[^\S\n]*+#(.*)")
 _SPACE_AND_TOKEN = re.compile(
-    r"""\s*+(?: [^\W\d]\w*+ | [(),;{}] | ::
+    r"""\s*+(?: [(),;{}] | [A-Za-z_][A-Za-z_0-9]*+\w*+ | :: | \.(?![.\d])
       | "(?:[^"\\\n]++|\\.)*+"
       | \.?\d(?:[eEpP][-+]|'?\w|\.)*+
       | '(?:[^'\\\n]|\\.){1,10}+'
-      | -> | \+\+ | -- | && | \|\| | <<=? | \#\# | \.\.\. | [-+*/%&|^<>=!]= | "[^\n]* | \S )""",
+      | -> | \+\+ | -- | && | \|\| | <<=? | \#\# | \.\.\. | [-+*/%&|^<>=!]=
+      | \w++ | "[^\n]* | \S )""",
     re.VERBOSE,
 )
 _RAW_ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"', "\n": "\\n"})
@@ -47,9 +48,12 @@ class Tokens(Struct, frozen=True):
 
     def locate(self, index: int) -> Location:
         """An index past the end stands for the last token."""
+        start, path = self.files[-1]
+        if start <= index < len(self.lines):
+            return Location(path, self.lines[index])
         index = min(index, len(self.lines) - 1)
         if index < 0:
-            return Location(self.files[0][1])
+            return Location(path)
         run = bisect_right(self.files, index, key=lambda run: run[0]) - 1
         return Location(self.files[run][1], self.lines[index])
 

@@ -251,10 +251,11 @@ class DeclarationParser(ExpressionParser):
         """One variable after its base type. A parameter need not have a name."""
         type = self.marked(base)
         name, bindings, extents = s.Name(self.at, ("",)), [], []
-        if (self.peek(), self.peek(1), self.peek(3)) == ("(", "&", ")"):
+        if (self.peek(), self.peek(1)) == ("(", "&"):
+            self.at += 2
             type = replace(type, is_reference=True)
-            name = s.Name(self.at, (self.peek(2),))
-            self.at += 4
+            name = name if self.peek() == ")" else self.name()
+            self.expect(")")
         elif self.peek().isidentifier():
             name = self.name()
         elif self.accept("["):

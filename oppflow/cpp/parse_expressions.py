@@ -59,20 +59,26 @@ class ExpressionParser(Cursor, ABC):
 
     def separated(self, parse: Callable[[], Parsed], closer: str) -> list[Parsed]:
         """The items after an opening bracket, up to and with its closer."""
-        items = []
-        while self.texts[self.at] != closer:
+        items, texts = [], self.texts
+        while texts[self.at] != closer:
             items.append(parse())
-            if not self.accept(","):
-                break
-        self.expect(closer)
+            if texts[self.at] == ",":
+                self.at += 1
+            elif texts[self.at] != closer:
+                raise self.unexpected(quoted(closer))
+        self.at += 1
         return items
 
     def name(self, is_type: bool = False) -> s.Name:
         at, texts = self.at, self.texts
+        first = texts[at]
+        if texts[at + 1] in ("(", ")") and first.isidentifier() and first not in _KEYWORDS:
+            self.at += 1
+            return s.Name(at, (first,))
         parts = [""] if self.accept("::") else []
         arguments: dict[int, list[s.Node]] = {}
         while True:
-            self.accept("template")
+            self.at += texts[self.at] == "template"
             part = texts[self.at]
             if part in _UNSUPPORTED:
                 raise Fault(f"{quoted(part)} is not supported", self.at)
@@ -143,8 +149,12 @@ class ExpressionParser(Cursor, ABC):
 
     def operand(self) -> s.Node:
         """An expression that a comma ends, or a brace list."""
-        if self.texts[self.at] == "{":
+        first = self.texts[self.at]
+        if first == "{":
             return self.braces()
+        # Most arguments are one token.
+        if self.texts[self.at + 1] in (")", ","):
+            return self._primary()
         self.descend()
         node = self._binary(1)
         at, text = self.at, self.texts[self.at]

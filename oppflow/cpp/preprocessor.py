@@ -28,7 +28,7 @@ MAX_GUESSES = 64
 
 _KEYWORD = re.compile(r"\s*(\w*)(.*)", re.DOTALL)
 _DEFINED = re.compile(r"\bdefined\b\s*+(?:\(\s*+(\w+)\s*+\)|(\w+))")
-_PREDEFINED = ("__cplusplus 201703L", "__GNUC__ 12", "__linux__ 1", "__LINE__ 0", '__FILE__ ""')
+_PREDEFINED = ("__cplusplus 201703L", "__GNUC__ 12", "__linux__ 1")
 _TOOLKIT_FOLDERS = ("register/", "graph/", "exe_graph/")
 _NEVER_DEFINED = frozenset({"_WIN32", "_WIN64", "_MSC_VER", "__APPLE__"})
 

@@ -79,7 +79,7 @@ class Scope:
         self.names: dict[str, Ref | Lazy] = {}
         self.parent = parent
         self.is_local = is_local
-        self.visible: tuple[Ref | Lazy, ...] = ()
+        self.visible: tuple[Scope | Lazy, ...] = ()
         """Base classes and used namespaces: whatever lends its names to this scope."""
         self.this: Any = parent and parent.this
         self.owner: Any = parent and parent.owner
@@ -105,19 +105,23 @@ class Scope:
 
     def every_name(self) -> list[str]:
         """Its own names and those of its lenders, for a spelling hint."""
-        lenders = (value_of(lender) for lender in self.visible if isinstance(lender, Ref))
+        lenders = (lender for lender in self.visible if isinstance(lender, Scope))
         return [name for scope in (self, *lenders) for name in scope.names][:1000]
 
     def member(self, name: str, at: int) -> Ref | None:
+        """What `this_scope::name` means at the token `at`."""
+        entry = self.names.get(name)
+        if type(entry) is Ref:
+            return entry
         scopes = [self]
         for scope in scopes:
             entry = scope.names.get(name)
-            if isinstance(entry, Ref):
+            if type(entry) is Ref:
                 return entry
-            if entry and entry.since <= at:
+            if type(entry) is Lazy and entry.since <= at:
                 return entry.place()
             for lender in scope.visible:
-                lent = (lender if isinstance(lender, Ref) else lender.place()).get()
+                lent = lender.place().get() if isinstance(lender, Lazy) else lender
                 if lent not in scopes:
                     scopes.append(lent)
         return None

@@ -135,6 +135,13 @@ def _to_string(context: Context, number: float) -> str:
     return f"{number:f}" if isinstance(number, float) else str(int(number))
 
 
+@STD.define("sqrt", _NUMBER)
+def _square_root(context: Context, number: float) -> object:
+    return (FLOAT if FLOAT.holds(number) else DOUBLE).cast(
+        math.sqrt(number) if number >= 0 else math.nan
+    )
+
+
 @STD.define("min", _NUMBER, _NUMBER)
 def _min(context: Context, one: float, other: float) -> float:
     return min(one, other)

@@ -52,7 +52,7 @@ class Type:
     def from_braces(self, braces: "Braces", context: Context) -> Any:
         if len(braces.items) == 1 and self.holds(braces.items[0]):
             return copy(braces.items[0], context)
-        return self.construct(braces.items, context)
+        return self.construct(braces.operands, context)
 
     def construct(self, operands: Sequence[Any], context: Context) -> Any:
         """A new value, as `T(operands)` makes it."""
@@ -78,11 +78,15 @@ class Mutable:
 class Braces:
     """A brace list, before it meets the type that gives it meaning."""
 
-    __slots__ = ("designators", "items")
+    __slots__ = ("designators", "items", "operands")
     type = Type("a brace list")
 
-    def __init__(self, items: list[Any], designators: tuple[str, ...] = ()) -> None:
+    def __init__(
+        self, items: list[Any], operands: Sequence[Any] = (), designators: tuple[str, ...] = ()
+    ) -> None:
         self.items, self.designators = items, designators
+        self.operands = operands or items
+        """The items as places, where they have one, for a reference to bind to."""
 
 
 class _Void(Type):

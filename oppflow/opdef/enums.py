@@ -1,6 +1,7 @@
 """The toolkit's enums, and how op-info files spell their members."""
 
 from collections.abc import Iterable, Mapping
+from itertools import repeat
 
 from oppflow.core.types import DTYPE_ALIASES, DTYPE_ENUM, FORMAT_IDS
 from oppflow.cpp.calls import Library
@@ -66,8 +67,8 @@ _FORMAT_NAMES = {
 
 
 def dtype_names(dtypes: Iterable[int]) -> tuple[str, ...]:
-    return tuple([_DTYPE_NAMES.get(dtype, "unknow") for dtype in dtypes])
+    return tuple(map(_DTYPE_NAMES.get, dtypes, repeat("unknow")))
 
 
 def format_names(formats: Iterable[int]) -> tuple[str, ...]:
-    return tuple([_FORMAT_NAMES.get(format, "UNKNOWN") for format in formats])
+    return tuple(map(_FORMAT_NAMES.get, formats, repeat("UNKNOWN")))

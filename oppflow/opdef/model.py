@@ -1,5 +1,6 @@
 """What a definition's constructor said, before any merging or expansion."""
 
+from collections.abc import Sized
 from typing import Any, ClassVar, Literal, Self
 
 from msgspec import Struct
@@ -108,3 +109,7 @@ class Definition(Struct, Mutable):
     tensors: Tensors = {}
     attributes: dict[str, AttributeDef] = {}
     falls_back: bool = False
+
+
+def counted(items: Sized) -> str:
+    return "1 item" if len(items) == 1 else f"{len(items)} items"

@@ -41,9 +41,7 @@ class Program:
                 i for i, text in enumerate(self._tokens.texts) if text == macro and i not in found
             )
             with self.interpreter.reporting(at):
-                raise Fault(
-                    f'the code just before this {macro} cannot be parsed; is a ";" or "}}" missing?'
-                )
+                raise Fault(f'this {macro} is not where a declaration can start; is a ";" missing?')
         return calls
 
     def _argument(self, call: s.MacroCall, index: int) -> str:

@@ -2,16 +2,15 @@
 
 import posixpath
 import re
+from itertools import chain, repeat
 
 from msgspec import Struct
 
 from oppflow.core.tree import Tree
 
 _COMMENT = re.compile(r"#.*")
-_KINDS = re.compile(
-    r"\bOPTYPE\s++((?:(?!OPTYPE\b|ACLNNTYPE\b)[^\s()]++\s++)++)"
-    r"ACLNNTYPE((?:\s++(?:no_need_)?aclnn\w*+)++)"
-)
+_KINDS = re.compile(r"ACLNNTYPE((?:\s++(?:no_need_)?aclnn\w*+)++)")
+_OPS = re.compile(r"OPTYPE((?:\s++[a-z0-9_]++)++)")
 
 
 class Switches(Struct, frozen=True):
@@ -35,8 +34,13 @@ def aclnn_kind(tree: Tree, path: str) -> str | None:
 
 
 def _declared(text: str) -> list[tuple[str, str]]:
-    return [
-        pair
-        for ops, kinds in _KINDS.findall(_COMMENT.sub("", text).replace('"', " "))
-        for pair in zip(ops.split(), kinds.split(), strict=False)
-    ]
+    """Each kind, after its OPTYPE if the same command names one."""
+    pairs: list[tuple[str, str]] = []
+    commands = _COMMENT.sub("", text).replace('"', " ").split(")") if "ACLNNTYPE" in text else []
+    for command in commands:
+        if kinds := _KINDS.search(command):
+            ops = _OPS.search(command)
+            pairs += zip(
+                chain(ops[1].split() if ops else (), repeat("")), kinds[1].split(), strict=False
+            )
+    return pairs

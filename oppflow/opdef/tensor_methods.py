@@ -12,7 +12,7 @@ from oppflow.cpp.strings import STRING
 from oppflow.cpp.values import Container
 from oppflow.opdef import enums
 from oppflow.opdef.enums import DATA_TYPE, FORMAT, OPTION, OPTIONS, dtype_names, format_names
-from oppflow.opdef.model import METHODS, QUERIES, Stated, TensorDef, TypedValue
+from oppflow.opdef.model import METHODS, QUERIES, Stated, TensorDef, TypedValue, counted
 from oppflow.opdef.rules import IGNORED_CALL
 
 _method = TensorDef.type.scope.define
@@ -55,13 +55,15 @@ def _list(
     if not items:
         return _refuse(context, tensor, method, "is empty")
     if earlier and earlier.is_set != is_set:
-        return _refuse(context, tensor, method, f"follows {METHODS[field] + 'List' * (not is_set)}")
+        return _refuse(
+            context, tensor, method, f"comes after {METHODS[field] + 'List' * (not is_set)}"
+        )
     if is_set and len(set(items)) < len(items):
         return _refuse(context, tensor, method, "repeats an item")
     if partner and len(partner.value) != len(items):
         other = METHODS[_PARTNERS[field]] + "List" * partner.is_set
         return _refuse(
-            context, tensor, method, f"has {len(items)} items, but {other} has {len(partner.value)}"
+            context, tensor, method, f"has {counted(items)}, but {other} has {len(partner.value)}"
         )
     tensor.stated[field] = Stated(spell(items), context.where(), is_set)
     return tensor
