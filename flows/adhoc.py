@@ -100,8 +100,9 @@ def _server(terminal: _Terminal) -> Iterator[None]:
         is_embedded = False
         if url := server.configured_url():
             server.require(url, "start it, unset PREFECT_API_URL, or build with --direct")
-        elif (url := server.served_url()) and not server.trouble(url):
+        elif url := server.served_url():
             stack.enter_context(server.using(url))
+            server.require(url, "restart `oppflow serve`, or build with --direct")
         else:
             terminal.say(
                 "starting Prefect's embedded server; "

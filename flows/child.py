@@ -103,6 +103,9 @@ def cause_of(error: BaseException) -> str:
     """One line out of an exception of Prefect's, or of a library that it uses."""
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]
+    # The text of an HTTP error has the URL, which for a webhook is the secret.
+    if status := getattr(getattr(error, "response", None), "status_code", None):
+        return f"HTTP {status}"
     return printable(str(error).partition("\n")[0] or type(error).__name__)
 
 

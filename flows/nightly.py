@@ -118,6 +118,7 @@ def _server(host: str, port: int, answers: int) -> Iterator[bool]:
                 yield True
             finally:
                 is_over.set()
+                state.truncate(0)
                 server.deliver_queued()
 
 

@@ -77,7 +77,10 @@ def require(url: str, advice: str) -> None:
 
 @contextlib.contextmanager
 def using(url: str) -> Iterator[None]:
-    """Make it the server of this process and its children."""
+    """Make a server on this machine that of this process and its children."""
+    exempt = os.environ.get("no_proxy") or os.environ.get("NO_PROXY")
+    if exempt != "*":
+        os.environ["no_proxy"] = ",".join(filter(None, (exempt, httpx.URL(url).host)))
     os.environ["PREFECT_API_URL"] = url
     with temporary_settings({PREFECT_API_URL: url}, {PREFECT_UI_URL: url.removesuffix("/api")}):
         yield
@@ -103,12 +106,9 @@ def url_of(listener: socket.socket) -> str:
 def running(listener: socket.socket, *, embedded: bool) -> Iterator["subprocess.Popen[bytes]"]:
     """A server for the length of the block. An embedded one has no UI and no scheduler."""
     url, descriptor = url_of(listener), listener.fileno()
-    # A proxy from the environment could not reach this machine's loopback.
-    exempt = os.environ.get("no_proxy") or os.environ.get("NO_PROXY")
-    os.environ["no_proxy"] = ",".join(filter(None, (exempt, httpx.URL(url).host)))
     # Otherwise the UI calls port 4200, wherever it was served from.
     os.environ.setdefault("PREFECT_SERVER_UI_API_URL", "/api")
-    with contextlib.ExitStack() as stack:
+    with using(url), contextlib.ExitStack() as stack:
         log = stack.enter_context(tempfile.TemporaryFile()) if embedded else None
         with open(_home() / "oppflow-start.lock", "a") as turn:
             # Two servers that migrate one new database at once both fail.
@@ -121,7 +121,6 @@ def running(listener: socket.socket, *, embedded: bool) -> Iterator["subprocess.
             # The request waits in the socket's backlog until the server is ready, or dead.
             if cause := trouble(url, START_SECONDS):
                 raise UsageError(f"the Prefect server did not start: {_last_error(log) or cause}")
-        stack.enter_context(using(url))
         yield server
 
 
@@ -160,7 +159,10 @@ def serve_forever(descriptor: int, embedded: bool) -> None:
 
 def _home() -> Path:
     home = get_current_settings().home
-    home.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with contextlib.suppress(OSError):
+        home.mkdir(mode=0o700, parents=True, exist_ok=True)
+    if not os.access(home, os.W_OK):
+        raise UsageError(f"cannot write to Prefect's home, {home}; set PREFECT_HOME to another")
     return home
 
 

@@ -12,7 +12,7 @@ from types import SimpleNamespace
 import pytest
 
 from oppflow.tasks import TELEMETRY_OFF
-from tests.flows.stage import FOUR, all_end, eventually, free_port, slow_ops
+from tests.flows.stage import FOUR, all_end, eventually, slow_ops
 from tests.samples import INI, OP_INFO, built, ini, last_run, op_files, ops_in
 from tests.support import REPOSITORY, write_files
 
@@ -49,14 +49,15 @@ def webhook(api):
 
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):
-            received.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
-            self.send_response(204)
+            message = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+            received.extend([message] if self.path == "/" else [])
+            self.send_response(204 if self.path == "/" else 404)
             self.end_headers()
 
     with HTTPServer(("127.0.0.1", 0), Handler) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         api.save_webhook("test", f"http://127.0.0.1:{server.server_port}/")
-        api.save_webhook("deaf", f"http://127.0.0.1:{free_port()}/")
+        api.save_webhook("deaf", f"http://127.0.0.1:{server.server_port}/secret")
         yield received
         server.shutdown()
 
@@ -145,7 +146,7 @@ def test_a_bad_vendor_fails_the_run_and_alerts_while_the_other_is_published(stag
 
     log = api.log(run)
     assert f"Bad.1 failed:\n{INI}b.ini:3: error[param-type]" in log
-    assert "the alert to custom-webhook/deaf was not sent" in log
+    assert "the alert to custom-webhook/deaf was not sent: HTTP 404\n" in log
     assert "the alert to slack-webhook/absent was not sent" in log
     assert "Traceback" not in log
     (alert,) = alerts
