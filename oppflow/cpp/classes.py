@@ -178,7 +178,7 @@ class ClassType(Type):
         """A field is given an initialiser to evaluate in `frame`, a value, or nothing."""
         interpreter = self._interpreter
         interpreter.spend(1 + len(self._fields))
-        # Raises if the class has its own way to be destroyed or copied, or an unreadable constructor.
+        # Raises for a destructor or copy constructor that acts, or an unreadable constructor.
         for name in ("~", self.node.name):
             if isinstance(spoiled := self.scope.names.get(name), Lazy):
                 spoiled.place()

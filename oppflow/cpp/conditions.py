@@ -6,6 +6,8 @@ from oppflow.cpp.lexer import Tokens
 from oppflow.cpp.scope import Ref, Scope, constant
 
 _SPELLED_OUT = {"and": "&&", "or": "||", "not": "!", "true": "1", "false": "0"}
+_PLAIN = (["1"], ["!", "0"], ["0"], ["!", "1"])
+"""What guards and `#else` come to: the true ones, then the false."""
 
 
 class _Zeros(Scope):
@@ -23,6 +25,8 @@ class _Zeros(Scope):
 def holds(texts: list[str], where: Location) -> tuple[bool, str]:
     """The value of expanded tokens, and the first unknown name that it rests on, or ""."""
     texts = [_SPELLED_OUT.get(text, text) for text in texts]
+    if texts in _PLAIN:
+        return texts in _PLAIN[:2], ""
     zeros = _Zeros()
     interpreter = Interpreter(
         Tokens(texts, [where.line] * (len(texts) + 1), [(0, where.path)]), zeros

@@ -66,7 +66,7 @@ class Constants:
         if follow not in self._readings:
             try:
                 self._readings[follow] = [
-                    (guess, (source, Interpreter(source.tokens, GLOBALS).load()))
+                    (guess, (source, Interpreter(source.tokens, GLOBALS, source.readings).load()))
                     for guess, source in readings(self._tree, self._path, follow)
                 ]
             except InputError as error:

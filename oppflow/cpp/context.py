@@ -27,8 +27,10 @@ class Excess(Fault):
 
 
 class Context:
-    def __init__(self, tokens: Tokens) -> None:
+    def __init__(self, tokens: Tokens, readings: int = 1) -> None:
+        """The readings of one file share the steps."""
         self.tokens = tokens
+        self._limit = MAX_STEPS // readings
         self.steps = 0
         self.calling = 0
         """The token of the latest call."""
@@ -38,8 +40,8 @@ class Context:
 
     def spend(self, steps: int = 1) -> None:
         self.steps += steps
-        if self.steps > MAX_STEPS:
-            raise Excess(f"evaluation takes more than {MAX_STEPS:,} steps")
+        if self.steps > self._limit:
+            raise Excess(f"evaluation takes more than {self._limit:,} steps")
 
     def fit(self, items: int) -> None:
         if items > MAX_ITEMS:

@@ -110,7 +110,7 @@ def _declare_named(
     elif not isinstance(overloads, Overloads):
         overloads = Overloads(name, [])
         scope.names[name] = constant(overloads)
-    interpreter.spend(len(overloads.functions))
+    interpreter.spend(10 * len(overloads.functions))
     is_new = not any(function.complete(node) for function in overloads.functions)
     if is_new and "delete" not in node.specifiers:
         overloads.functions.append(UserFunction(node, scope, interpreter))

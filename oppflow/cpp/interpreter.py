@@ -33,8 +33,8 @@ class _Exit(Struct, frozen=True):
 class Interpreter(Evaluator):
     """Evaluates one translation unit. It knows nothing of files, the network or the clock."""
 
-    def __init__(self, tokens: Tokens, library: Scope) -> None:
-        super().__init__(tokens)
+    def __init__(self, tokens: Tokens, library: Scope, readings: int = 1) -> None:
+        super().__init__(tokens, readings)
         self.parser = Parser(tokens.texts)
         self.globals = Scope()
         self.globals.visible = (library,)

@@ -66,11 +66,6 @@ class Passage(Struct, frozen=True, gc=False):
     line: int
 
 
-def lex(text: str, path: str) -> Tokens:
-    """The tokens of a file as written: its directives are neither obeyed nor removed."""
-    return Tokens(*split(blank_comments(text), 1), [(0, path)])
-
-
 def blank_comments(text: str) -> str:
     """The text without comments, on the same lines.
 

@@ -5,12 +5,14 @@ Which macros a build defines is not known. A condition that asks about one is a 
 """
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections import Counter
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import lru_cache
 from typing import TypeVar
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from oppflow.core.findings import InputError, Location, quoted
 from oppflow.core.rules import LIMIT_EXCEEDED
@@ -22,9 +24,12 @@ from oppflow.cpp.macros import Macros
 from oppflow.cpp.rules import CPP_UNREADABLE
 
 MAX_INCLUDE_DEPTH = 64
-MAX_INCLUDES = 5_000
-MAX_SOURCE_CHARACTERS = 8_000_000
 MAX_GUESSES = 64
+MAX_FILE_CHARACTERS = 2_000_000
+# These three count a file with its includes, over all its readings.
+MAX_CHARACTERS = 16_000_000
+MAX_TOKENS = 1_000_000
+MAX_DIRECTIVES = 50_000
 
 _KEYWORD = re.compile(r"\s*(\w*)(.*)", re.DOTALL)
 _DEFINED = re.compile(r"\bdefined\b\s*+(?:\(\s*+(\w+)\s*+\)|(\w+))")
@@ -55,6 +60,12 @@ class Source(Struct, frozen=True):
     """The includes that were looked for and not found."""
     has_defaults: bool
     """Whether a macro got a value under `#ifndef`, which a skipped include may have set before."""
+    readings: int = 1
+    """How many readings of the file there are, to share one budget of evaluation steps."""
+
+    def says_the_same(self, other: "Source") -> bool:
+        same_macros = self.macros.defined == other.macros.defined
+        return same_macros and self.tokens.texts == other.tokens.texts
 
 
 def project_include(name: str) -> bool:
@@ -66,22 +77,13 @@ def no_include(name: str) -> bool:
     return False
 
 
-def preprocess(
-    tree: Tree, path: str, follow: Follow = project_include, reverse: frozenset[str] = frozenset()
-) -> Source:
-    """`reverse` holds the conditions of the guesses to make the other way."""
-    reader = _Preprocessor(tree, follow, reverse)
-    reader.read(path)
-    guesses = list(reader.guesses.values())
-    return Source(reader.tokens, guesses, reader.macros, reader.missing, reader.has_defaults)
-
-
-def readings(tree: Tree, path: str, follow: Follow) -> Iterator[tuple[Guess | None, Source]]:
-    """The file with every guess as first made, then once for each guess with that one reversed."""
+def readings(tree: Tree, path: str, follow: Follow) -> list[tuple[Guess | None, Source]]:
+    """The file with every guess as first made, then with each reversed, if that changes it."""
     trials: list[tuple[Guess | None, frozenset[str]]] = [(None, frozenset())]
-    seen = set()
+    sources: list[tuple[Guess | None, Source]] = []
+    seen, allowance = set(), _Allowance()
     for guess, reverse in trials:
-        source = preprocess(tree, path, follow, reverse)
+        source = _Preprocessor(tree, follow, reverse, allowance).source(path)
         for new in source.guesses:
             if new.condition not in seen:
                 seen.add(new.condition)
@@ -89,7 +91,9 @@ def readings(tree: Tree, path: str, follow: Follow) -> Iterator[tuple[Guess | No
             if len(seen) > MAX_GUESSES:
                 message = f"more than {MAX_GUESSES} conditions depend on macros that the build sets"
                 raise LIMIT_EXCEEDED.error(new.location, message)
-        yield guess, source
+        if not (sources and source.says_the_same(sources[0][1])):
+            sources.append((guess, source))
+    return [(guess, replace(source, readings=len(sources))) for guess, source in sources]
 
 
 def agreed(
@@ -131,40 +135,61 @@ class _Branch(Struct):
     """Whether it, or one around it, rests on a guess."""
 
 
-@lru_cache(maxsize=256)
+class _Allowance:
+    def __init__(self) -> None:
+        self._used: Counter[str] = Counter()
+
+    def take(self, amount: int, unit: str, limit: int, where: Location) -> None:
+        self._used[unit] += amount
+        if self._used[unit] > limit:
+            message = f"more than {limit:,} {unit} of C++ to read, counting includes"
+            raise LIMIT_EXCEEDED.error(where, message)
+
+
+@lru_cache(maxsize=64)
 def _passages(text: str) -> list[Passage]:
     return list(passages(text))
 
 
 class _Preprocessor:
-    def __init__(self, tree: Tree, follow: Follow, reverse: frozenset[str]) -> None:
-        self.tokens = Tokens([], [], [])
-        self.guesses: dict[str, Guess] = {}
-        self.macros = Macros()
-        self.missing: list[str] = []
-        self.has_defaults = False
+    def __init__(
+        self, tree: Tree, follow: Follow, reverse: frozenset[str], allowance: _Allowance
+    ) -> None:
+        """`reverse` holds the conditions of the guesses to make the other way."""
+        self._tokens = Tokens([], [], [])
+        self._guesses: dict[str, Guess] = {}
+        self._macros = Macros()
+        self._missing: list[str] = []
+        self._has_defaults = False
         self._tree, self._follow, self._reverse = tree, follow, reverse
         self._undefined = set(_NEVER_DEFINED)
         self._open: list[str] = []
         self._once: set[str] = set()
-        self._includes = self._characters = 0
+        self._allowance = allowance
         self._texts: list[str] = []
         self._lines: list[int] = []
         for definition in _PREDEFINED:
-            self.macros.define(definition)
+            self._macros.define(definition)
 
-    def read(self, path: str) -> None:
+    def source(self, path: str) -> Source:
+        self._read(path)
+        guesses = list(self._guesses.values())
+        return Source(self._tokens, guesses, self._macros, self._missing, self._has_defaults)
+
+    def _read(self, path: str) -> None:
         text = self._tree.text(path)
-        self._characters += len(text)
-        if self._characters > MAX_SOURCE_CHARACTERS:
-            message = f"more than {MAX_SOURCE_CHARACTERS:,} characters of C++, counting includes"
+        if len(text) > MAX_FILE_CHARACTERS:
+            message = f"longer than the limit of {MAX_FILE_CHARACTERS:,} characters of C++"
             raise LIMIT_EXCEEDED.error(Location(path), message)
+        self._allowance.take(len(text), "characters", MAX_CHARACTERS, Location(path))
         parts = _passages(text)
+        directives = sum(part.is_directive for part in parts)
+        self._allowance.take(directives, "directives", MAX_DIRECTIVES, Location(path))
         if parts and (last := parts[-1].text.rstrip()).endswith(UNCLOSED_COMMENT):
             where = Location(path, parts[-1].line + last.count("\n"))
             raise CPP_UNREADABLE.error(where, "this comment never closes")
         self._open.append(path)
-        self.tokens.files.append((len(self.tokens.texts), path))
+        self._tokens.files.append((len(self._tokens.texts), path))
         branches: list[_Branch] = []
         for index, part in enumerate(parts):
             if part.is_directive:
@@ -180,9 +205,10 @@ class _Preprocessor:
 
     def _flush(self) -> None:
         """Code waits until the macros change, because a macro's arguments may span an `#if`."""
-        texts, lines = self.macros.expand(self._texts, self._lines, self._open[-1])
-        self.tokens.texts.extend(texts)
-        self.tokens.lines.extend(lines)
+        texts, lines = self._macros.expand(self._texts, self._lines, self._open[-1])
+        self._allowance.take(len(texts), "tokens", MAX_TOKENS, Location(self._open[-1]))
+        self._tokens.texts.extend(texts)
+        self._tokens.lines.extend(lines)
         self._texts, self._lines = [], []
 
     def _directive(self, parts: list[Passage], index: int, branches: list[_Branch]) -> None:
@@ -209,15 +235,16 @@ class _Preprocessor:
             test = condition.get(keyword, rest)
             if guarded := _guarded(test, parts[index + 1 : index + 3]):
                 self._undefined.add(guarded)
-                self.has_defaults |= index > 0
+                self._has_defaults |= index > 0
             branch.active = branch.decided = self._decide(test, where, branch)
 
     def _obey(self, keyword: str, rest: str, where: Location) -> None:
-        self._flush()
+        if self._texts:
+            self._flush()
         if keyword == "define":
-            self.macros.define(rest)
+            self._macros.define(rest)
         elif keyword == "undef":
-            self.macros.defined.pop(rest, None)
+            self._macros.defined.pop(rest, None)
             self._undefined.add(rest)
         elif keyword == "pragma" and rest == "once":
             self._once.add(where.path)
@@ -225,7 +252,7 @@ class _Preprocessor:
             raise CPP_UNREADABLE.error(where, f"#error {quoted(rest)}")
         elif keyword == "include":
             if rest.isidentifier():
-                rest = "".join(self.macros.expand([rest], [where.line], where.path)[0])
+                rest = "".join(self._macros.expand([rest], [where.line], where.path)[0])
             name = included_name(f"include {rest}")
             if name and self._follow(name):
                 self._include(name, where)
@@ -233,34 +260,33 @@ class _Preprocessor:
     def _include(self, name: str, where: Location) -> None:
         path = resolve(self._tree, where.path, name)
         if path is None:
-            self.missing.append(name)
+            self._missing.append(name)
         elif path not in self._once and path not in self._open:
-            self._includes += 1
             if len(self._open) > MAX_INCLUDE_DEPTH:
                 message = f"includes nest more than {MAX_INCLUDE_DEPTH} deep"
                 raise LIMIT_EXCEEDED.error(where, message)
-            if self._includes > MAX_INCLUDES:
-                raise LIMIT_EXCEEDED.error(where, f"more than {MAX_INCLUDES:,} includes")
-            self.read(path)
-            self.tokens.files.append((len(self.tokens.texts), where.path))
+            self._read(path)
+            self._tokens.files.append((len(self._tokens.texts), where.path))
 
     def _decide(self, test: str, where: Location, branch: _Branch) -> bool:
         def is_known(name: str) -> bool:
-            return name in self.macros.defined or name in self._undefined
+            is_guard = name.rstrip("_").endswith(("_H", "_HPP"))
+            return is_guard or name in self._macros.defined or name in self._undefined
 
         def answer(defined: re.Match[str]) -> str:
             name = defined[1] or defined[2]
-            return f" {int(name in self.macros.defined)} " if is_known(name) else f" {name} "
+            return f" {int(name in self._macros.defined)} " if is_known(name) else f" {name} "
 
-        texts = self.macros.expand(*split(_DEFINED.sub(answer, test), where.line), where.path)[0]
+        texts = self._macros.expand(*split(_DEFINED.sub(answer, test), where.line), where.path)[0]
         texts = ["0" if text in self._undefined else text for text in texts]
+        self._allowance.take(len(texts), "tokens", MAX_TOKENS, where)
         value, unknown = holds(texts, where)
         if not unknown:
             return value
         branch.is_guessed = True
         # `#ifdef A` and `#ifndef A` are one guess.
         condition = " ".join(texts[1:] if texts == ["!", unknown] else texts)
-        self.guesses.setdefault(condition, Guess(condition, unknown, where))
+        self._guesses.setdefault(condition, Guess(condition, unknown, where))
         return value != (condition in self._reverse)
 
 

@@ -82,7 +82,8 @@ PROGRAMS = {
     ),
     "maps, sets and tuples": (
         """
-        const std::map<std::string, std::vector<int>> kTable = {{"b", {2}}, {"a", {1, 1}}, {"b", {}}};
+        const std::map<std::string, std::vector<int>> kTable =
+            {{"b", {2}}, {"a", {1, 1}}, {"b", {}}};
         std::tuple<int, std::string> Two() { return {1, "x"}; }
         """,
         """
@@ -101,14 +102,22 @@ PROGRAMS = {
         """
         int Pick(int n) {
             int r = 0;
-            switch (n) { default: r += 100; case 1: r += 1; [[fallthrough]]; case 2: r += 2; break; case 3: return -1; }
+            switch (n) {
+            default: r += 100;
+            case 1: r += 1; [[fallthrough]];
+            case 2: r += 2; break;
+            case 3: return -1;
+            }
             return r;
         }
         constexpr int Factorial(int n) { return n < 2 ? 1 : n * Factorial(n - 1); }
         """,
         """
         std::string text;
-        for (size_t i = 5; i-- > 0;) { if (i == 4) continue; else if (!i) break; text += N(Pick(i)); }
+        for (size_t i = 5; i-- > 0;) {
+            if (i == 4) continue; else if (!i) break;
+            text += N(Pick(i));
+        }
         int n = 0;
         do { n += 2; } while (n < 0);
         if (int m = n * 2; m < 9 && m > (n)) text += N(m);
@@ -164,9 +173,11 @@ PROGRAMS = {
         int Which(const std::string &) { return 3; }
         template <typename T> int Which(const std::vector<T> &v) { return sizeof(T); }
         template <int Step> int Next() { static int n = 0; return n += Step; }
-        template <typename T, int Count = 2> struct Box { std::vector<T> items = std::vector<T>(Count); };
+        template <typename T, int Count = 2>
+        struct Box { std::vector<T> items = std::vector<T>(Count); };
         template <typename T> using List = std::vector<T>;
-        template <typename T> int Wide() { if constexpr (std::is_same_v<T, long>) return 1; else return 0; }
+        template <typename T>
+        int Wide() { if constexpr (std::is_same_v<T, long>) return 1; else return 0; }
         """,
         """
         Next<2>();
@@ -177,7 +188,7 @@ PROGRAMS = {
     "names": (
         """
         const int kSize = 1;
-        namespace outer::inner { const int kEarly = kSize; const int kSize = 2; const int kLate = kSize; }
+        namespace outer::inner { const int kEarly = kSize, kSize = 2, kLate = kSize; }
         namespace { enum class Mode : uint8_t { Off, On = kSize << 3, Next }; }
         namespace alias = outer::inner;
         typedef struct { int x; } Point;
@@ -189,7 +200,8 @@ PROGRAMS = {
         using namespace alias;
         using Number = decltype(::kSize);
         Number n = Point{4}.x;
-        return N(kEarly) + N(kLate) + N(::kSize) + N(static_cast<int>(Mode::Next)) + N(n) + N(Use());
+        return N(kEarly) + N(kLate) + N(::kSize) + N(static_cast<int>(Mode::Next))
+            + N(n) + N(Use());
         """,
     ),
     "macros": (
@@ -204,7 +216,9 @@ PROGRAMS = {
         #define CALLER TEXT
         int self = 1;
         #define self (self + 1)
-        int Sum(std::initializer_list<int> items) { int n = 0; for (int i : items) n += i; return n; }
+        int Sum(std::initializer_list<int> items) {
+            int n = 0; for (int i : items) n += i; return n;
+        }
         #if LEVEL == 3 && !defined(_WIN32)
         #  if 0
         what's this

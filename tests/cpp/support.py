@@ -3,7 +3,7 @@ import re
 from oppflow.core.findings import Location
 from oppflow.core.tree import Tree
 from oppflow.cpp.interpreter import Interpreter
-from oppflow.cpp.lexer import lex
+from oppflow.cpp.lexer import blank_comments, split
 from oppflow.cpp.preprocessor import whatever_the_build
 from oppflow.cpp.standard import GLOBALS
 
@@ -32,7 +32,7 @@ def result_of(text):
 
 def mutated(text, rng):
     """The text with a few tokens deleted, repeated or taken from elsewhere in it."""
-    lines = [lex(line, "").texts for line in text.replace("\\\n", "").splitlines()]
+    lines = [split(line, 1)[0] for line in blank_comments(text).splitlines()]
     words = [word for line in lines for word in line]
     for line in rng.choices([line for line in lines if line], k=rng.randint(1, 2)):
         at = rng.randrange(len(line) + 1)

@@ -3,14 +3,19 @@ import pytest
 from oppflow.core.findings import InputError, Location
 from oppflow.cpp.constants import Constants
 from oppflow.cpp.includes import resolve
-from oppflow.cpp.lexer import blank_comments, lex
-from oppflow.cpp.preprocessor import preprocess
+from oppflow.cpp.lexer import blank_comments, split
+from oppflow.cpp.preprocessor import project_include, readings
 from tests.cpp.support import MemoryTree, result_of
 
 
+def preprocess(tree, path):
+    ((_, source),) = readings(tree, path, project_include)
+    return source
+
+
 def test_tokens_know_their_lines():
-    tokens = lex('a /* "\n */ 1\'000 // it\'s \\\n gone\nR"(x\n"y)" "//" \'"\' b>>c', "a.h")
-    assert list(zip(tokens.texts, tokens.lines, strict=True)) == [
+    code = blank_comments('a /* "\n */ 1\'000 // it\'s \\\n gone\nR"(x\n"y)" "//" \'"\' b>>c')
+    assert list(zip(*split(code, 1), strict=True)) == [
         ("a", 1),
         ("1'000", 2),
         (r'"x\n\"y"', 4),
@@ -55,6 +60,7 @@ def test_includes_are_read_once_and_located():
     "code",
     [
         '#ifdef VERBOSE\nprintf("x");\n#endif',
+        "#ifndef OP_H_\n#define MISSPELT_H_\nn++;\n#endif\nn--;",
         "#if 0 && UNKNOWN\nn = 2;\n#endif",
         "#ifndef NEEDED\n#error set it\n#endif",
         "#ifdef A\nn++;\n#endif\n#ifndef A\nn++;\n#endif\nn--;",
@@ -93,9 +99,15 @@ DOUBLING = "".join(f"#define M{n + 1} M{n} M{n}\n" for n in range(40))
         ("#define F(a) a\nF(1, 2)", 'a.cpp:2: "F" takes 1 arguments, not 2'),
         ("#define F(a) a\nF(1", 'a.cpp:2: the arguments of "F" never close'),
         (f"{DOUBLING}M40", "a.cpp:41: macros expand to more than 500,000 tokens"),
+        (" " * 2_000_001, "a.cpp: longer than the limit of 2,000,000 characters of C++"),
+        ("#\n" * 50_001, "a.cpp: more than 50,000 directives of C++ to read, counting includes"),
+        (
+            "".join(f"#ifdef A{n}\n#endif\n" for n in range(65)),
+            "a.cpp:129: more than 64 conditions depend on macros that the build sets",
+        ),
         ('#include "0.h"', "63.h:1: includes nest more than 64 deep"),
     ],
-    ids=range(8),
+    ids=range(11),
 )
 def test_faults_are_located(text, message):
     files = {f"{n}.h": f'#include "{n + 1}.h"' for n in range(70)}

@@ -31,7 +31,9 @@ FAMILY = {
         };
         }
         #define UNARY(Name, ...) \
-            struct Name : Unary { Name(const char *n) : Unary(n, {__VA_ARGS__}) { Support(*this); } }; \
+            struct Name : Unary { \
+                Name(const char *n) : Unary(n, {__VA_ARGS__}) { Support(*this); } \
+            }; \
             OP_ADD(Name, optiling::Info)
     """,
     "stubs/register/op_def_registry.h": "#define OP_ADD(...)",

@@ -96,7 +96,7 @@ def test_op_info_rules_point_into_the_source_and_name_the_socs_concerned():
 
 
 def test_expansion_is_limited():
-    body = f'for (int i = 0; i < 60; i++) Input(("x" + std::to_string(i)).c_str()).DataTypeList({TWO});'
+    body = f"for (int i = 0; i < 60; i++) Input(std::to_string(i).c_str()).DataTypeList({TWO});"
     assert read(body).messages == [
         "2: error[limit-exceeded]: the lists expand to more than 100,000 rows"
     ]
@@ -114,11 +114,13 @@ def of_kind(kind, body):
     [
         (
             'Input("x").ValueDepend(REQUIRED);',
-            'input "x" has ValueDepend, but its dtypes are not all float32, all bool or all integers',
+            'input "x" has ValueDepend, but '
+            "its dtypes are not all float32, all bool or all integers",
         ),
         (
             f'Input("n").DataType({TWO}).ValueDepend(OPTIONAL);',
-            'input "n" has ValueDepend, but the dtypes "float16,int32" have no twin "float16,int64"',
+            'input "n" has ValueDepend, but '
+            'the dtypes "float16,int32" have no twin "float16,int64"',
         ),
         (
             'Output("y").Follow("x").ValueDepend(REQUIRED);',
@@ -144,7 +146,8 @@ def test_aclnn_rules_apply_only_where_an_api_is_generated(call, reason):
 
 
 def test_what_an_aclnn_api_can_express():
-    body = f"""{X} Input("n").DataTypeList({TWO}).ValueDepend(OPTIONAL).ParamType(OPTIONAL).Version(1);
+    body = f"""{X} Input("n").DataTypeList({TWO}).ValueDepend(OPTIONAL)
+            .ParamType(OPTIONAL).Version(1);
         Attr("g").AttrType(OPTIONAL).String().Version(1); MC2().HcclGroup("g");"""
     assert of_kind("aclnn", body).messages == []
 

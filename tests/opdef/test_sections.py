@@ -46,10 +46,11 @@ def test_sets_multiply_columns_and_the_last_varies_fastest():
     section = read("""
         Input("a").DataType({ge::DT_INT8, ge::DT_BOOL}).FormatList({ge::FORMAT_ND, ge::FORMAT_NC})
             .DataTypeForBinQuery({ge::DT_UINT8, ge::DT_INT8});
-        Input("b").DataTypeList({ge::DT_INT32, ge::DT_INT64}).ValueDepend(OPTIONAL, DependScope::TILING)
-            .FormatList({ge::FORMAT_NC, ge::FORMAT_CN});
+        Input("b").DataTypeList({ge::DT_INT32, ge::DT_INT64})
+            .ValueDepend(OPTIONAL, DependScope::TILING).FormatList({ge::FORMAT_NC, ge::FORMAT_CN});
         Input("c").Follow("d", FollowType::DTYPE);
-        Input("d").Follow("b", FollowType::DTYPE).DataTypeForBinQuery({ge::DT_FLOAT, ge::DT_DOUBLE});
+        Input("d").Follow("b", FollowType::DTYPE)
+            .DataTypeForBinQuery({ge::DT_FLOAT, ge::DT_DOUBLE});
         Input("e").Scalar().To("a");
         Input("f").ScalarList().To(ge::DT_FLOAT).ParamType(VIRTUAL);
         Output("a").Follow("a");
@@ -67,7 +68,8 @@ def test_sets_multiply_columns_and_the_last_varies_fastest():
 
 def test_members_that_op_build_spells_in_its_own_way():
     result = read("""Input("x").DataType({ge::DT_VARIANT, ge::DT_INT4, ge::DT_INT4}).Format({
-        ge::FORMAT_FRACTAL_ZZ, ge::FORMAT_HASHTABLE_LOOKUP_KEYS, ge::FORMAT_FRACTAL_DECONV_SP_STRIDE8_TRANS});""")
+        ge::FORMAT_FRACTAL_ZZ, ge::FORMAT_HASHTABLE_LOOKUP_KEYS,
+        ge::FORMAT_FRACTAL_DECONV_SP_STRIDE8_TRANS});""")
     tensor = result.sections["ascend910b"]["input0"]
     assert tensor["dtype"] == "unknow,int4,int4"
     assert tensor["format"] == "UNKNOWN,LOOKUP_KEYS,DECONV_SP_STRIDE8_TRANS"
@@ -115,7 +117,8 @@ def test_typed_init_values(argument, text):
 def test_a_config_is_copied_when_added():
     body = """
         OpAICoreConfig config;
-        config.ExtendCfgInfo("opFile.value", "first").ExtendCfgInfo("jitCompile.flag", "static_false");
+        config.ExtendCfgInfo("opFile.value", "first")
+            .ExtendCfgInfo("jitCompile.flag", "static_false");
         AICore().AddConfig("ascend310p").AddConfig("ascend310p", config);
         config.DynamicFormatFlag(false).ExtendCfgInfo("opFile.value", "second");
         EnableFallBack().MC2().HcclGroup({"tp", "ep"}).HcclGroup("tp");
