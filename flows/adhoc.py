@@ -37,6 +37,8 @@ def run_flow(request: Request, plan: Plan) -> RunRecord:
 
 
 class _Terminal(Watcher):
+    """Hands the record to the command as soon as it exists, so that no server can lose it."""
+
     def __init__(self, answers: int) -> None:
         self.url = ""
         self.task_runs: set[UUID] = set()

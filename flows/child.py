@@ -84,6 +84,7 @@ def ask(function: str, *args: Any, grace: float) -> RunRecord | None:
 
 
 def answer(descriptor: int, given: Answer) -> None:
+    """In the child. Only the first answer counts."""
     with open(descriptor, "wb", closefd=False) as pipe:
         pipe.write(msgspec.json.encode(given) + b"\n")
 

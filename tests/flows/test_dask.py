@@ -9,8 +9,6 @@ from tests.flows.stage import free_port
 from tests.samples import built
 from tests.support import REPOSITORY
 
-distributed = pytest.importorskip("distributed")
-
 pytestmark = pytest.mark.xdist_group("dask")
 
 BUILD = "build", "-c", REPOSITORY / "configs/example.yaml", "--direct", "--out"
@@ -18,6 +16,7 @@ BUILD = "build", "-c", REPOSITORY / "configs/example.yaml", "--direct", "--out"
 
 @pytest.fixture(scope="module")
 def cluster():
+    distributed = pytest.importorskip("distributed")
     with distributed.LocalCluster(
         host="127.0.0.1", n_workers=2, threads_per_worker=1, dashboard_address="127.0.0.1:0"
     ) as cluster:

@@ -5,26 +5,34 @@ import os
 import re
 import subprocess
 import sys
+from pkgutil import resolve_name
 
 import pytest
 import yaml
 
-from oppflow.flows.build import build
 from oppflow.pipeline.plan import Request
 from oppflow.tasks import TELEMETRY_OFF
-from oppflow.tasks.reports import table_key
 from tests.support import REPOSITORY
 
+pytestmark = pytest.mark.xdist_group("servers")
 
-def test_the_flow_takes_all_that_the_command_does():
-    parameters = inspect.signature(build.fn).parameters
+
+@pytest.fixture
+def load(tmp_path, monkeypatch):
+    """Importing Prefect is slow and makes its home folder, so collecting tests should not."""
+    monkeypatch.setenv("PREFECT_HOME", str(tmp_path))
+    return resolve_name
+
+
+def test_the_flow_takes_all_that_the_command_does(load):
+    parameters = inspect.signature(load("oppflow.flows.build:build").fn).parameters
     assert Request(**{name: parameters[name].default for name in parameters}) == Request()
     assert set(parameters) == set(Request.__struct_fields__)
 
 
-def test_each_vendor_has_a_table_key_of_its_own():
+def test_each_vendor_has_a_table_key_of_its_own(load):
     names = ["a_b", "a-b", "a.b", "A_b", "a__b", "a_b_", "算子", "厂商", "ab"]
-    keys = list(map(table_key, names))
+    keys = list(map(load("oppflow.tasks.reports:table_key"), names))
     assert keys[0] == "findings-a-b"
     assert len(set(keys)) == len(names)
     assert all(re.fullmatch("[a-z0-9-]+", key) for key in keys)
