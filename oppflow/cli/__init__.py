@@ -89,8 +89,7 @@ def _parse(argv: Sequence[str]) -> argparse.Namespace:
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
     for name, summary in COMMANDS.items():
         commands.add_parser(name, help=summary)
-    parser.parse_args(argv)
-    parser.error("the command comes first")
+    return parser.parse_args(argv[:1])
 
 
 def _refuse(message: str) -> int:

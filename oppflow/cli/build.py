@@ -12,7 +12,6 @@ from oppflow.cli.output import use_colour
 from oppflow.pipeline.build import build_directly, exit_status
 from oppflow.pipeline.destination import REPORT
 from oppflow.pipeline.plan import make_plan
-from oppflow.pipeline.pool import collect_rarely
 from oppflow.reports.terminal import findings_text, summary_text
 
 _FINDINGS_PER_VENDOR = 10
@@ -40,7 +39,6 @@ def run(args: Namespace) -> int:
     # Planning first spares a mistyped argument the wait for Prefect.
     plan = make_plan(request)
     if args.direct:
-        collect_rarely()
         record = build_directly(plan, lambda line: print(line, file=sys.stderr))
     else:
         from oppflow.flows.adhoc import run_flow

@@ -14,7 +14,6 @@ from oppflow.cli.options import add_selection, request_of
 from oppflow.cli.output import use_colour
 from oppflow.core.findings import Finding, Severity
 from oppflow.pipeline.check import Checked, check
-from oppflow.pipeline.pool import collect_rarely
 from oppflow.reports.terminal import findings_text, shown_path
 
 _FINDINGS_SHOWN = 50
@@ -28,7 +27,6 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
-    collect_rarely()
     _, results = check(request_of(args))
     findings = [finding for result in results for finding in _as_shown(result)]
     if args.format == "text":

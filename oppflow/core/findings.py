@@ -69,7 +69,8 @@ class InputError(Exception):
         self.finding = finding
 
     def __str__(self) -> str:
-        return f"{self.finding.location}: {self.finding.message}"
+        other_place = f" (see {self.finding.see})" if self.finding.see else ""
+        return f"{self.finding.location}: {self.finding.message}{other_place}"
 
 
 class UsageError(Exception):
