@@ -1,18 +1,16 @@
-"""The types of the standard containers, and their methods."""
+"""The types of the standard containers."""
 
 from bisect import bisect_left
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from oppflow.core.findings import quoted
-from oppflow.cpp.calls import ANYTHING, Library, spelled
+from oppflow.cpp.calls import Library, spelled
 from oppflow.cpp.context import Context, Fault
 from oppflow.cpp.numbers import UINT64, NumberType
 from oppflow.cpp.scope import Ref, value_of
 from oppflow.cpp.values import (
     CONSTRUCTED,
     EXACT,
-    POINTER,
     Braces,
     Container,
     Pointer,
@@ -25,10 +23,11 @@ from oppflow.cpp.values import (
     worst,
 )
 
-_COMMON = Library(has_methods=True)
-_ARRAY = Library(_COMMON, has_methods=True)
-_VECTOR = Library(_ARRAY, has_methods=True)
-_LOOKUP = Library(_COMMON, has_methods=True)
+# The scopes that `container_methods` fills.
+COMMON = Library(has_methods=True)
+ARRAY = Library(COMMON, has_methods=True)
+VECTOR = Library(ARRAY, has_methods=True)
+LOOKUP = Library(COMMON, has_methods=True)
 
 
 class ContainerType(Type):
@@ -69,7 +68,7 @@ class TupleType(ContainerType):
 class SequenceType(ContainerType):
     """A vector or an initializer list, and the base of everything that has elements."""
 
-    scope = _VECTOR
+    scope = VECTOR
 
     def __init__(self, kind: str, element: Type, *more: Any) -> None:
         super().__init__(kind, (element, *more))
@@ -146,7 +145,7 @@ class SequenceType(ContainerType):
 class ArrayType(SequenceType):
     """`std::array`, or a built-in array, whose kind is "[]" and whose length may be left open."""
 
-    scope = _ARRAY
+    scope = ARRAY
 
     def __init__(self, kind: str, element: Type, length: int | None) -> None:
         super().__init__(kind, element, *(() if length is None else (length,)))
@@ -182,7 +181,7 @@ class ArrayType(SequenceType):
 class LookupType(SequenceType):
     """A map or a set: its elements, sorted by key."""
 
-    scope = _LOOKUP
+    scope = LOOKUP
 
     def __init__(self, kind: str, key: Type, mapped: Type | None = None) -> None:
         super().__init__(kind, TupleType("std::pair", (key, mapped)) if mapped else key)
@@ -226,146 +225,3 @@ def between(first: Any, last: Any, context: Context) -> list[Ref]:
     context.handle(count)
     context.spend(count)
     return [first.moved(offset).target() for offset in range(count)]
-
-
-def subscript(context: Context, container: Container, key: Any) -> Ref:
-    if isinstance(container.type, LookupType):
-        _add(context, container, key, Braces([]))
-        return _value_at(context, container, key)
-    return _at(context, container, UINT64.convert(key, context))
-
-
-@_COMMON.define("size")
-def size(context: Context, container: Container) -> object:
-    return UINT64.cast(len(container.items))
-
-
-@_COMMON.define("empty")
-def _empty(context: Context, container: Container) -> bool:
-    return not container.items
-
-
-@_COMMON.define("begin cbegin")
-@_ARRAY.define("data")
-def begin(context: Context, container: Container) -> Pointer:
-    return container.iterator(0)
-
-
-@_COMMON.define("end cend")
-def end(context: Context, container: Container) -> Pointer:
-    return container.iterator(len(container.items))
-
-
-@_ARRAY.define("front")
-@_ARRAY.define("at", UINT64)
-def _at(context: Context, sequence: Container, index: int = 0) -> Ref:
-    return sequence.iterator(index).target()
-
-
-@_ARRAY.define("back")
-def _back(context: Context, sequence: Container) -> Ref:
-    return _at(context, sequence, len(sequence.items) - 1)
-
-
-@_ARRAY.define("fill", ANYTHING)
-def _fill(context: Context, array: Container, value: Any) -> None:
-    array.items[:] = array.type.repeated(len(array.items), value, context)
-
-
-@_VECTOR.define("reserve", UINT64)
-@_VECTOR.define("shrink_to_fit")
-def _reserve(context: Context, vector: Container, count: int = 0) -> None:
-    pass
-
-
-@_VECTOR.define("push_back", ANYTHING)
-def push_back(context: Context, vector: Container, value: Any) -> None:
-    context.fit(len(vector.items) + 1)
-    vector.items.append(vector.type.element.convert(value, context))
-
-
-@_VECTOR.define("emplace_back", ...)
-def _emplace_back(context: Context, vector: Container, *values: Any) -> Ref:
-    push_back(context, vector, vector.type.element.construct(values, context))
-    return _back(context, vector)
-
-
-@_VECTOR.define("pop_back")
-def _pop_back(context: Context, vector: Container) -> None:
-    _back(context, vector)
-    vector.items.pop()
-
-
-@_VECTOR.define("clear")
-@_VECTOR.define("assign", ...)
-def _assign(context: Context, vector: Container, *values: Any) -> None:
-    vector.items[:] = vector.type.construct(values, context).items
-
-
-@_VECTOR.define("resize", UINT64)
-@_VECTOR.define("resize", UINT64, ANYTHING)
-def _resize(context: Context, vector: Container, count: int, value: Any = None) -> None:
-    context.fit(count)
-    missing = max(count - len(vector.items), 0)
-    filler = Braces([]) if value is None else value
-    vector.items[count:] = vector.type.repeated(missing, filler, context)
-
-
-@_VECTOR.define("insert", POINTER, ANYTHING)
-@_VECTOR.define("insert", POINTER, ANYTHING, ANYTHING)
-def _insert(context: Context, vector: Container, position: Any, *values: Any) -> Pointer:
-    if len(values) == 1 and vector.type.element.rank(values[0], context) is not None:
-        # Braces that could be one element or several are several.
-        is_list = isinstance(values[0], Braces) and vector.type.rank(values[0], context) is not None
-        values = values if is_list else (Braces([*values]),)
-    return _splice(
-        context, vector, position, position, vector.type.construct(values, context).items
-    )
-
-
-@_VECTOR.define("erase", POINTER)
-@_VECTOR.define("erase", POINTER, POINTER)
-def _erase(context: Context, vector: Container, first: Any, last: Any = None) -> Pointer:
-    return _splice(context, vector, first, last or (first and first.moved(1)), [])
-
-
-def _splice(context: Context, vector: Container, first: Any, last: Any, new: list[Any]) -> Pointer:
-    if not all(isinstance(p, Pointer) and p.store is vector.items for p in (first, last)):
-        raise Fault("this iterator belongs to another container")
-    if not 0 <= first.key <= last.key <= len(vector.items):
-        raise Fault("this iterator is outside its container")
-    context.fit(len(vector.items) + len(new))
-    context.handle(len(vector.items) - first.key)
-    vector.items[first.key : last.key] = new
-    return vector.iterator(first.key)
-
-
-@_LOOKUP.define("find", ANYTHING)
-def _find(context: Context, table: Container, key: Any) -> Pointer:
-    index, found = table.type.search(table, key, context)
-    return table.iterator(index if found else len(table.items))
-
-
-@_LOOKUP.define("count contains", ANYTHING)
-def _count(context: Context, table: Container, key: Any) -> object:
-    return UINT64.cast(table.type.search(table, key, context)[1])
-
-
-@_LOOKUP.define("at", ANYTHING)
-def _value_at(context: Context, table: Container, key: Any) -> Ref:
-    index, found = table.type.search(table, key, context)
-    if not (found and table.type.mapped):
-        raise Fault(f"the map has no key {quoted(comparable(key, context))}")
-    return Ref(table.items[index].items, 1)
-
-
-@_LOOKUP.define("insert", ANYTHING)
-@_LOOKUP.define("emplace", ...)
-def _add(context: Context, table: Container, *values: Any) -> None:
-    element = table.type.element.construct(values, context)
-    key = element.items[0] if table.type.mapped else element
-    index, found = table.type.search(table, key, context)
-    if not found:
-        context.handle(len(table.items) + 1)
-        # A new list, so that older iterators keep pointing at their elements.
-        table.items = [*table.items[:index], element, *table.items[index:]]

@@ -9,7 +9,8 @@ from oppflow.core.findings import Location, quoted
 from oppflow.cpp import syntax as s
 from oppflow.cpp.calls import Instance, Overloads
 from oppflow.cpp.classes import Field
-from oppflow.cpp.containers import begin, between, end
+from oppflow.cpp.container_methods import begin, end
+from oppflow.cpp.containers import between
 from oppflow.cpp.context import Excess, Fault
 from oppflow.cpp.declarations import DECLARATIONS, declare
 from oppflow.cpp.expressions import Evaluator

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from oppflow.cpp import containers, strings
+from oppflow.cpp import container_methods, containers, strings
 from oppflow.cpp.context import Context, Fault
 from oppflow.cpp.numbers import CHAR, COMPARISONS, INT64, arithmetic
 from oppflow.cpp.scope import Ref
@@ -55,7 +55,7 @@ def binary(sign: str, left: Any, right: Any, context: Context) -> Any:
 
 def subscript(target: Any, key: Any, context: Context) -> Any:
     if isinstance(target, Container):
-        return containers.subscript(context, target, key)
+        return container_methods.subscript(context, target, key)
     if isinstance(target, str) and isinstance(key, int):
         return CHAR.cast(Pointer(strings.encoded(target, context) + b"\0", key).target().get())
     return unary("*", binary("+", target, key, context))

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from oppflow.cpp import containers, strings
+from oppflow.cpp import container_methods, strings
 from oppflow.cpp.calls import ANYTHING, CALLABLE, Kind, Library, NativeType, Overloads, Template
 from oppflow.cpp.containers import ArrayType, LookupType, SequenceType, TupleType, between
 from oppflow.cpp.context import Context, Fault
@@ -112,9 +112,9 @@ _template("numeric_limits", [Type], _limits)
 _template("get", [int], _getter)
 _template("is_same_v", [Type, Type], lambda kind, one, other: one.name == other.name)
 
-STD.define("size", _CONTAINER)(containers.size)
-STD.define("begin cbegin", _CONTAINER)(containers.begin)
-STD.define("end cend", _CONTAINER)(containers.end)
+STD.define("size", _CONTAINER)(container_methods.size)
+STD.define("begin cbegin", _CONTAINER)(container_methods.begin)
+STD.define("end cend", _CONTAINER)(container_methods.end)
 STD.define("strcmp", STRING, STRING)(strings.compare)
 STD.define("move", ANYTHING)(lambda context, value: value)
 STD.define("printf", ...)(lambda context, *values: 0)
@@ -172,7 +172,7 @@ def _write(context: Context, output: Any, values: Sequence[Any]) -> object:
         raise Fault(f"cannot write through {type_of(output).name}")
     for value in values:
         if isinstance(output, _Appender):
-            containers.push_back(context, output.vector, value)
+            container_methods.push_back(context, output.vector, value)
         else:
             assign(output.target(), value, context)
             output = output.moved(1)

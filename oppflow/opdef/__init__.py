@@ -1,1 +1,5 @@
-"""OpDef classes: op-info derived from C++ definitions, without compiling them."""
+"""OpDef classes in C++ to op-info.
+
+`reader` runs a constructor, whose calls `op_methods` and `tensor_methods` record in a `model`.
+`merging`, `rows` and `sections` then do what CANN's op_build does. `project` is the way in.
+"""

@@ -1,5 +1,6 @@
 """The unit of work: one C++ file to the checked entries of the ops that it defines."""
 
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import partial
@@ -20,6 +21,7 @@ from oppflow.opdef.sections import Section, sections
 from oppflow.opdef.switches import aclnn_kind
 from oppflow.opinfo.convert import Options, entry_of
 
+_NAMED_AS_DEFINITION = re.compile(r"op_host/[^/]*_def\.cpp$", re.IGNORECASE)
 _WAYS_OUT = "write it in plainer C++, exclude the file, or supply the ini that op_build generates"
 
 # These faults leave a tensor without a list, which need not be said again.
@@ -90,19 +92,19 @@ def _read(tree: Tree, job: Job, has_api: bool, source: Source) -> _Reading:
         except InputError as error:
             ops.append(_Op(name, where, [], _with_missing(error.finding, source)))
     findings = list(program.unregistered())
-    if (
-        not (ops or findings or program.configured)
-        and source.missing
-        and program.interpreter.macro_calls
-    ):
-        call = program.interpreter.macro_calls[0][0]
-        message = f"the macro {quoted(call.name)} is not declared, and may define an op"
-        raise InputError(
-            _with_missing(CPP_UNREADABLE.at(source.tokens.locate(call.at), message), source)
-        )
+    if not (ops or findings or program.configured) and _NAMED_AS_DEFINITION.search(job.path):
+        findings += _hidden_by_macro(program, source)
     return _Reading(
         ops, [name for name in program.configured if name not in program.added], findings
     )
+
+
+def _hidden_by_macro(program: Program, source: Source) -> Iterator[Finding]:
+    """A file named as a definition that seems to hold none may lack the header that writes it."""
+    if source.missing and (calls := program.interpreter.macro_calls):
+        call = calls[0][0]
+        message = f"the macro {quoted(call.name)} is not declared, and may define an op"
+        yield _with_missing(CPP_UNREADABLE.at(source.tokens.locate(call.at), message), source)
 
 
 def _configs_elsewhere(tree: Tree, paths: Sequence[str], name: str) -> dict[str, Config]:

@@ -100,7 +100,10 @@ DOUBLING = "".join(f"#define M{n + 1} M{n} M{n}\n" for n in range(40))
         ("#define F(a) a\nF(1", 'a.cpp:2: the arguments of "F" never close'),
         (f"{DOUBLING}M40", "a.cpp:41: macros expand to more than 500,000 tokens"),
         (" " * 2_000_001, "a.cpp: longer than the limit of 2,000,000 characters of C++"),
-        ("#\n" * 50_001, "a.cpp: more than 50,000 directives of C++ to read, counting includes"),
+        (
+            "#pragma\n" * 50_001,
+            "a.cpp: more than 50,000 directives of C++ to read, counting includes",
+        ),
         (
             "".join(f"#ifdef A{n}\n#endif\n" for n in range(65)),
             "a.cpp:129: more than 64 conditions depend on macros that the build sets",

@@ -139,6 +139,7 @@ def test_files_that_register_nothing():
         '2: error[cpp-unreadable]: the macro "UNARY" is not declared, and may define an op; '
         'not found among the includes: "family.h"'
     ]
+    assert read_files({"csrc/ops_def.cpp": "#include <torch/all.h>\nLIBRARY(m) {}"}) == ([], [])
     assert read_files({PATH: "int helper() { return 1; }"}) == ([], [])
 
 
