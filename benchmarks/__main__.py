@@ -1,6 +1,7 @@
 """Measure oppflow against the scripts it replaces, and print a Markdown table."""
 
 import argparse
+import compileall
 import os
 import sys
 from importlib import import_module
@@ -34,6 +35,8 @@ def main() -> int:
     parser.add_argument("--only", nargs="+", choices=GROUPS, default=list(GROUPS))
     args = parser.parse_args()
 
+    # As an installation does. Otherwise every start would compile the sources again.
+    compileall.compile_dir(Path(__file__).parent.parent / "oppflow", quiet=1)
     print("| Case | Measured | Target | Met |\n|---|---|---|---|")
     all_met = True
     for group in args.only:

@@ -67,3 +67,11 @@ LIMIT_EXCEEDED = Rule(
     fix="split or simplify the file, or exclude it",
     fatal=True,
 )
+INPUT_CHANGED = Rule(
+    "input-changed",
+    Severity.ERROR,
+    finds="A file that changed or vanished while the build was using it.",
+    why="The package would mix two versions of it.",
+    fix="build again",
+    fatal=True,
+)

@@ -11,7 +11,8 @@ from oppflow.pipeline import changes, destination, history
 from oppflow.pipeline.baseline import read_baseline
 from oppflow.pipeline.plan import Plan
 from oppflow.pipeline.pool import Pool
-from oppflow.pipeline.vendor_build import BUILD_INTERRUPTED, VendorBuild
+from oppflow.pipeline.tables import Tables
+from oppflow.pipeline.vendor_build import BUILD_INTERRUPTED, Run, VendorBuild
 from oppflow.reports.record import RunRecord, Shadowed, TrendPoint, VendorRecord
 from oppflow.vendors.installation import suppliers
 
@@ -23,36 +24,37 @@ Say = Callable[[str], None]
 class Build:
     """Get one from `opened`. Take each vendor through its steps and `publish`, then `finish`."""
 
-    def __init__(self, plan: Plan, pool: Pool) -> None:
+    def __init__(self, plan: Plan, pool: Pool, tables: Tables) -> None:
         self.plan = plan
         self.report_path = f"{plan.out}/{destination.REPORT}"
-        self._pool = pool
         self._started, self._clock = datetime.now(UTC), time.monotonic()
-        self._id = history.run_id(self._started)
         self._last = history.last_record(plan.out)
-        baseline = read_baseline(plan.baseline)
-        self.vendors = [VendorBuild(v, plan, baseline, pool, self._id) for v in plan.selected]
+        run_id, baseline = history.run_id(self._started), read_baseline(plan.baseline)
+        self._run = Run(run_id, plan, baseline, pool, tables)
+        self.vendors = [VendorBuild(vendor, self._run) for vendor in plan.selected]
 
     @classmethod
     @contextlib.contextmanager
     def opened(cls, plan: Plan, say: Say) -> Iterator["Build"]:
         """Locks the output folder. Leaving the block, in any way, ends the worker processes."""
-        with destination.claimed(plan, say), contextlib.closing(Pool(plan.jobs, plan.dask)) as pool:
-            yield cls(plan, pool)
+        with (
+            destination.claimed(plan, say),
+            contextlib.closing(Pool(plan.jobs, plan.dask)) as pool,
+            contextlib.closing(Tables(pool)) as tables,
+        ):
+            yield cls(plan, pool, tables)
 
     def finish(self) -> RunRecord:
         """Write `config.ini`, the run record and the reports."""
         plan = self.plan
         built = {vendor.name: vendor.record for vendor in self.vendors}
         passed = all(record.status == "passed" for record in built.values())
-        if plan.scope and not any(
-            r.ops or r.headers or r.kernels or r.written or r.status == "failed"
-            for r in built.values()
-        ):
+        found = any(r.ops or r.headers or r.kernels or r.written for r in built.values())
+        if plan.scope and passed and not found:
             asked = " and ".join(filter(None, map(", ".join, (plan.scope.ops, plan.scope.socs))))
             raise UsageError(f"no vendor has anything for {asked}")
         # After a failure, a vendor that seems gone may only be out of reach.
-        retired = destination.retire_vendors(plan, self._pool, self._id) if passed else []
+        retired = destination.retire_vendors(plan, self._run.pool, self._run.id) if passed else []
         destination.write_priority(plan)
 
         before = {vendor.name: vendor for vendor in self._last.vendors} if self._last else {}
@@ -66,7 +68,7 @@ class Build:
         ]
         started = self._started.isoformat(timespec="seconds")
         record = RunRecord(
-            id=self._id,
+            id=self._run.id,
             started=started,
             seconds=round(time.monotonic() - self._clock, 2),
             oppflow_version=__version__,
@@ -76,7 +78,7 @@ class Build:
             shadowed=_shadowed(vendors),
             trend=self._trend(vendors, started),
         )
-        destination.write_reports(record, plan)
+        destination.write_reports(record, plan, self._run.tables)
         history.save_record(plan.out, record, plan.config.keep_runs)
         return record
 
@@ -85,7 +87,7 @@ class Build:
         for vendor in vendors:
             if vendor.status != "skipped" and not self.plan.scope:
                 counts = vendor.count(Severity.ERROR), vendor.count(Severity.WARNING)
-                points.append(TrendPoint(self._id, started, vendor.name, vendor.status, *counts))
+                points.append(TrendPoint(self._run.id, started, vendor.name, vendor.status, *counts))
         recent = sorted({point.run for point in points})[-TREND_RUNS:]
         return [point for point in points if point.run in recent]
 

@@ -3,18 +3,21 @@
 import contextlib
 import os
 import sys
+from collections.abc import Iterable
 from functools import cache
 from typing import Any, TypeVar
 
 import msgspec
-from xxhash import xxh3_128
+from xxhash import xxh3_64_intdigest, xxh3_128
 
 import oppflow
 from oppflow.core.files import write_atomically
+from oppflow.pipeline.plan import Plan
 
 Value = TypeVar("Value")
 
 _SEAL_BYTES = 16
+_SHARDS = 32
 
 
 class Cache:
@@ -28,13 +31,17 @@ class Cache:
         self._folder = folder
         self._force = force
 
+    @classmethod
+    def of(cls, vendor: str, plan: Plan) -> "Cache":
+        return cls(f"{plan.out}/cache/{vendor}", plan.force)
+
     def load(self, name: str, kind: type[Value], key: Any = None) -> Value | None:
         path = f"{self._folder}/{name}.msgpack"
         if self._folder is None or self._force or not os.path.isfile(path):
             return None
         try:
-            with open(path, "rb") as file:
-                seal, payload = file.read(_SEAL_BYTES), file.read()
+            with open(path, "rb", buffering=0) as file:
+                seal, payload = file.read(_SEAL_BYTES), file.readall()
         except OSError:
             return None
         return msgspec.msgpack.decode(payload, type=kind) if seal == _seal(payload, key) else None
@@ -44,6 +51,25 @@ class Cache:
             payload = msgspec.msgpack.encode(value)
             with contextlib.suppress(OSError):
                 write_atomically(f"{self._folder}/{name}.msgpack", _seal(payload, key) + payload)
+
+    def load_table(self, name: str, kind: type[dict[str, Value]]) -> dict[str, Value]:
+        """A table is spread over several files, so that one change rewrites little of it."""
+        table: dict[str, Value] = {}
+        for shard in range(_SHARDS):
+            table |= self.load(f"{name}.{shard}", kind) or {}
+        return table
+
+    def store_table(self, name: str, table: dict[str, Value], changed: Iterable[str]) -> None:
+        shards: dict[int, dict[str, Value]] = {_shard_of(key): {} for key in changed}
+        for key, value in table.items():
+            if (shard := _shard_of(key)) in shards:
+                shards[shard][key] = value
+        for shard, part in shards.items():
+            self.store(f"{name}.{shard}", part)
+
+
+def _shard_of(key: str) -> int:
+    return xxh3_64_intdigest(key.encode()) % _SHARDS
 
 
 def _seal(payload: bytes, key: Any) -> bytes:

@@ -15,7 +15,9 @@ from oppflow.pipeline.pool import Pool
 from oppflow.pipeline.publish import AREAS, Publisher, recover
 from oppflow.pipeline.staging import FILE_MODE
 from oppflow.pipeline.stamps import Stamps
-from oppflow.reports import html, tables
+from oppflow.pipeline.tables import Tables
+from oppflow.reports import html
+from oppflow.reports.tables import FILE_NAMES
 from oppflow.reports.record import RunRecord, VendorRecord
 from oppflow.vendors.priority import priority_bytes, read_priority
 from oppflow.vendors.walk import OUTPUT_MARKER
@@ -54,9 +56,9 @@ def retire_vendors(plan: Plan, pool: Pool, run_id: str) -> list[str]:
     retired = []
     for name in sorted(set(published_vendors(plan.out)) - {vendor.name for vendor in plan.vendors}):
         live = Stamps(plan.out)
-        publisher = Publisher(name, live, pool, Cache(None))
+        publisher = Publisher(name, live, pool, Cache(None), run_id)
         if publisher.ledger.origin in plan.origins and not plan.scope:
-            publisher.publish({}, Ledger(), live, False, f"{plan.out}/displaced/{run_id}")
+            publisher.publish({}, Ledger(), live, archive=False)
             _write_tables(f"{plan.out}/reports/{name}", {})
             retired.append(name)
     return retired
@@ -88,9 +90,10 @@ def write_priority(plan: Plan) -> None:
         write_atomically(path, priority_bytes(order, existing.other_lines))
 
 
-def write_reports(record: RunRecord, plan: Plan) -> None:
+def write_reports(record: RunRecord, plan: Plan, tables: Tables) -> None:
     for vendor in record.vendors:
-        _write_tables(f"{plan.out}/reports/{vendor.name}", _tables(vendor, plan))
+        files = tables.of(vendor, Cache.of(vendor.name, plan))
+        _write_tables(f"{plan.out}/reports/{vendor.name}", files)
     write_atomically(f"{plan.out}/{REPORT}", html.page(record))
 
 
@@ -98,28 +101,13 @@ def _write_tables(folder: str, files: dict[str, bytes]) -> None:
     for name, data in files.items():
         write_atomically(f"{folder}/{name}", data)
     for name in (
-        set(tables.file_names(VendorRecord("", "", "passed", torch_functions={"": []})))
+        set(FILE_NAMES)
         - files.keys()
     ):
         with contextlib.suppress(FileNotFoundError):
             os.unlink(f"{folder}/{name}")
     with contextlib.suppress(OSError):
         os.rmdir(folder)
-
-
-def _tables(vendor: VendorRecord, plan: Plan) -> dict[str, bytes]:
-    """Cached, because importing pandas takes longer than a whole build that changes little."""
-    cache = Cache(f"{plan.out}/cache/{vendor.name}", plan.force)
-    findings = [
-        (f.identity, f.line, f.severity, f.help, f.see, f.source, f.baselined)
-        for f in vendor.findings
-    ]
-    key = findings, vendor.ops, vendor.torch_functions
-    files = cache.load("tables", dict[str, bytes], key)
-    if files is None:
-        files = tables.vendor_files(vendor)
-        cache.store("tables", files, key)
-    return files
 
 
 def _refuse_overlap(plan: Plan) -> None:

@@ -42,7 +42,7 @@ def read_ledger(out: str, vendor: str) -> Ledger:
 
 def write_ledger(out: str, vendor: str, ledger: Ledger) -> None:
     if ledger.files:
-        write_atomically(f"{out}/{ledger_path(vendor)}", msgspec.json.encode(ledger))
+        write_atomically(f"{out}/{ledger_path(vendor)}", msgspec.json.encode(ledger, order="deterministic"))
     elif os.path.exists(f"{out}/{ledger_path(vendor)}"):
         os.unlink(f"{out}/{ledger_path(vendor)}")
 

@@ -42,7 +42,7 @@ class Pool:
         """Roughly what using the pool costs. Less work than that is best done in this process."""
         if self._dask:
             return 0.0
-        return 0.005 if self._executor else 0.03 if _can_fork() else 0.3
+        return 0.005 if self._executor else 0.03 if can_fork() else 0.3
 
     def run(self, work: Callable[[Batch], Result], batches: Sequence[Batch]) -> Iterator[Result]:
         """The results, as they come."""
@@ -84,7 +84,7 @@ class Pool:
         import multiprocessing
         from concurrent.futures import ProcessPoolExecutor
 
-        context = multiprocessing.get_context("fork" if _can_fork() else "forkserver")
+        context = multiprocessing.get_context("fork" if can_fork() else "forkserver")
         return ProcessPoolExecutor(self.size, context, initializer=_serve_parent)
 
     def _connect(self, address: str) -> "Executor":
@@ -115,7 +115,7 @@ def _usable_cores() -> int:
     return os.cpu_count() or 1
 
 
-def _can_fork() -> bool:
+def can_fork() -> bool:
     """Forking is quickest, but a child would inherit the locks that other threads hold."""
     return threading.active_count() == 1
 

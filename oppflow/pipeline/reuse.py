@@ -7,9 +7,9 @@ from typing import Any
 
 from msgspec import msgpack
 
-from oppflow.core.findings import Finding, Location, Severity
+from oppflow.core.findings import Finding, Location
 from oppflow.core.outputs import digest
-from oppflow.core.rules import Rule
+from oppflow.core.rules import INPUT_CHANGED
 from oppflow.core.tree import Tree
 from oppflow.core.work import Job, Result, Unit, Work
 from oppflow.pipeline.cache import Cache
@@ -19,15 +19,6 @@ from oppflow.pipeline.units import Batch, Done, Outcome, decoders, run_batch, ru
 
 Progress = Callable[[int, int], None]
 """Told how many units are done, of how many."""
-
-INPUT_CHANGED = Rule(
-    "input-changed",
-    Severity.ERROR,
-    finds="A file that changed or vanished while the build was using it.",
-    why="The package would mix two versions of it.",
-    fix="build again",
-    fatal=True,
-)
 
 _BATCHES_PER_WORKER = 8
 
@@ -64,7 +55,7 @@ class CachedWork(Work):
         name = f"{unit.__module__.removeprefix('oppflow.')}.{unit.__name__}"
         self._calls[name] += 1
         name = f"{name}.{self._calls[name]}"
-        earlier = self._cache.load(name, dict[str, Outcome]) or {}
+        earlier = self._cache.load_table(name, dict[str, Outcome])
 
         outcomes, stale = {}, {}
         for job_name, job in jobs.items():
@@ -75,7 +66,7 @@ class CachedWork(Work):
             else:
                 outcomes[job_name] = earlier[job_name]
         self.reused += len(outcomes)
-        if removed := [job_name for job_name in earlier if job_name not in jobs]:
+        if removed := sorted(earlier.keys() - jobs.keys()):
             self.rebuilt["removed"] += removed
 
         for done in self._run(unit, stale):
@@ -83,11 +74,9 @@ class CachedWork(Work):
             self._note(done.stamps)
             self._progress(len(outcomes), len(jobs))
         if stale or removed:
-            repeatable = {
-                key: outcome for key, outcome in outcomes.items() if outcome.is_repeatable
-            }
-            self.is_repeatable &= len(repeatable) == len(outcomes)
-            self._cache.store(name, repeatable)
+            kept = {key: outcome for key, outcome in outcomes.items() if outcome.is_repeatable}
+            self.is_repeatable &= len(kept) == len(outcomes)
+            self._cache.store_table(name, kept, changed=[*stale, *removed])
 
         results, decode = {}, decoders(unit)[1].decode
         for job_name in jobs:
@@ -128,6 +117,9 @@ class CachedWork(Work):
         for name, paths in earlier.lookups.items():
             if self.tree.named(name) != paths:
                 return f"a file named {name} appeared or went"
+        for path, was_there in earlier.probes.items():
+            if self.tree.has(path) != was_there:
+                return f"{path} is gone" if was_there else f"{path} appeared"
         return "" if earlier.job == digest(job) else "its settings or related files changed"
 
     def _run(self, unit: Unit[Any, Any], jobs: dict[str, bytes]) -> Iterator[Done]:

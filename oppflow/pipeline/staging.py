@@ -9,7 +9,8 @@ from xxhash import xxh3_128
 
 from oppflow.core.findings import Location
 from oppflow.core.outputs import Output
-from oppflow.pipeline.reuse import INPUT_CHANGED
+from oppflow.core.rules import INPUT_CHANGED, UNREADABLE
+from oppflow.pipeline.stamps import Stamps
 
 FILE_MODE = 0o644
 PROGRAM_MODE = FOLDER_MODE = 0o755
@@ -22,6 +23,18 @@ class Wanted(Struct, frozen=True, array_like=True, gc=False):
     output: Output
     digest: bytes
     mode: int
+    """0 for a link, whose target stands in for the digest."""
+
+    @classmethod
+    def of(cls, output: Output, inputs: Stamps) -> "Wanted":
+        if output.link is not None:
+            return cls(output, os.fsencode(output.link), 0)
+        if output.digest or output.source is None:
+            return cls(output, output.digest, FILE_MODE)
+        _, content, mode = inputs.of(output.source)
+        if not content:
+            raise UNREADABLE.error(Location(output.source), "cannot be read")
+        return cls(output, content, PROGRAM_MODE if mode & 0o111 else FILE_MODE)
 
 
 class Writes(Struct, frozen=True):

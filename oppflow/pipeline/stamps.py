@@ -46,11 +46,13 @@ class Stamps:
         self.root = root
         self.earlier = earlier or {}
         self.seen: dict[str, Stamp] = {}
+        self._looked: dict[str, Stamp] = {}
 
     def of(self, path: str) -> Stamp:
         stamp = self.seen.get(path)
         if stamp is None:
-            stamp = self.seen[path] = self._look(path)
+            stamp = self._looked.pop(path) if path in self._looked else self._look(path)
+            self.seen[path] = stamp
         return stamp
 
     def changed(self, path: str) -> bool:
@@ -64,9 +66,13 @@ class Stamps:
                 return False
         return True
 
-    def forget(self) -> None:
-        """Look at each path again when next asked."""
-        self.seen = {}
+    def restart(self) -> None:
+        """Keep in `seen` only what is asked for from now on."""
+        self._looked, self.seen = self.seen, {}
+
+    def renew(self, path: str) -> None:
+        """Look again at a path that this run has changed."""
+        self.seen[path] = self._look(path)
 
     def scan(self, folder: str) -> list[os.DirEntry[str]]:
         """A folder's sorted entries."""

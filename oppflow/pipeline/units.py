@@ -37,7 +37,9 @@ class Outcome(Struct, frozen=True, array_like=True):
     reads: dict[str, bytes]
     """The digest of each file read; empty for one that could not be."""
     lookups: dict[str, tuple[str, ...]]
-    result: bytes | None
+    probes: dict[str, bool]
+    result: memoryview | None
+    """Still encoded, and not copied out of the buffer that it came in."""
     findings: list[Finding]
 
     @property
@@ -68,6 +70,7 @@ class RecordingTree(Tree):
         self.stamps: dict[str, Stamp] = {}
         self.reads: dict[str, bytes] = {}
         self.lookups: dict[str, tuple[str, ...]] = {}
+        self.probes: dict[str, bool] = {}
 
     def read(self, path: str) -> bytes:
         # A unit sees one version of each file, even if it changes meanwhile.
@@ -83,6 +86,10 @@ class RecordingTree(Tree):
         found = self.lookups[name] = self._tree.named(name)
         return found
 
+    def has(self, path: str) -> bool:
+        found = self.probes[path] = self._tree.has(path)
+        return found
+
 
 def run_batch(batch: Batch) -> bytes:
     """An encoded `Done`."""
@@ -96,7 +103,7 @@ def run_jobs(unit: Unit[Any, Any], tree: Tree, jobs: dict[str, bytes]) -> Done:
         encoded = None
         try:
             result, findings = unit(recording, decoders(unit)[0].decode(job))
-            encoded = msgpack.encode(result)
+            encoded = memoryview(msgpack.encode(result))
             findings = msgpack.decode(msgpack.encode(findings), type=list[Finding])
         except InputError as error:
             findings = [error.finding]
@@ -106,8 +113,8 @@ def run_jobs(unit: Unit[Any, Any], tree: Tree, jobs: dict[str, bytes]) -> Done:
             message = printable(f"oppflow failed here: {error!r}"[:300])
             findings = [INTERNAL_ERROR.at(Location(name.partition("#")[0]), message)]
         findings = with_source_lines(findings, recording)
-        outcome = Outcome(digest(job), recording.reads, recording.lookups, encoded, findings)
-        done.outcomes[name] = outcome
+        asked = recording.reads, recording.lookups, recording.probes
+        done.outcomes[name] = Outcome(digest(job), *asked, encoded, findings)
         done.stamps.update(recording.stamps)
     return done
 

@@ -12,13 +12,14 @@ from oppflow.core.findings import Finding, InputError, Location, Severity, print
 from oppflow.core.rules import Rule
 from oppflow.pipeline.baseline import Accepted, with_baseline
 from oppflow.pipeline.cache import Cache
-from oppflow.pipeline.contents import Failures, assemble
+from oppflow.pipeline.contents import Contents, Failures, assemble
 from oppflow.pipeline.ledger import Ledger
-from oppflow.pipeline.plan import Plan, Vendor
+from oppflow.pipeline.plan import ANY_SOC, Plan, Vendor
 from oppflow.pipeline.pool import Pool, WorkerDied
-from oppflow.pipeline.publish import Publisher
+from oppflow.pipeline.publish import Published, Publisher
 from oppflow.pipeline.reuse import Progress, silently
 from oppflow.pipeline.stamps import Stamp, Stamps
+from oppflow.pipeline.tables import Tables
 from oppflow.reports.record import STEPS, OpRecord, StepRecord, VendorRecord
 from oppflow.vendors.installation import CPU
 
@@ -38,6 +39,16 @@ BUILD_INTERRUPTED = Rule(
 _LIBRARY_ENVIRONMENT = ("LD_LIBRARY_PATH", "ASCEND_HOME_PATH", "ASCEND_OPP_PATH")
 
 
+class Run(Struct, frozen=True):
+    """What the vendors of one build share."""
+
+    id: str
+    plan: Plan
+    baseline: list[Accepted]
+    pool: Pool
+    tables: Tables
+
+
 class _Snapshot(Struct, frozen=True):
     """Everything that the last run looked at, and what it made of it."""
 
@@ -49,20 +60,18 @@ class _Snapshot(Struct, frozen=True):
 
 
 class VendorBuild:
-    def __init__(
-        self, vendor: Vendor, plan: Plan, baseline: list[Accepted], pool: Pool, run_id: str
-    ) -> None:
+    def __init__(self, vendor: Vendor, run: Run) -> None:
         self.name = vendor.name
         self.record = VendorRecord(vendor.name, vendor.root, "failed")
         self._vendor = vendor
-        self._plan = plan
-        self._baseline = [entry for entry in baseline if entry.vendor == vendor.name]
-        self._pool = pool
-        self._strays = f"{plan.out}/displaced/{run_id}"
-        self._cache = Cache(f"{plan.out}/cache/{vendor.name}", plan.force)
+        self._run = run
+        self._baseline = [entry for entry in run.baseline if entry.vendor == vendor.name]
+        self._cache = Cache.of(vendor.name, run.plan)
         self._done: dict[str, StepRecord] = {}
         self._evaluation: Evaluation | None = None
         self._unchanged: VendorRecord | None = None
+        self._settings = b""
+        self._inputs, self._live = Stamps(vendor.root), Stamps(run.plan.out)
 
     @property
     def steps(self) -> list[str]:
@@ -80,6 +89,7 @@ class VendorBuild:
         elif self._unchanged:
             last = next(record for record in self._unchanged.steps if record.name == step)
             self._done[step] = StepRecord(step, reused=last.ran + last.reused, summary=last.summary)
+        self.record = replace(self.record, steps=list(self._done.values()))
         return self._done[step]
 
     @contextlib.contextmanager
@@ -91,21 +101,19 @@ class VendorBuild:
             cause = str(error)
             if isinstance(error, OSError) and error.strerror:
                 cause = f"{error.strerror}: {error.filename}" if error.filename else error.strerror
-            self.record = replace(self.record, steps=list(self._done.values()))
             self._fail(BUILD_INTERRUPTED.at(Location("."), printable(cause)))
 
     def publish(self) -> None:
         """Decide the vendor's status and, unless errors forbid it, bring its output up to date."""
-        steps = list(self._done.values())
         if self._unchanged:
-            self.record = replace(self._unchanged, steps=steps)
+            self.record = replace(self._unchanged, steps=self.record.steps)
             if (self._inputs.seen, self._live.seen) != (self._inputs.earlier, self._live.earlier):
                 self._remember(self._unchanged)
         elif self._evaluation:
-            self._publish(self._evaluation, steps)
+            self._conclude(self._evaluation)
 
     def _begin(self) -> None:
-        plan, vendor = self._plan, self._vendor
+        plan, vendor = self._run.plan, self._vendor
         uses_library = vendor.config.tiling_library is not None
         environment = [os.environ.get(name) for name in _LIBRARY_ENVIRONMENT if uses_library]
         self._settings = msgpack.encode(
@@ -121,56 +129,59 @@ class VendorBuild:
         ):
             self._unchanged = last.record
         else:
+            self._run.tables.prepare()
             from oppflow.pipeline.evaluation import Evaluation
 
-            # Only what this run looks at belongs in the next snapshot.
-            self._inputs.forget()
-            self._live.forget()
-            self._evaluation = Evaluation(vendor, self._inputs, self._cache, self._pool)
+            self._inputs.restart()
+            self._live.restart()
+            self._evaluation = Evaluation(vendor, self._inputs, self._cache, self._run.pool)
 
-    def _publish(self, evaluation: "Evaluation", steps: list[StepRecord]) -> None:
-        known, scope = evaluation.known, self._plan.scope
-        in_scope = (f for f in evaluation.findings() if scope.holds(f.op, f.soc))
+    def _conclude(self, evaluation: "Evaluation") -> None:
+        self.record = self._record_of(evaluation)
+        try:
+            done = self._write(evaluation.known.contents)
+        except InputError as error:
+            self._fail(error.finding)
+            self._remember(None)
+            return
+        self._remember(self.record if evaluation.is_repeatable else None)
+        # True of this run only, so no part of the snapshot.
+        notes = [f"files that oppflow had not written were moved to {to}" for to in done.displaced]
+        self.record = replace(self.record, written=done.written, notes=self.record.notes + notes)
+
+    def _record_of(self, evaluation: "Evaluation") -> VendorRecord:
+        known, holds = evaluation.known, self._run.plan.scope.holds
+        in_scope = (finding for finding in evaluation.findings() if holds(finding.op, finding.soc))
         findings = list(with_baseline(in_scope, self.name, self._baseline))
-        failed = any(finding.fails for finding in findings)
-        entries = [e for e in known.entries if scope.holds(e.name, e.soc)]
-        self.record = VendorRecord(
-            self.name,
-            self._vendor.root,
-            "failed" if failed else "passed",
-            steps=steps,
+        return replace(
+            self.record,
+            status="failed" if any(finding.fails for finding in findings) else "passed",
             findings=findings,
-            ops=[OpRecord(e.name, CPU if e.is_cpu else e.soc or "any", e.dtypes) for e in entries],
-            layouts=[layout for layout in known.layouts if scope.holds(layout.op, layout.soc)],
-            kernels=sum(scope.holds(file.op, file.soc) for file in known.kernels),
-            headers=sum(scope.holds(file.op, file.soc) for file in known.headers),
+            ops=[
+                OpRecord(entry.name, CPU if entry.is_cpu else entry.soc or ANY_SOC, entry.dtypes)
+                for entry in known.entries
+                if holds(entry.name, entry.soc)
+            ],
+            layouts=[layout for layout in known.layouts if holds(layout.op, layout.soc)],
+            kernels=sum(holds(file.op, file.soc) for file in known.kernels),
+            headers=sum(holds(file.op, file.soc) for file in known.headers),
             torch_functions=known.torch_functions,
             notes=known.notes,
         )
-        is_repeatable = evaluation.is_repeatable
-        written, notes = 0, []
-        if not failed or self._plan.keep_going:
-            publisher = Publisher(self.name, self._live, self._pool, self._cache)
-            failures = Failures(findings)
-            files, tags = assemble(
-                known.contents, failures, scope, publisher.ledger.files, self._live
-            )
-            if files or not failed:
-                ledger = Ledger(origin=self._vendor.origin, files=tags)
-                try:
-                    done = publisher.publish(
-                        files, ledger, self._inputs, self._vendor.archive, self._strays
-                    )
-                except InputError as error:
-                    self._fail(error.finding)
-                    is_repeatable = False
-                else:
-                    self.record = replace(self.record, published=True, left_out=failures.names())
-                    written = done.written
-                    if done.displaced:
-                        notes = [f"files that oppflow had not written were moved to {self._strays}"]
-        self._remember(self.record if is_repeatable else None)
-        self.record = replace(self.record, written=written, notes=self.record.notes + notes)
+
+    def _write(self, contents: Contents) -> Published:
+        plan, failed = self._run.plan, self.record.status == "failed"
+        if failed and not plan.keep_going:
+            return Published()
+        publisher = Publisher(self.name, self._live, self._run.pool, self._cache, self._run.id)
+        failures = Failures(self.record.findings)
+        files, tags = assemble(contents, failures, plan.scope, publisher.ledger.files, self._live)
+        if failed and not files:
+            return Published()
+        ledger = Ledger(origin=self._vendor.origin, files=tags)
+        done = publisher.publish(files, ledger, self._inputs, self._vendor.archive)
+        self.record = replace(self.record, published=True, left_out=failures.names())
+        return done
 
     def _fail(self, finding: Finding) -> None:
         findings = [replace(finding, vendor=self.name), *self.record.findings]
@@ -178,4 +189,4 @@ class VendorBuild:
 
     def _remember(self, record: VendorRecord | None) -> None:
         snapshot = _Snapshot(self._inputs.seen, self._live.seen, self._settings, record)
-        self._cache.store("snapshot", snapshot, self._plan.out)
+        self._cache.store("snapshot", snapshot, self._run.plan.out)

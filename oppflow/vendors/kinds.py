@@ -23,6 +23,7 @@ class Kind(StrEnum):
 
 _OP_INFO_NAME = re.compile(r"(?:aic-.+-ops-info.*|(?:cust_)?aicpu_kernel)\.(?:ini|json)")
 _KERNEL_NAME = re.compile(r"_[0-9a-f]{32}|_high_p(?:erformance|recision)\.json")
+_OP_WORDS = (b"OP_ADD", b"OpDef", b"REGISTER_OP_AICORE_CONFIG")
 _NEVER_INPUTS = ("_runtime_kb.json", "presets.json", "compile_commands.json", "ascendc_config.json")
 
 
@@ -63,7 +64,8 @@ def kinds_by_content(tree: Tree, paths: list[str]) -> tuple[dict[str, Kind], lis
 
 def _kind_of(path: str, data: bytes) -> Kind:
     suffix = path.rpartition(".")[2].lower()
-    if suffix not in ("ini", "json") and b"OP_ADD" not in data and b"\0" not in data[:4]:
+    is_utf16 = b"\0" in data[:4]
+    if suffix not in ("ini", "json") and not is_utf16 and not any(w in data for w in _OP_WORDS):
         return Kind.OTHER
     try:
         text = decode(data, path)

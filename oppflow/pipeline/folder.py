@@ -1,0 +1,138 @@
+"""One published folder of a vendor: how it differs from what is wanted, and its replacement.
+
+The replacement is staged whole, its unchanged files as hard links, so that it can be swapped in.
+Linking thousands of files, and unlinking the old ones, would be most of a small rebuild. So a large
+folder keeps a spare: a second tree of links to its files, which the next replacement starts from.
+"""
+
+import contextlib
+import os
+import shutil
+import time
+
+from oppflow.pipeline.pool import Pool
+from oppflow.pipeline.staging import FOLDER_MODE, Wanted, Writes, keep_file, write_files
+from oppflow.pipeline.stamps import Stamps, make_stamp
+from oppflow.vendors.walk import OUTPUT_MARKER
+
+STAGE = f"{OUTPUT_MARKER}/staging"
+SPARE = f"{OUTPUT_MARKER}/spare"
+FILES_WORTH_A_SPARE = 2000
+
+_SECONDS_PER_WRITE = 50e-6
+
+
+class Folder:
+    """Paths start at the output folder, whose stamps `live` holds."""
+
+    def __init__(self, top: str, wanted: dict[str, Wanted], live: Stamps) -> None:
+        self.top = top
+        self.wanted = wanted
+        self._live = live
+        self._out, self._stage = live.root, f"{live.root}/{STAGE}"
+        self._spare = f"{live.root}/{SPARE}/{top}"
+        self._folders = _folders_of(wanted)
+        self._touched: set[str] = set()
+
+        folders, self._entries = self._list()
+        present = {
+            path: (os.fsencode(os.readlink(entry)), 0) if entry.is_symlink() else live.of(path)[1:]
+            for path, entry in self._entries.items()
+        }
+        self.stale = {path for path, w in wanted.items() if present.get(path) != (w.digest, w.mode)}
+        self.surplus = present.keys() - wanted.keys()
+        self.doomed = self.surplus | (self.stale & present.keys())
+        """The files that publishing would replace or remove."""
+        self.differs = bool(self.stale or self.surplus) or folders != self._folders
+
+    def stage(self, root: str, pool: Pool) -> None:
+        """`root` is where the sources of copies start."""
+        os.makedirs(os.path.dirname(f"{self._stage}/{self.top}"), exist_ok=True)
+        if os.path.isdir(self._spare):
+            os.rename(self._spare, f"{self._stage}/{self.top}")
+        self._link(self.wanted.keys() - self.stale)
+        writes = [(path, file) for path, file in self.wanted.items() if path in self.stale]
+        # Bytes that are held here are quicker to write than to send.
+        here = [write for write in writes if not write[1].output.source]
+        copies = [write for write in writes if write[1].output.source]
+        if pool.is_parallel and len(copies) * _SECONDS_PER_WRITE > pool.start_seconds:
+            size = -(-len(copies) // (pool.size * 2))
+            parts = [copies[start : start + size] for start in range(0, len(copies), size)]
+            list(pool.run(write_files, [Writes(root, self._stage, part) for part in parts]))
+        else:
+            here += copies
+        write_files(Writes(root, self._stage, here))
+
+    def settle(self) -> None:
+        """After the swap: make the spare, and bring the stamps up to date."""
+        seen = self._live.seen
+        for path in [p for p in seen if p.startswith(f"{self.top}/") and p not in self.wanted]:
+            del seen[path]
+        _, self._entries = self._list()
+        if len(self.wanted) >= FILES_WORTH_A_SPARE:
+            with contextlib.suppress(OSError):
+                self._link(self._entries.keys() & self.wanted.keys())
+                os.makedirs(os.path.dirname(self._spare), exist_ok=True)
+                os.rename(f"{self._stage}/{self.top}", self._spare)
+        if os.path.isdir(f"{self._stage}/{self.top}"):
+            shutil.rmtree(f"{self._stage}/{self.top}")
+            self._touched.update(self.wanted)
+        # Making or removing a link changes a file's status.
+        for path, file in self.wanted.items():
+            if file.mode and (path in self.stale or path in self._touched):
+                now = time.time_ns()
+                seen[path] = make_stamp(os.stat(f"{self._out}/{path}"), file.digest, now)
+            elif not file.mode:
+                seen.pop(path, None)
+
+    def _list(self) -> tuple[dict[str, int], dict[str, os.DirEntry[str]]]:
+        """The published folders with their modes, and everything else in them."""
+        folders, entries = {}, {}
+        pending = [self.top] if self._live.of(f"{self.top}/")[1] else []
+        for folder in pending:
+            for entry in self._live.scan(f"{folder}/"):
+                if entry.is_dir(follow_symlinks=False):
+                    pending.append(f"{folder}/{entry.name}")
+                else:
+                    entries[f"{folder}/{entry.name}"] = entry
+            folders[folder] = self._live.of(f"{folder}/")[2]
+        return folders, entries
+
+    def _link(self, kept: set[str]) -> None:
+        """Leave on the stage the wanted folders, links to these published files, and no more."""
+        inodes = {path: self._entries[path].inode() for path in kept}
+        if len(set(inodes.values())) < len(inodes):
+            inodes = {}  # Some file systems give every file the same number.
+        missing = set(kept)
+        if not self._folders:
+            shutil.rmtree(f"{self._stage}/{self.top}", ignore_errors=True)
+        for folder in self._folders:
+            staged = f"{self._stage}/{folder}"
+            try:
+                found = list(os.scandir(staged))
+            except FileNotFoundError:
+                os.mkdir(staged)
+                found = []
+            os.chmod(staged, FOLDER_MODE)
+            for entry in found:
+                path = f"{folder}/{entry.name}"
+                if entry.is_dir(follow_symlinks=False):
+                    if path not in self._folders:
+                        shutil.rmtree(entry)
+                elif inodes.get(path) == entry.inode():
+                    missing.remove(path)
+                else:
+                    os.unlink(entry)
+        for path in sorted(missing):
+            keep_file(f"{self._out}/{path}", f"{self._stage}/{path}")
+        self._touched |= missing
+
+
+def _folders_of(files: dict[str, Wanted]) -> dict[str, int]:
+    """With their modes. Parents come first, from the vendor's own folder down."""
+    folders: set[str] = set()
+    for folder in {path.rpartition("/")[0] for path in files}:
+        while "/" in folder and folder not in folders:
+            folders.add(folder)
+            folder = folder.rpartition("/")[0]
+    return dict.fromkeys(sorted(folders), FOLDER_MODE)

@@ -1,0 +1,77 @@
+"""Getting each vendor's CSV files without waiting for pandas.
+
+Importing it takes as long as a whole small rebuild. So the files are cached on what they show, and
+once a build has real work to do, a second process imports pandas meanwhile.
+"""
+
+import contextlib
+import importlib
+import os
+import signal
+import sys
+from typing import TYPE_CHECKING
+
+from oppflow.pipeline.cache import Cache
+from oppflow.pipeline.pool import Pool, can_fork
+from oppflow.reports.record import VendorRecord
+from oppflow.reports.tables import vendor_files
+
+if TYPE_CHECKING:
+    from multiprocessing.connection import Connection
+
+
+class Tables:
+    def __init__(self, pool: Pool) -> None:
+        self._pool = pool
+        self._helper: tuple[int, Connection] | None = None
+
+    def prepare(self) -> None:
+        if self._helper or self._pool.size == 1 or "pandas" in sys.modules or not can_fork():
+            return
+        from multiprocessing import Pipe
+
+        ours, theirs = Pipe()
+        if (process := os.fork()) == 0:
+            try:
+                ours.close()
+                _serve(theirs)
+            finally:
+                os._exit(0)
+        theirs.close()
+        self._helper = process, ours
+
+    def of(self, vendor: VendorRecord, cache: Cache) -> dict[str, bytes]:
+        findings = [
+            (f.identity, f.line, f.severity, f.help, f.see, f.source, f.baselined)
+            for f in vendor.findings
+        ]
+        key = findings, vendor.ops, vendor.torch_functions
+        files = cache.load("tables", dict[str, bytes], key)
+        if files is None:
+            files = self._ask(vendor) or vendor_files(vendor)
+            cache.store("tables", files, key)
+        return files
+
+    def close(self) -> None:
+        if self._helper:
+            process, connection = self._helper
+            connection.close()
+            os.kill(process, signal.SIGKILL)
+            os.waitpid(process, 0)
+            self._helper = None
+
+    def _ask(self, vendor: VendorRecord) -> dict[str, bytes]:
+        """Nothing, if there is no helper or it has died."""
+        files: dict[str, bytes] = {}
+        if self._helper:
+            with contextlib.suppress(OSError, EOFError):
+                self._helper[1].send(vendor)
+                files = self._helper[1].recv()
+        return files
+
+
+def _serve(connection: "Connection") -> None:
+    """Ends with `EOFError` when the build does, however that ends."""
+    importlib.import_module("oppflow.reports.frames")
+    while True:
+        connection.send(vendor_files(connection.recv()))
