@@ -64,6 +64,8 @@ class VendorConfig(Shared, frozen=True, kw_only=True):
     exclude: list[str] = []
     soc: str | None = None
     kernel_libraries: list[str] = []
+    compute_units: list[str] = []
+    source_package: bool = True
     required_ops: dict[str, list[str]] = {}
     tiling_library: TilingLibrary | None = None
     registry: RegistrySettings | None = None

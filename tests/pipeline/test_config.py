@@ -1,6 +1,6 @@
 import pytest
 
-from tests.samples import INI, OP_INFO, broken_ini, ini, last_run, rules_of
+from tests.samples import INI, OP_INFO, broken_ini, definition, ini, last_run, rules_of
 
 WARNED = ini("A", extra="opfile.value=a\n")
 
@@ -79,3 +79,12 @@ def test_a_required_op_must_be_declared_for_its_soc(build, project):
     assert result.status == 1
     assert result.out.count("required-op-missing") == 1
     assert '"A" is required for "ascend310p"' in result.out
+
+
+def test_the_switches_of_op_build_reach_the_definitions(build, project, out):
+    config = "vendors: [{root: v, name: v, compute_units: [ascend310p], source_package: false}]"
+    project({"oppflow.yaml": config, "v/op_host/a_def.cpp": definition("A")}, ".")
+    assert build().status == 0
+    (written,) = out.glob("vendors/v/op_impl/**/*.json")
+    assert written.name == "aic-ascend310p-ops-info.json"
+    assert "static_false,dynamic_false" in written.read_text()

@@ -46,8 +46,10 @@ def run(known: Known, work: CachedWork) -> str:
             work.findings.append(SOC_UNKNOWN.at(Location(path), "the file's SoC is not known"))
     if definitions := inventory.of(Kind.DEFINITION):
         from oppflow.opdef.project import read_definitions
+        from oppflow.opdef.switches import Switches
 
-        entries += read_definitions(work, definitions, entries, options)
+        switches = Switches(tuple(vendor.config.compute_units), vendor.config.source_package)
+        entries += read_definitions(work, definitions, entries, options, switches)
     known.entries, clashes = merge(entries, options)
     work.findings += clashes
 
