@@ -6,7 +6,6 @@ help. Only the module asked for is imported, because start-up time is most of a 
 
 import argparse
 import contextlib
-import gc
 import importlib
 import io
 import os
@@ -16,6 +15,7 @@ from typing import NoReturn
 
 from oppflow.core import __version__
 from oppflow.core.findings import InputError, UsageError, printable
+from oppflow.pipeline.pool import collect_rarely
 
 COMMANDS = {
     "build": "build every vendor's package, tiling headers and reports",
@@ -35,8 +35,7 @@ COMMANDS = {
 def console() -> NoReturn:
     """The process's entry point."""
     _use_utf8()
-    # Parsing makes millions of small objects and few cycles, so most collections find nothing.
-    gc.set_threshold(200_000, 20, 20)
+    collect_rarely()
     status = main(sys.argv[1:])
     if "prefect" in sys.modules or "distributed" in sys.modules:
         sys.exit(status)

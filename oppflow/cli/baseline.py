@@ -19,7 +19,7 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
-    plan, results = check(request_of(args), whole_vendors=True)
+    plan, results = check(request_of(args), for_baseline=True)
     checked = {result.vendor.name for result in results}
     others = [entry for entry in read_baseline(plan.baseline) if entry.vendor not in checked]
     accepted = [
@@ -32,7 +32,8 @@ def run(args: Namespace) -> int:
     status = 0
     for result in results:
         status |= print_findings([f for f in result.findings if f.fatal], result.vendor.root)
-    print(f"accepted {len(accepted):,} findings in {shown_path('', plan.baseline)}")
+    count = f"{len(accepted):,} finding{'s' * (len(accepted) != 1)}"
+    print(f"accepted {count} in {shown_path('', plan.baseline)}")
     if status:
         print("the errors above cannot be accepted, because they leave something unbuilt")
     return status

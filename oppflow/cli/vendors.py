@@ -11,6 +11,7 @@ from argparse import ArgumentParser, Namespace
 from oppflow.cli.output import print_findings
 from oppflow.core.findings import UsageError, did_you_mean, printable, quoted
 from oppflow.vendors.installation import Installation, inspect_installation, suppliers
+from oppflow.vendors.lookup import opp_root
 
 Supply = dict[tuple[str, str], list[str]]
 
@@ -24,11 +25,12 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
-    found = inspect_installation({"ASCEND_OPP_PATH": args.opp} if args.opp else os.environ)
+    environ = {"ASCEND_OPP_PATH": args.opp} if args.opp else os.environ
+    found = inspect_installation(environ)
     if not found.packages and not found.findings:
-        raise UsageError(
-            "no packages: set ASCEND_CUSTOM_OPP_PATH or ASCEND_OPP_PATH, or give --opp"
-        )
+        root = opp_root(environ)
+        advice = "give --opp, or ASCEND_OPP_PATH, the folder that holds vendors/ or built-in/"
+        raise UsageError(f"no packages in {root}: {advice}")
     everything = suppliers((package.name, package.ops) for package in found.packages)
     supply = {
         (op, soc): names

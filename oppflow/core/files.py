@@ -20,6 +20,11 @@ TRANSIENT_ERRORS = frozenset(
 )
 
 
+def without_waiting(path: str, flags: int) -> int:
+    """An opener for `open`, which would otherwise wait for ever on a FIFO."""
+    return os.open(path, flags | os.O_NONBLOCK, 0o666)
+
+
 def read_with_status(path: StrPath, shown: str) -> tuple[bytes, os.stat_result]:
     """A regular file's bytes, and its status just before they were read.
 

@@ -32,6 +32,7 @@ _CAUSES = (
     (("，", "：", "｛", "｝", "［", "］"), "a full-width punctuation mark"),
     (("\u00a0", "\u3000", "\u200b", "\ufeff"), "an invisible character that is not a plain space"),
     (("<<<<<<<", "=======", ">>>>>>>"), "a merge conflict marker"),
+    (("```",), "a Markdown code fence"),
     (("True", "False", "None"), "JSON spells these true, false and null"),
 )
 
@@ -143,7 +144,9 @@ def _explain(text: str, error: msgspec.DecodeError) -> tuple[int, str]:
         before = text[:offset].rstrip()
         if rest[0] in "]}" and before.endswith(","):
             return len(before), "a trailing comma"
-        return offset, located.msg[0].lower() + located.msg[1:].removesuffix(" at")
+        return offset, located.msg[0].lower() + located.msg[1:].removesuffix(" at").removesuffix(
+            " starting"
+        )
     except ValueError:
         return 0, "a number with too many digits"
     # Python's own parser lets NaN, Infinity and lone surrogates through.

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
 
 from oppflow.core import __version__
-from oppflow.core.findings import Severity, UsageError
+from oppflow.core.findings import Severity
 from oppflow.pipeline import changes, destination, history
 from oppflow.pipeline.baseline import read_baseline
 from oppflow.pipeline.plan import Plan
@@ -49,15 +49,15 @@ class Build:
         plan = self.plan
         built = {vendor.name: vendor.record for vendor in self.vendors}
         passed = all(record.status == "passed" for record in built.values())
-        found = any(r.ops or r.headers or r.kernels or r.written for r in built.values())
-        if plan.scope and passed and not found:
-            asked = " and ".join(filter(None, map(", ".join, (plan.scope.ops, plan.scope.socs))))
-            raise UsageError(f"no vendor has anything for {asked}")
         # After a failure, a vendor that seems gone may only be out of reach.
         retired = destination.retire_vendors(plan, self._run.pool, self._run.id) if passed else []
         destination.write_priority(plan)
 
         before = {vendor.name: vendor for vendor in self._last.vendors} if self._last else {}
+        if plan.scope and passed:
+            # An op that has left the sources can still be named, to take it out of the package.
+            earlier = [(op.name, op.soc) for n in built if n in before for op in before[n].ops]
+            plan.scope.confirm([*earlier, *(s for v in self.vendors for s in v.subjects)])
         names = dict.fromkeys([vendor.name for vendor in plan.vendors] + list(before))
         vendors = [
             changes.compared(built[name], before.get(name), plan.scope)
@@ -87,7 +87,9 @@ class Build:
         for vendor in vendors:
             if vendor.status != "skipped" and not self.plan.scope:
                 counts = vendor.count(Severity.ERROR), vendor.count(Severity.WARNING)
-                points.append(TrendPoint(self._run.id, started, vendor.name, vendor.status, *counts))
+                points.append(
+                    TrendPoint(self._run.id, started, vendor.name, vendor.status, *counts)
+                )
         recent = sorted({point.run for point in points})[-TREND_RUNS:]
         return [point for point in points if point.run in recent]
 

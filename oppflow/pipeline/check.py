@@ -4,6 +4,7 @@ import contextlib
 import os
 from collections import defaultdict
 from collections.abc import Sequence
+from glob import glob
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -15,10 +16,12 @@ from oppflow.pipeline.evaluation import Evaluation
 from oppflow.pipeline.plan import Plan, Planner, Request, Vendor
 from oppflow.pipeline.pool import Pool
 from oppflow.pipeline.stamps import Stamps
+from oppflow.pipeline.steps.discover import NO_INPUTS
+from oppflow.vendors.inventory import is_build_folder
+from oppflow.vendors.naming import has_build_script
 from oppflow.vendors.walk import is_skipped
 
 _OP_FOLDERS = ("op_host", "op_kernel", "op_kernel_aicpu")
-_PROJECT_FILES = ("build.sh", "CMakePresets.json")
 _MAX_LEVELS_UP = 6
 
 
@@ -27,14 +30,15 @@ class Checked(Struct, frozen=True):
     findings: list[Finding]
 
 
-def check(request: Request, *, whole_vendors: bool = False) -> tuple[Plan, list[Checked]]:
-    """Unless `whole_vendors`, `request.roots` may also name files, and folders in a project."""
+def check(request: Request, *, for_baseline: bool = False) -> tuple[Plan, list[Checked]]:
+    """Unless `for_baseline`, `request.roots` may also name files, and folders in a project."""
     planner = Planner(request)
     named: dict[str, set[str]] = {}
-    has_paths = request.roots and not whole_vendors
-    plan = planner.plan(_vendors_for(planner, request.roots, named) if has_paths else None)
+    has_paths = request.roots and not for_baseline
+    vendors = _vendors_for(planner, request.roots, named) if has_paths else None
+    plan = planner.plan(vendors, new_baseline=for_baseline)
     baseline = read_baseline(plan.baseline)
-    results = []
+    results, subjects = [], []
     with contextlib.closing(Pool(plan.jobs)) as pool:
         for vendor in plan.selected:
             evaluation = Evaluation(vendor, Stamps(vendor.root), Cache(None), pool)
@@ -48,6 +52,9 @@ def check(request: Request, *, whole_vendors: bool = False) -> tuple[Plan, list[
                 and _concerns(finding, named.get(vendor.root))
             ]
             results.append(Checked(vendor, list(with_baseline(findings, vendor.name, baseline))))
+            subjects += evaluation.subjects() if plan.scope else []
+    if not any(finding.fails for result in results for finding in result.findings):
+        plan.scope.confirm(subjects)
     return plan, results
 
 
@@ -71,7 +78,7 @@ def _vendors_for(
             vendors += planner.at(root)
         else:
             named[root] = asked
-            only = tuple(sorted(asked | set(map(_op_around, asked))))
+            only = tuple(sorted(set(map(_op_around, asked))))
             vendors.append(replace(planner.single(root), only=only))
     return vendors
 
@@ -84,16 +91,16 @@ def _root_of(folder: str, configured: list[str]) -> str:
         name = os.path.basename(root)
         if op_folder is None and any(os.path.isdir(f"{root}/{n}") for n in _OP_FOLDERS):
             op_folder = root if not below or below.split("/")[0] in _OP_FOLDERS else None
-        is_project = level <= _MAX_LEVELS_UP and any(
-            os.path.isfile(f"{root}/{marker}") for marker in _PROJECT_FILES
-        )
+        is_project = level <= _MAX_LEVELS_UP and has_build_script(root)
         if (
             root in configured
             or name == "experimental"
             or (is_project and (op_folder or not below))
         ):
             return root
-        if name and is_skipped(os.path.dirname(root) + "/", name):
+        # The project would pass over what lies in these.
+        is_copy = op_folder and is_build_folder(f"{root}/", glob("CMakeCache.txt", root_dir=root))
+        if is_copy or (name and is_skipped(os.path.dirname(root) + "/", name)):
             break
         root, below = os.path.dirname(root), f"{name}/{below}"
     return op_folder or folder
@@ -111,6 +118,9 @@ def _op_around(path: str) -> str:
 def _concerns(finding: Finding, asked: set[str] | None) -> bool:
     if asked is None:
         return True
+    if finding.rule == NO_INPUTS.name:
+        # A commit hook names every changed file of an op, and some ops have nothing to check.
+        return any(path.endswith("/") or _op_around(path) == path for path in asked)
     folders = tuple(path for path in asked if path.endswith("/"))
     places = [finding.path] + ([finding.see.path] if finding.see else [])
     return finding.fatal or any(path in asked or path.startswith(folders) for path in places)

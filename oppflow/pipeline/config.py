@@ -161,7 +161,7 @@ def _explain(error: msgspec.ValidationError) -> tuple[Keys, str]:
     if unknown := re.fullmatch(r"Object contains unknown field `(.*)`", text, re.DOTALL):
         hint = did_you_mean(unknown[1], [field.name for field in getattr(expected, "fields", ())])
         return (*keys, unknown[1]), _hinted(f"unknown setting {quoted(unknown[1])}", hint)
-    if keys == ("format_version",):
+    if keys == ("format_version",) and text.startswith("Invalid enum value"):
         return keys, "this oppflow reads format_version 1; upgrade it"
     text = text.replace("Object missing required field", "needs the setting")
     text = text.replace("`object`", "`mapping`").replace("`array`", "`list`").replace("`", "")

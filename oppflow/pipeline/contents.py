@@ -21,6 +21,8 @@ class Contents(Struct):
     files: dict[str, Output] = {}
     members: dict[str, list[Member]] = {}
     """A path may be in both: then the file is an original, used while no member is left out."""
+    configs: dict[str, bytes] = {}
+    """Each kernel folder's config as generated, even where `files` holds an original."""
 
     def add(self, folder: str, outputs: Iterable[Output]) -> None:
         self.files.update({f"{folder}/{output.path}": output for output in outputs})
@@ -40,6 +42,14 @@ class Failures:
         self._pairs = {(f.op, None if f.soc == ANY_SOC else f.soc) for f in failing if f.op}
         self._ops = {op for op, _ in self._pairs}
         self._paths = {finding.path for finding in failing if not finding.op}
+        self._sources = {finding.path for finding in failing}
+
+    def __bool__(self) -> bool:
+        return bool(self._pairs or self._paths)
+
+    def spoil(self, file: Output) -> bool:
+        """Whether this is a plain copy of a faulty input, which no op has claimed."""
+        return file.op is None and file.source in self._sources
 
     def cover(self, op: str | None, soc: str | None) -> bool:
         if op not in self._ops:
@@ -60,7 +70,11 @@ def assemble(
     def is_built(op: str | None, soc: str | None) -> bool:
         return not failures.cover(op, soc) and (not scope or scope.holds(op, soc))
 
-    files = {path: file for path, file in contents.files.items() if is_built(file.op, file.soc)}
+    files = {
+        path: file
+        for path, file in contents.files.items()
+        if is_built(file.op, file.soc) and (path in contents.members or not failures.spoil(file))
+    }
     shared = {path: members[0].soc for path, members in contents.members.items()}
     if scope:
         for path, tag in published.items():
@@ -68,6 +82,10 @@ def assemble(
                 shared.setdefault(path, tag.soc)
             elif not scope.holds(tag.op, tag.soc) and (content := live.of(path)[1]):
                 files[path] = Output(path, content, op=tag.op, soc=tag.soc)
+    if scope or failures:
+        from oppflow.pipeline.kernel_configs import mend_configs
+
+        mend_configs(files, contents.files | published, contents.configs, is_built, live.root)
     tags = {path: Tag(file.op, file.soc) for path, file in files.items()}
 
     for path, soc in shared.items():

@@ -6,25 +6,23 @@ import fcntl
 import os
 from collections.abc import Callable, Iterator
 
-from oppflow.core.files import write_atomically
+from oppflow.core.files import without_waiting, write_atomically
 from oppflow.core.findings import UsageError
 from oppflow.pipeline.cache import Cache
 from oppflow.pipeline.ledger import Ledger, published_vendors
 from oppflow.pipeline.plan import Plan
 from oppflow.pipeline.pool import Pool
-from oppflow.pipeline.publish import AREAS, Publisher, recover
+from oppflow.pipeline.publish import Publisher, recover
 from oppflow.pipeline.staging import FILE_MODE
 from oppflow.pipeline.stamps import Stamps
 from oppflow.pipeline.tables import Tables
 from oppflow.reports import html
+from oppflow.reports.record import RunRecord
 from oppflow.reports.tables import FILE_NAMES
-from oppflow.reports.record import RunRecord, VendorRecord
 from oppflow.vendors.priority import priority_bytes, read_priority
-from oppflow.vendors.walk import OUTPUT_MARKER
+from oppflow.vendors.walk import OUTPUT_FOLDERS, OUTPUT_MARKER
 
 REPORT = "reports/index.html"
-
-_WRITTEN_FOLDERS = (*AREAS, "packages", "reports", "runs", "cache", "displaced", OUTPUT_MARKER)
 
 
 @contextlib.contextmanager
@@ -37,7 +35,7 @@ def claimed(plan: Plan, say: Callable[[str], None]) -> Iterator[None]:
     with contextlib.ExitStack() as stack:
         try:
             os.makedirs(marker, exist_ok=True)
-            lock = stack.enter_context(open(f"{marker}/lock", "ab"))
+            lock = stack.enter_context(open(f"{marker}/lock", "ab", opener=without_waiting))
         except OSError as error:
             raise UsageError(f"cannot write to {plan.out}: {error.strerror}") from None
         try:
@@ -100,10 +98,7 @@ def write_reports(record: RunRecord, plan: Plan, tables: Tables) -> None:
 def _write_tables(folder: str, files: dict[str, bytes]) -> None:
     for name, data in files.items():
         write_atomically(f"{folder}/{name}", data)
-    for name in (
-        set(FILE_NAMES)
-        - files.keys()
-    ):
+    for name in set(FILE_NAMES) - files.keys():
         with contextlib.suppress(FileNotFoundError):
             os.unlink(f"{folder}/{name}")
     with contextlib.suppress(OSError):
@@ -111,7 +106,7 @@ def _write_tables(folder: str, files: dict[str, bytes]) -> None:
 
 
 def _refuse_overlap(plan: Plan) -> None:
-    written = tuple(f"{plan.out}/{folder}/" for folder in _WRITTEN_FOLDERS)
+    written = tuple(f"{plan.out}/{folder}/" for folder in OUTPUT_FOLDERS)
     for vendor in plan.vendors:
         if vendor.root == plan.out or (vendor.root + "/").startswith(written):
             raise UsageError(
@@ -122,7 +117,7 @@ def _refuse_overlap(plan: Plan) -> None:
 
 def _is_foreign_page(path: str) -> bool:
     try:
-        with open(path, "rb") as page:
+        with open(path, "rb", opener=without_waiting) as page:
             return b"oppflow" not in page.read(4096)
     except OSError:
         return False

@@ -8,7 +8,7 @@ from oppflow.core.findings import Finding, InputError, Location
 from oppflow.core.policy import graded
 from oppflow.core.tree import Tree
 from oppflow.pipeline.cache import Cache
-from oppflow.pipeline.plan import Vendor
+from oppflow.pipeline.plan import Subject, Vendor
 from oppflow.pipeline.pool import Pool
 from oppflow.pipeline.reuse import CachedWork, Progress, silently
 from oppflow.pipeline.stamps import Stamps
@@ -16,6 +16,7 @@ from oppflow.pipeline.steps.discover import NO_INPUTS
 from oppflow.pipeline.steps.known import Known
 from oppflow.pipeline.units import with_source_lines
 from oppflow.reports.record import STEPS, StepRecord
+from oppflow.vendors.installation import CPU
 from oppflow.vendors.kinds import Kind
 
 _MAX_REASONS = 20
@@ -79,6 +80,15 @@ class Evaluation:
             found.append(NO_INPUTS.at(Location(vendor.only[0] if vendor.only else "."), message))
         found = graded(found, vendor.profile, vendor.rules)
         return with_source_lines(found, Tree(vendor.root, ()))
+
+    def subjects(self) -> list[Subject]:
+        """All that `--op` and `--soc` could select."""
+        known = self.known
+        found: list[Subject] = [(e.name, CPU if e.is_cpu else e.soc) for e in known.entries]
+        found += [(entry.op_type, entry.soc) for entry in known.listed]
+        found += [(file.op, file.soc) for file in known.kernels + known.headers]
+        found += [(f.op, f.soc) for findings in self._findings.values() for f in findings]
+        return list(dict.fromkeys(found))
 
 
 def _first(names: list[str]) -> list[str]:

@@ -7,7 +7,7 @@ from datetime import datetime
 
 import msgspec
 
-from oppflow.core.files import write_atomically
+from oppflow.core.files import without_waiting, write_atomically
 from oppflow.core.findings import UsageError
 from oppflow.reports.record import FORMAT_VERSION, RunRecord
 
@@ -28,7 +28,7 @@ def last_record(out: str) -> RunRecord | None:
     for run in reversed(_runs(out)):
         path = f"{out}/runs/{run}/run.json"
         with contextlib.suppress(OSError, msgspec.DecodeError, UnicodeDecodeError):
-            with open(path, "rb") as file:
+            with open(path, "rb", opener=without_waiting) as file:
                 data = file.read()
             if msgspec.json.decode(data, type=_Versioned).format_version > FORMAT_VERSION:
                 raise UsageError(f"{path} is from a newer oppflow; upgrade, or use another --out")

@@ -9,7 +9,7 @@ from typing import Literal
 import msgspec
 from msgspec import Struct
 
-from oppflow.core.files import write_atomically
+from oppflow.core.files import without_waiting, write_atomically
 from oppflow.vendors.walk import OUTPUT_MARKER
 
 
@@ -34,7 +34,7 @@ def ledger_path(vendor: str) -> str:
 def read_ledger(out: str, vendor: str) -> Ledger:
     """Without a readable ledger oppflow owns nothing, which is the safe side to err on."""
     try:
-        with open(f"{out}/{ledger_path(vendor)}", "rb") as file:
+        with open(f"{out}/{ledger_path(vendor)}", "rb", opener=without_waiting) as file:
             return msgspec.json.decode(file.read(), type=Ledger)
     except (FileNotFoundError, msgspec.DecodeError, UnicodeDecodeError):
         return Ledger()
@@ -42,7 +42,9 @@ def read_ledger(out: str, vendor: str) -> Ledger:
 
 def write_ledger(out: str, vendor: str, ledger: Ledger) -> None:
     if ledger.files:
-        write_atomically(f"{out}/{ledger_path(vendor)}", msgspec.json.encode(ledger, order="deterministic"))
+        write_atomically(
+            f"{out}/{ledger_path(vendor)}", msgspec.json.encode(ledger, order="deterministic")
+        )
     elif os.path.exists(f"{out}/{ledger_path(vendor)}"):
         os.unlink(f"{out}/{ledger_path(vendor)}")
 

@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -13,10 +13,14 @@ from oppflow.core.policy import Level, Profile
 from oppflow.core.types import snake_case
 from oppflow.kernels.codes import KeyFormat
 from oppflow.pipeline.config import DEFAULT_CONFIG, Config, VendorConfig, load_config
+from oppflow.vendors.installation import CPU
 from oppflow.vendors.lookup import Lookup, runtime_vendors, vendors_at
 from oppflow.vendors.naming import folder_name, vendor_name
 
 ANY_SOC = "any"
+
+Subject = tuple[str | None, str | None]
+"""The op and the SoC that an entry, file or finding is about."""
 
 
 class Request(Struct, frozen=True, kw_only=True):
@@ -52,6 +56,21 @@ class Scope(Struct, frozen=True):
         if self.socs and soc not in (*self.socs, None, ANY_SOC):
             return False
         return not self.ops or op is None or op in self.ops or snake_case(op) in self.ops
+
+    def confirm(self, subjects: Collection[Subject]) -> None:
+        """Raises `UsageError` for a name that selects nothing, which would pass for a success."""
+        ops = {name for op, _ in subjects if op for name in (op, snake_case(op))}
+        socs = {soc for _, soc in subjects if soc and soc != ANY_SOC}
+        # Where nothing is particular to a SoC, everything serves each of them.
+        for asked, names in ((self.ops, ops), (self.socs if socs - {CPU} else (), socs)):
+            if unknown := [name for name in asked if name not in names]:
+                hint = did_you_mean(unknown[0], names)
+                message = f"no vendor has anything for {', '.join(unknown)}"
+                raise UsageError(f"{message}; {hint}" if hint else message)
+        held = (op and self.holds(op, None if soc == CPU else soc) for op, soc in subjects)
+        if self.ops and not any(held):
+            both = f"{', '.join(self.ops)} on {', '.join(self.socs)}"
+            raise UsageError(f"no vendor has anything for {both}")
 
 
 class Vendor(Struct, frozen=True, kw_only=True):
@@ -102,8 +121,10 @@ class Planner:
             if not is_file_name(soc):
                 raise UsageError(f"{quoted(soc)} cannot be the name of a SoC")
 
-    def plan(self, vendors: list[Vendor] | None = None) -> Plan:
+    def plan(self, vendors: list[Vendor] | None = None, *, new_baseline: bool = False) -> Plan:
         request, config = self.request, self.config
+        if request.baseline and not new_baseline and not os.path.exists(request.baseline):
+            raise UsageError(f"{request.baseline}: no such baseline file")
         vendors = _uniquely_named(self._vendors() if vendors is None else vendors)
         names = [vendor.name for vendor in vendors]
         for name in request.vendors:
@@ -132,7 +153,7 @@ class Planner:
             if entry.name and len(lookup.folders) > 1:
                 raise UsageError(f"{entry.root} holds several vendors, so it cannot take a name")
             vendors += self._from(lookup, self._origin, entry)
-        return vendors
+        return _uniquely_named(vendors)
 
     def at(self, root: str) -> list[Vendor]:
         """The vendors at a ROOT argument, with their configured settings if they have any."""
@@ -140,7 +161,11 @@ class Planner:
             problem = "not a folder" if os.path.exists(root) else "no such folder"
             raise UsageError(f"{root}: {problem}")
         root = os.path.realpath(root)
-        known = [vendor for vendor in self.configured() if vendor.root == root]
+        known = [
+            vendor
+            for vendor in self.configured()
+            if root in (vendor.root, self._resolve(vendor.config.root))
+        ]
         return known or self._from(vendors_at(root), root)
 
     def single(self, root: str) -> Vendor:

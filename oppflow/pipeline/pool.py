@@ -1,9 +1,10 @@
-"""Running batches of work on every core, or on a Dask cluster."""
+"""Running batches of work on every core, or on a Dask cluster.
+
+Every command imports this, so what only a real pool needs is imported where it is used.
+"""
 
 import gc
 import os
-import signal
-import threading
 from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -117,11 +118,15 @@ def _usable_cores() -> int:
 
 def can_fork() -> bool:
     """Forking is quickest, but a child would inherit the locks that other threads hold."""
+    import threading
+
     return threading.active_count() == 1
 
 
 def _serve_parent() -> None:
     import multiprocessing
+    import signal
+    import threading
 
     def exit_with_parent() -> None:
         if parent := multiprocessing.parent_process():

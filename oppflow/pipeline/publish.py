@@ -49,6 +49,10 @@ class Publisher:
         self._displaced = f"{live.root}/displaced/{run_id}"
         self._archive = f"packages/{vendor}.tar.gz"
 
+    @property
+    def has_archive(self) -> bool:
+        return self._archive in self.ledger.files
+
     def publish(
         self, files: dict[str, Output], ledger: Ledger, inputs: Stamps, archive: bool
     ) -> Published:
@@ -90,9 +94,8 @@ class Publisher:
     def _stage_archive(self, asked: bool, package: Folder) -> bool:
         """Whether the archive has to be replaced or removed."""
         current = self._live.of(self._archive)[1]
-        is_ours = self._archive in self.ledger.files
         if not asked:
-            return is_ours and bool(current)
+            return self.has_archive and bool(current)
         key = sorted((path, file.digest, file.mode) for path, file in package.wanted.items())
         if current and current == self._cache.load("archive", bytes, key):
             return False
@@ -104,7 +107,7 @@ class Publisher:
         made = Stamps(self._stage).of(self._archive)[1]
         self._cache.store("archive", made, key)
         place = f"{self._out}/{self._archive}"
-        if made != current and not is_ours and os.path.lexists(place):
+        if made != current and not self.has_archive and os.path.lexists(place):
             raise OUTPUT_NOT_OURS.error(Location(place), "oppflow did not write this file")
         return made != current
 

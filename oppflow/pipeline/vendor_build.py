@@ -14,7 +14,7 @@ from oppflow.pipeline.baseline import Accepted, with_baseline
 from oppflow.pipeline.cache import Cache
 from oppflow.pipeline.contents import Contents, Failures, assemble
 from oppflow.pipeline.ledger import Ledger
-from oppflow.pipeline.plan import ANY_SOC, Plan, Vendor
+from oppflow.pipeline.plan import ANY_SOC, Plan, Subject, Vendor
 from oppflow.pipeline.pool import Pool, WorkerDied
 from oppflow.pipeline.publish import Published, Publisher
 from oppflow.pipeline.reuse import Progress, silently
@@ -57,12 +57,15 @@ class _Snapshot(Struct, frozen=True):
     settings: bytes = b""
     record: VendorRecord | None = None
     """None if the same inputs might give another result."""
+    subjects: list[Subject] = []
 
 
 class VendorBuild:
     def __init__(self, vendor: Vendor, run: Run) -> None:
         self.name = vendor.name
         self.record = VendorRecord(vendor.name, vendor.root, "failed")
+        self.subjects: list[Subject] = []
+        """Known only in a narrowed run."""
         self._vendor = vendor
         self._run = run
         self._baseline = [entry for entry in run.baseline if entry.vendor == vendor.name]
@@ -127,7 +130,7 @@ class VendorBuild:
             and self._inputs.all_unchanged()
             and self._live.all_unchanged()
         ):
-            self._unchanged = last.record
+            self._unchanged, self.subjects = last.record, last.subjects
         else:
             self._run.tables.prepare()
             from oppflow.pipeline.evaluation import Evaluation
@@ -138,6 +141,7 @@ class VendorBuild:
 
     def _conclude(self, evaluation: "Evaluation") -> None:
         self.record = self._record_of(evaluation)
+        self.subjects = evaluation.subjects() if self._run.plan.scope else []
         try:
             done = self._write(evaluation.known.contents)
         except InputError as error:
@@ -179,7 +183,9 @@ class VendorBuild:
         if failed and not files:
             return Published()
         ledger = Ledger(origin=self._vendor.origin, files=tags)
-        done = publisher.publish(files, ledger, self._inputs, self._vendor.archive)
+        # A narrowed run removes nothing else that was published, so it keeps an archive current.
+        archive = self._vendor.archive or (bool(plan.scope) and publisher.has_archive)
+        done = publisher.publish(files, ledger, self._inputs, archive)
         self.record = replace(self.record, published=True, left_out=failures.names())
         return done
 
@@ -188,5 +194,7 @@ class VendorBuild:
         self.record = replace(self.record, status="failed", findings=findings)
 
     def _remember(self, record: VendorRecord | None) -> None:
-        snapshot = _Snapshot(self._inputs.seen, self._live.seen, self._settings, record)
+        snapshot = _Snapshot(
+            self._inputs.seen, self._live.seen, self._settings, record, self.subjects
+        )
         self._cache.store("snapshot", snapshot, self._run.plan.out)

@@ -68,6 +68,10 @@ def take_inventory(
     return Inventory(dict(files), cpp, list(filter(wanted, carried)))
 
 
+def is_build_folder(folder: str, names: Collection[str]) -> bool:
+    return "CMakeCache.txt" in names or bool(_BUILD_FOLDER.search(folder))
+
+
 def _op_folder(folder: str) -> str:
     return folder.partition("op_host/")[0].partition("op_api/")[0].rstrip("/") or "."
 
@@ -77,7 +81,7 @@ def _build_folders(listing: Listing) -> tuple[tuple[str, ...], tuple[str, ...]]:
     built = tuple(
         folder
         for folder, names in listing.folders.items()
-        if folder and ("CMakeCache.txt" in names or _BUILD_FOLDER.search(folder))
+        if folder and is_build_folder(folder, names)
     )
     packages = tuple(
         folder
@@ -89,7 +93,7 @@ def _build_folders(listing: Listing) -> tuple[tuple[str, ...], tuple[str, ...]]:
 
 def _is_input(path: str, kind: Kind, installed: bool, built: tuple[str, ...]) -> bool:
     if installed:
-        return kind is Kind.KERNEL or (kind is Kind.OP_INFO and path.lower().endswith(".json"))
+        return kind in (Kind.KERNEL, Kind.OP_INFO)
     if kind in (Kind.KERNEL, Kind.LAUNCH) or not path.startswith(built):
         return True
     # The rest of a build folder is copies of the sources, and what was made from them.

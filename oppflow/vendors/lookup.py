@@ -37,17 +37,13 @@ class Lookup(Struct):
 
 def vendors_at(root: str) -> Lookup:
     """The vendors of an OPP root, an installer or a `vendors` folder; else the root itself."""
-    if is_source_project(root) or is_installed(root):
+    if _is_vendor(root):
         return Lookup([root])
     for folder in (f"{root}/vendors", f"{root}/packages/vendors", root):
-        installed = _installed_in(folder)
-        has_list = os.path.isfile(f"{folder}/config.ini")
-        if folder == root and os.path.basename(root) != "vendors":
-            break
-        if has_list and (listed := _listed_in(folder)).folders:
-            return listed
-        if installed:
-            return Lookup(installed, _listed_in(folder).findings if has_list else [])
+        if os.path.basename(folder) == "vendors":
+            listed = _listed_in(folder) if os.path.isfile(f"{folder}/config.ini") else Lookup()
+            if folders := listed.folders or _vendors_in(folder):
+                return Lookup(folders, listed.findings)
     return Lookup([root])
 
 
@@ -59,7 +55,7 @@ def runtime_vendors(environ: Mapping[str, str]) -> Lookup:
         if not os.path.isdir(folder):
             message = "ASCEND_CUSTOM_OPP_PATH names this folder, which does not exist"
             lookup.findings.append(VENDOR_MISSING.at(Location(folder), message))
-        elif not is_installed(folder) and (nested := _installed_in(f"{folder}/vendors")):
+        elif not is_installed(folder) and (nested := _vendors_in(f"{folder}/vendors")):
             # Where install.sh puts a vendor when this variable is set.
             message = "lies below an entry of ASCEND_CUSTOM_OPP_PATH, where it is not looked for"
             help = "name the vendor's own folder in ASCEND_CUSTOM_OPP_PATH"
@@ -95,7 +91,7 @@ def _listed_in(vendors: str) -> Lookup:
             else:
                 message = f"{quoted(name)} is listed, but has no folder"
                 lookup.findings.append(VENDOR_MISSING.at(priority.location, message))
-    for folder in _installed_in(vendors):
+    for folder in _vendors_in(vendors):
         if folder not in lookup.folders:
             message = f"{quoted(os.path.basename(folder))} is installed, but not listed"
             see = priority.location if priority else None
@@ -103,6 +99,10 @@ def _listed_in(vendors: str) -> Lookup:
     return lookup
 
 
-def _installed_in(vendors: str) -> list[str]:
+def _vendors_in(vendors: str) -> list[str]:
     names = sorted(os.listdir(vendors)) if os.path.isdir(vendors) else []
-    return [f"{vendors}/{name}" for name in names if is_installed(f"{vendors}/{name}")]
+    return list(filter(_is_vendor, (f"{vendors}/{name}" for name in names)))
+
+
+def _is_vendor(folder: str) -> bool:
+    return is_source_project(folder) or is_installed(folder)

@@ -9,6 +9,7 @@ from oppflow.core.findings import InputError
 NAME_RULE = 'a single folder name without ",", ":", "=", "#", ";" or white space'
 
 _SOURCE_FOLDERS = ("op_host", "op_kernel", "tbe", "cpukernel", "op_info_cfg")
+_PROJECT_FILES = ("build.sh", "CMakePresets.json")
 _BUILD_SCRIPT = re.compile(r"""^[ \t]*(?:export[ \t]+)?vendor_name=["']?([^\s"'$;]+)""", re.M)
 # Presets may hold comments, so they are searched rather than parsed.
 _PRESET = re.compile(
@@ -22,8 +23,12 @@ def is_vendor_name(name: str) -> bool:
     return is_file_name(name) and name != "config.ini" and not re.search(r"[,:=#;\s]", name)
 
 
+def has_build_script(root: str) -> bool:
+    return any(os.path.isfile(f"{root}/{name}") for name in _PROJECT_FILES)
+
+
 def is_source_project(root: str) -> bool:
-    return any(os.path.isdir(f"{root}/{name}") for name in _SOURCE_FOLDERS)
+    return _has_source_folder(root) or has_build_script(root)
 
 
 def is_installed(root: str) -> bool:
@@ -47,7 +52,11 @@ def vendor_name(root: str) -> str:
         name = (_search(_CMAKE_NAME, root, "CMakeLists.txt") or "custom") + suffix
     if is_vendor_name(name):
         return name
-    return "customize" if is_source_project(root) else folder_name(root)
+    return "customize" if _has_source_folder(root) else folder_name(root)
+
+
+def _has_source_folder(root: str) -> bool:
+    return any(os.path.isdir(f"{root}/{name}") for name in _SOURCE_FOLDERS)
 
 
 def _search(pattern: re.Pattern[str], root: str, *paths: str) -> str:

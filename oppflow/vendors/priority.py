@@ -34,7 +34,7 @@ PRIORITY_FORM = Rule(
     fix="write exactly load_priority=NAME,NAME",
 )
 
-_SETTING = re.compile(r"^[ \t]*load_priority[ \t]*=(.*)\n?", re.MULTILINE)
+_SETTING = re.compile(r"^[ \t]*load_priority[ \t]*=(.*)\n?", re.MULTILINE | re.IGNORECASE)
 
 
 class Priority(Struct, frozen=True):

@@ -6,13 +6,19 @@ from collections.abc import Callable, Sequence
 from msgspec import Struct
 
 from oppflow.core.files import TRANSIENT_ERRORS
-from oppflow.core.findings import Finding, Location, Severity, printable
+from oppflow.core.findings import Finding, Location, Severity, printable, quoted
 from oppflow.core.rules import LIMIT_EXCEEDED, UNREADABLE, Rule
+from oppflow.core.types import looks_like_soc
 
 MAX_FOLDER_DEPTH = 100
 
 OUTPUT_MARKER = ".oppflow"
-"""The folder that marks an output folder, which is no part of the project around it."""
+"""The folder that marks an output folder."""
+OUTPUT_FOLDERS = frozenset(
+    {"vendors", "tiling", "registry", "packages", "reports", "runs", "cache", "displaced"}
+    | {OUTPUT_MARKER}
+)
+"""What oppflow writes there, which is no part of the project around it."""
 
 CPP_SUFFIXES = (".h", ".hpp", ".hh", ".hxx", ".inc", ".inl", ".cpp", ".cc", ".cxx", ".asc")
 _INPUT_SUFFIXES = (".ini", ".json", *CPP_SUFFIXES)
@@ -23,8 +29,6 @@ _SKIPPED = frozenset(
     | {"node_modules", "__pycache__", "_CPack_Packages", "CMakeFiles"}
 )
 _SKIPPED_OUTSIDE_OPS = frozenset({"template", "templates"})
-# A sub-folder with one of these is an earlier output, or a Python environment.
-_FOREIGN_MARKERS = frozenset({OUTPUT_MARKER, "pyvenv.cfg"})
 
 LINK_LEAVES_ROOT = Rule(
     "link-leaves-root",
@@ -77,8 +81,8 @@ def walk(
 ) -> Listing:
     """List `root` in sorted order. `scan` gives the sorted entries of a relative folder.
 
-    Links to folders are never entered: inside the root their files are met under their real
-    names, so no loop can arise.
+    The files behind a link to a folder are met under their real names. Only a link named for a
+    SoC gives them a new meaning, so only that is entered, and no further link behind it.
     """
     listing = Listing()
     excluded = matcher(exclude)
@@ -88,20 +92,25 @@ def walk(
         rule = UNREADABLE if matters else SPECIAL_FILE
         listing.findings.append(rule.at(Location(printable(path)), cause))
 
-    def follow(path: str) -> bool:
-        """Record a link, and say whether it can be read as a file."""
-        target = os.path.realpath(f"{root}/{path}")
+    def follow(folder: str, name: str, depth: int) -> None:
+        path = folder + name
+        target, here = (os.path.realpath(f"{root}/{place}") for place in (path, folder))
         if os.path.commonpath([root, target]) != root:
             matters = installed or path.lower().endswith(_INPUT_SUFFIXES)
             level = None if matters else Severity.WARNING
             message = "links to a place outside the vendor's root, and was not followed"
             listing.findings.append(LINK_LEAVES_ROOT.at(Location(path), message, severity=level))
-        elif os.path.isfile(target) or os.path.isdir(target):
-            listing.links[path] = os.path.relpath(target, os.path.dirname(f"{root}/{path}"))
-            return os.path.isfile(target)
-        else:
+        elif os.path.isfile(target):
+            listing.links[path] = os.path.relpath(target, here)
+            listing.folders[folder].append(name)
+        elif not os.path.isdir(target):
             skip(path, "a link that leads to no file or folder")
-        return False
+        elif installed:
+            listing.links[path] = os.path.relpath(target, here)
+        elif looks_like_soc(name) and f"{here}/" == f"{root}/{folder}":
+            visit(path + "/", depth + 1)
+        elif skipped := _SKIPPED.intersection(target.removeprefix(root).split("/")):
+            skip(path, f"links into {quoted(min(skipped))}, where no inputs are looked for")
 
     def visit(folder: str, depth: int) -> None:
         try:
@@ -112,8 +121,11 @@ def walk(
             message = f"cannot be listed: {error.strerror}"
             listing.findings.append(UNREADABLE.at(Location(folder[:-1] or "."), message))
             return
-        if folder and not _FOREIGN_MARKERS.isdisjoint([entry.name for entry in entries]):
+        present = [entry.name for entry in entries] if folder else []
+        if "pyvenv.cfg" in present:
             return
+        if OUTPUT_MARKER in present:
+            entries = [entry for entry in entries if entry.name not in OUTPUT_FOLDERS]
         names = listing.folders[folder] = []
         for entry in entries:
             name = entry.name
@@ -129,15 +141,15 @@ def walk(
                 names.append(name)
             elif not installed and is_skipped(folder, name):
                 continue
-            elif is_folder and depth == MAX_FOLDER_DEPTH:
+            elif is_folder and depth >= MAX_FOLDER_DEPTH:
                 message = f"folders nest deeper than the limit of {MAX_FOLDER_DEPTH}"
                 listing.findings.append(LIMIT_EXCEEDED.at(Location(path), message))
             elif is_folder:
                 visit(path + "/", depth + 1)
             elif not entry.is_symlink():
                 skip(path, "not a regular file")
-            elif follow(path):
-                names.append(name)
+            else:
+                follow(folder, name, depth)
 
     visit("", 0)
     return listing

@@ -80,6 +80,24 @@ def test_a_single_file_needs_no_project_or_soc(check, project, name, content, ru
     assert check(f"project/{name}") == (int(bool(rules)), [(f"project/{name}", r) for r in rules])
 
 
+def test_files_from_a_commit_hook_are_judged_as_a_build_would(check, project):
+    idle = ["math/d/op_host/op_api/aclnn_d.cpp", "math/d/op_host/config/d_impl_mode.ini"]
+    config = "vendors: [{root: project, exclude: [math/c/]}]"
+    project(REPO | dict.fromkeys(idle, "D=high_precision"))
+    project({"oppflow.yaml": config}, ".")
+    for path in [*idle, "math/c/op_host/c_def.cpp"]:
+        assert check(f"project/{path}") == (0, [])
+    assert check("project/math/d") == (1, [("project/math/d", "no-inputs")])
+
+
+@pytest.mark.parametrize("folder", ["build", "tests", "third_party"])
+def test_a_named_file_is_read_where_a_build_would_skip_it(check, project, folder):
+    path = f"{folder}/e/op_host/e_def.cpp"
+    project(REPO | {path: definition("E", "DT_NONSENSE")})
+    found = check("project/math/a", f"project/{path}")
+    assert found == (1, [(f"project/{path}", "cpp-unreadable")])
+
+
 def test_a_configured_vendors_settings_apply_to_its_files(check, project):
     config = "vendors: [{root: v, rules: {param-type: warning}}]"
     project({"oppflow.yaml": config, f"v/{INI}a.ini": broken_ini("A")}, ".")

@@ -17,6 +17,7 @@ WARNED = ini("A", extra="opfile.value=a\n")
         ("profile: lax", "1: profile: invalid value 'lax'; choose from default, reference, strict"),
         ("keep_runs: 0", "1: keep_runs: expected int >= 1"),
         ("format_version: 2", "1: this oppflow reads format_version 1; upgrade it"),
+        ("format_version: '1'", "1: format_version: expected int, got str"),
         ("vendors:\n- {root: a, name: x}\n- {root: b, name: x}", '3: two vendors are named "x"'),
         ("vendors:\n- {root: a, name: ../x}", '2: the name "../x" is not a single folder name'),
         (

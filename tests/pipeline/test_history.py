@@ -80,6 +80,20 @@ def test_a_baseline_lets_only_new_findings_fail(build, oppflow, project, out, tm
     assert build(root).status == oppflow("check", root).status == 1
 
 
+def test_a_baseline_that_is_named_has_to_exist(build, oppflow, project):
+    arguments = project({f"{INI}a.ini": ini("A")}), "--baseline", "old.json"
+    refusal = 2, "oppflow: old.json: no such baseline file\n"
+    assert build(*arguments)[::2] == oppflow("check", *arguments)[::2] == refusal
+    assert oppflow("baseline", *arguments).status == build(*arguments).status == 0
+
+
+def test_a_configured_vendor_keeps_its_name_and_baseline_when_named_alone(build, oppflow, project):
+    files = {f"{name}/{INI}a.ini": broken_ini("A") for name in "xy"}
+    project(files | {"oppflow.yaml": "vendors: [{root: x}, {root: y}]"}, ".")
+    oppflow("baseline")
+    assert build("x").status == oppflow("check", f"x/{INI}a.ini").status == 0
+
+
 def test_a_baseline_never_lets_unreadable_input_pass(build, oppflow, project, out, tmp_path):
     root = project({f"{INI}a.ini": ini("A"), f"{INI}b.ini": b"\xff\xff\xff"})
     assert oppflow("baseline", root).status == 1

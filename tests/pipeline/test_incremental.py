@@ -69,7 +69,9 @@ def findings(out):
 
 
 @pytest.mark.parametrize("seed", range(6))
-def test_random_edits_give_what_a_fresh_build_gives(oppflow, project, tmp_path, out, seed, monkeypatch):
+def test_random_edits_give_what_a_fresh_build_gives(
+    oppflow, project, tmp_path, out, seed, monkeypatch
+):
     if seed % 2:
         monkeypatch.setattr(folder, "FILES_WORTH_A_SPARE", 1)
     chance = random.Random(seed)

@@ -1,6 +1,7 @@
 """What a build puts into its output folder, and what it leaves alone."""
 
 import hashlib
+import json
 import os
 import shutil
 import tarfile
@@ -87,6 +88,78 @@ def test_a_run_narrowed_to_a_soc_builds_only_that(build, project, out):
     build(root)
     assert first.items() < both.items() == built(out).items()
     assert build(root, "--op", "Typo")[::2] == (2, "oppflow: no vendor has anything for Typo\n")
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (["--op", "Abs,Abss"], 'Abss; did you mean "Abs"?'),
+        (["--soc", "Ascend910B"], 'Ascend910B; did you mean "ascend910b"?'),
+        (["--op", "abs", "--soc", "ascend310p"], "abs on ascend310p"),
+    ],
+)
+def test_a_name_that_selects_nothing_is_refused(build, oppflow, project, flags, message):
+    root = project(op_files("Abs") | op_files("B", "ascend310p"))
+    refusal = 2, f"oppflow: no vendor has anything for {message}\n"
+    assert build(root, *flags)[::2] == build(root, *flags)[::2] == refusal
+    assert oppflow("check", root, *flags)[::2] == refusal
+
+
+def test_a_narrowed_run_keeps_the_archive_current(build, project, out):
+    root = project(op_files("A") | op_files("B"))
+    build(root, "--archive")
+    write_files(root, op_files("A", dtype="int8"))
+    build(root, "--op", "A")
+    build(root, "--archive", "--out", "fresh")
+    assert built(out) == built(out.parent / "fresh")
+
+
+@pytest.mark.parametrize(("good", "other"), ["AB", "BA"])
+def test_a_config_that_two_ops_share_lists_the_kernels_that_are_published(
+    build, project, out, good, other
+):
+    def in_one_folder(op, dtype="float16"):
+        files = op_files(op, dtype=dtype)
+        return {path.replace(f"/{op.lower()}/", "/both/"): text for path, text in files.items()}
+
+    def listed():
+        kernels = out / "vendors/customize" / KERNELS
+        entries = json.loads((kernels / "config/ascend910b/both.json").read_text())["binList"]
+        paths = [kernels / entry["binInfo"]["jsonFilePath"] for entry in entries]
+        assert paths == sorted(kernels.glob("ascend910b/both/*.json"))
+        return {path.stem for path in paths}
+
+    root = project(in_one_folder(good) | in_one_folder(other))
+    build(root)
+    write_files(root, in_one_folder(good, "int8") | in_one_folder(other, "int8"))
+    assert build(root, "--op", good).status == 0
+    assert listed() == {f"{good}_float16", f"{good}_int8", f"{other}_float16"}
+    write_files(root, {f"{INI}{other.lower()}.ini": broken_ini(other)})
+    assert build(root, "--keep-going").status == 1
+    assert listed() == {f"{good}_float16", f"{good}_int8"}
+
+
+def test_keep_going_carries_no_unreadable_file_into_the_package(build, project, out):
+    files = {OP_INFO: '{"A":', f"{KERNELS}ascend910b/b/B_1.json": "{", "version.info": "v=1"}
+    assert build(project(files), "--keep-going").status == 1
+    assert list(read_files(out / "vendors/project")) == ["version.info"]
+
+
+@pytest.mark.parametrize(
+    ("path", "status"),
+    [
+        ("cache/customize/snapshot.msgpack", 0),
+        ("runs/20000101T000000.000000Z/run.json", 0),
+        ("reports/index.html", 2),
+        (".oppflow/lock", 2),
+        (".oppflow/published/customize.json", 2),
+    ],
+)
+def test_a_fifo_in_the_output_folder_is_not_waited_for(build, project, out, path, status):
+    (out / path).parent.mkdir(parents=True)
+    os.mkfifo(out / path)
+    assert build(project(op_files("A"))).status == status
+    assert (out / path).is_fifo()
 
 
 def test_an_output_comes_out_of_another_build_unchanged(build, oppflow, out, tmp_path):

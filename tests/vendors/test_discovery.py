@@ -19,6 +19,7 @@ from tests.samples import (
     ops_in,
     rules_of,
 )
+from tests.support import read_files
 
 INSTALLED = {
     OP_INFO: json.dumps({"Add": {"input0": {"name": "x", "paramType": "required"}}}),
@@ -159,6 +160,60 @@ def test_link_loops_and_special_files_are_reported_and_passed_by(build, project,
     assert "pipe.ini: error[unreadable]: not a regular file" in result.out
     assert "b.ini: error[link-leaves-root]" in result.out
     assert built(out) == good
+
+
+def test_a_link_named_for_a_soc_shares_the_files_of_another(build, project, out):
+    root = project({f"{INI}a.ini": ini("A"), "experimental/b/op_host/b_def.cpp": definition("B")})
+    (root / "op_info_cfg/ai_core/ascend910_93").symlink_to("ascend910b")
+    (root / "b").symlink_to("experimental/b")
+    assert 'b: warning[special-file]: links into "experimental"' in build(root).out
+    for soc in ("ascend910b", "ascend910_93"):
+        assert ops_in(out / "vendors/customize" / OP_INFO.replace("ascend910b", soc)) == ["A"]
+
+
+def test_a_soc_link_to_its_own_folder_is_entered_once(build, project):
+    root = project({f"{INI}a.ini": ini("A")})
+    (root / INI / "ascend310p").symlink_to(".")
+    assert build(root).out.count("warning[repeated-op]") == 1
+
+
+@pytest.mark.parametrize("leftover", [installed("vendors/old"), INSTALLED])
+def test_a_built_package_in_a_project_does_not_hide_its_sources(build, project, out, leftover):
+    files = {"build.sh": "vendor_name=acme", "math/a/op_host/a_def.cpp": definition("A")}
+    assert build(project(files | leftover)).status == 0
+    assert "A" in ops_in(out / "vendors/acme" / OP_INFO)
+
+
+def test_inputs_beside_the_output_are_still_read(oppflow, project):
+    root = project({f"{INI}a.ini": ini("A"), **kernel_files("A")})
+    for _ in range(2):
+        assert oppflow("build", root, "--direct", "--out", root / "kernels").status == 0
+        assert last_run(root / "kernels")["vendors"][0]["kernels"] == 1
+
+
+def test_a_vendors_folder_may_hold_source_projects(build, project, out):
+    files = {f"vendors/b/tbe/{INI}b.ini": ini("B"), "vendors/b/build.sh": "vendor_name=b"}
+    assert build(project(files | installed("vendors/a"))).status == 0
+    assert vendors(out) == ["a", "b"]
+
+
+def test_an_installed_vendors_inis_add_to_its_op_info(build, project, out):
+    root = project(INSTALLED | {OP_INFO.replace(".json", ".ini"): ini("B")}, "acme")
+    assert build(root).status == 0
+    assert ops_in(out / "vendors/acme" / OP_INFO) == ["Add", "B"]
+    assert build(out, "--out", "again").status == 0
+    assert built(out.parent / "again") == built(out)
+
+
+def test_an_installed_vendors_kernels_stay_on_their_shelf(build, project, out):
+    shelf = "ascend910b/ops_nn/"
+    root = project({f"{KERNELS}{shelf}a/A_1.json": kernel("A_1"), f"{KERNELS}{shelf}a/A_1.o": ""})
+    assert build(root, "--soc", "ascend910b").status == 0
+    files = read_files(out / "vendors/project" / KERNELS)
+    index = f"config/{shelf}binary_info_config.json"
+    assert set(files) == {f"{shelf}a/A_1.json", f"{shelf}a/A_1.o", f"config/{shelf}a.json", index}
+    assert b"simplifiedKey" in files[f"{shelf}a/A_1.json"]
+    assert json.loads(files[index])["A"]["binaryList"][0]["binPath"] == f"{shelf}a/A_1.o"
 
 
 def test_a_name_that_is_not_utf8_is_reported(build, project):

@@ -34,10 +34,15 @@ REQUIRED_OP_MISSING = Rule(
 
 def run(known: Known, work: CachedWork) -> str:
     vendor, inventory = known.vendor, known.inventory
-    options = Options(vendor.profile, tuple(vendor.config.kernel_libraries), not known.installed)
+    options = Options(vendor.profile, tuple(vendor.config.kernel_libraries), package=True)
     sources = {
-        path: Source(path, soc_of(f"{vendor.root}/{path}") or vendor.soc, options)
-        for path in inventory.of(Kind.OP_INFO)
+        path: Source(
+            path,
+            soc_of(f"{vendor.root}/{path}") or vendor.soc,
+            replace(options, package=not _is_finished(known, path)),
+        )
+        # Of two declarations the last counts, and a finished file is to keep its bytes.
+        for path in sorted(inventory.of(Kind.OP_INFO), key=lambda path: _is_finished(known, path))
     }
     entries = []
     for path, converted in work.map(convert_file, sources).items():
@@ -72,16 +77,22 @@ def _has_a_place(entry: Entry) -> bool:
     return entry.is_cpu or entry.soc is not None
 
 
+def _is_finished(known: Known, path: str) -> bool:
+    """Such a file keeps its name, and its bytes too unless an op is added or left out."""
+    return known.installed and path.lower().endswith(".json")
+
+
 def _add_to_package(known: Known) -> None:
-    entries = list(filter(_has_a_place, known.entries))
-    members = [member_of(entry) for entry in entries]
-    carried = known.contents.files
-    if known.installed:
-        # Its files keep their names, and their bytes too unless an op is left out.
-        members = [replace(m, path=e.location.path) for m, e in zip(members, entries, strict=True)]
-    else:
-        for path in {member.path for member in members}:
-            carried.pop(f"{known.folder()}/{path}", None)
+    members, rewritten = [], set()
+    for entry in filter(_has_a_place, known.entries):
+        member = member_of(entry)
+        if _is_finished(known, entry.location.path):
+            member = replace(member, path=entry.location.path)
+        else:
+            rewritten.add(member.path)
+        members.append(member)
+    for path in rewritten:
+        known.contents.files.pop(f"{known.folder()}/{path}", None)
     known.contents.add_members(known.folder(), members)
 
 

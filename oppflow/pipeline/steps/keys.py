@@ -1,11 +1,13 @@
 """Insert simplified keys into the package's copy of each kernel, and index the kernels."""
 
+import re
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 from msgspec.structs import replace
 
-from oppflow.core.findings import Location
+from oppflow.core.findings import Finding, Location
+from oppflow.core.outputs import Member, Output
 from oppflow.core.types import looks_like_soc
 from oppflow.kernels.codes import LEGACY_NOTE
 from oppflow.kernels.listed import Declared
@@ -20,6 +22,13 @@ if TYPE_CHECKING:
 
 _NO_SOC = "any"
 """Lets kernels of an unknown SoC be checked. They are not packaged."""
+_SHELF = re.compile(r"op_impl/ai_core/tbe/kernel/([^/]+/.+)/[^/]+")
+"""CANN's own packages put a level, as in `ascend910b/ops_nn`, between a SoC and its op folders.
+
+Such a shelf has its own configs and index, so it is packaged as if it were a SoC.
+"""
+
+_Tagged = TypeVar("_Tagged", Output, Member, Finding)
 
 
 def run(known: Known, work: CachedWork) -> str:
@@ -35,11 +44,16 @@ def run(known: Known, work: CachedWork) -> str:
             work.findings.append(
                 SOC_UNKNOWN.at(Location(path or "."), "these kernels' SoC is not known")
             )
+        if known.installed and (shelf := _SHELF.fullmatch(path)):
+            soc = shelf[1]
         folders.append(Folder(path, soc or _NO_SOC, names))
     declared = [Declared(e.name, e.soc, e.kernel_file) for e in known.entries if not e.is_cpu]
+    for place in sorted({folder.soc for folder in folders if "/" in folder.soc}):
+        declared += [replace(op, soc=place) for op in declared if place.startswith(f"{op.soc}/")]
     kernels = package_kernels(work, folders, declared, known.listed, vendor.key_format)
+    work.findings = _unshelved(work.findings)
     _add_to_package(known, kernels)
-    known.kernels = [output for output in kernels.outputs if output.source and output.digest]
+    known.kernels = _unshelved([file for file in kernels.outputs if file.source and file.digest])
     if kernels.inserted and vendor.key_format == "legacy":
         known.notes.append(LEGACY_NOTE)
     return tally((kernels.count, "kernel"), (kernels.inserted, f"new {vendor.key_format} key"))
@@ -60,6 +74,10 @@ def _soc_of(root: str, folder: str) -> str | None:
     return next(filter(looks_like_soc, [*folder.split("/"), *above]), None)
 
 
+def _unshelved(items: list[_Tagged]) -> list[_Tagged]:
+    return [replace(x, soc=x.soc.split("/")[0]) if x.soc and "/" in x.soc else x for x in items]
+
+
 def _add_to_package(known: Known, kernels: "Kernels") -> None:
     """An index that the vendor already has stands, unless a key was inserted for its SoC."""
     top, carried = known.folder(), known.contents.files
@@ -68,12 +86,14 @@ def _add_to_package(known: Known, kernels: "Kernels") -> None:
     for output in kernels.outputs:
         if output.soc == _NO_SOC:
             continue
+        if not output.source:
+            known.contents.configs[f"{top}/{output.path}"] = output.data
         original = carried.get(f"{top}/{output.path}")
         if original and (not output.data if output.source else output.soc not in changed):
             output = replace(original, op=output.op, soc=output.soc)
         outputs.append(output)
-    known.contents.add(top, outputs)
+    known.contents.add(top, _unshelved(outputs))
     members = [member for member in kernels.members if member.soc != _NO_SOC]
     for path in {member.path for member in members if member.soc in changed}:
         carried.pop(f"{top}/{path}", None)
-    known.contents.add_members(top, members)
+    known.contents.add_members(top, _unshelved(members))
