@@ -1,5 +1,11 @@
-import pytest
+import json
 
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from oppflow.core.findings import UsageError
+from oppflow.pipeline.config import Config, VendorConfig, load_config
 from tests.samples import INI, OP_INFO, broken_ini, definition, ini, last_run, rules_of
 
 WARNED = ini("A", extra="opfile.value=a\n")
@@ -34,6 +40,25 @@ def test_a_faulty_configuration_is_refused_at_its_line(build, project, text, mes
     result = build()
     assert result.status == 2
     assert result.err.startswith(f"oppflow: oppflow.yaml:{message}")
+
+
+NAMES = st.sampled_from(Config.__struct_fields__ + VendorConfig.__struct_fields__)
+VALUES = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.text(max_size=5),
+    lambda values: st.lists(values, max_size=2) | st.dictionaries(NAMES, values, max_size=2),
+)
+
+
+@given(name=NAMES, value=VALUES, in_vendor=st.booleans())
+def test_any_setting_is_read_or_refused_by_place(tmp_path_factory, name, value, in_vendor):
+    path = tmp_path_factory.getbasetemp() / "random.yaml"
+    settings = {"vendors": [{"root": "a", name: value}]} if in_vendor else {name: value}
+    path.write_text(json.dumps(settings))
+    try:
+        outcome = load_config(str(path))
+    except UsageError as error:
+        outcome = str(error)
+    assert isinstance(outcome, Config) or outcome.startswith(f"{path}:1: ")
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "gbk"])

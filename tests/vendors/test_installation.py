@@ -64,6 +64,7 @@ def test_who_supplies_one_op(oppflow, opp, monkeypatch):
         ("# ours\nload_priority=b,a\n", ["load-priority-misplaced"]),
         ("load_priority = b, a,,b\r\n", ["load-priority-form"]),
         ("\ufeffload_priority=b,a\n", ["load-priority-form"]),
+        ("Load_Priority=b,a\n", ["load-priority-form"]),
         ("load_priority=b,a,../..\n", ["load-priority-form"]),
     ],
 )
