@@ -208,6 +208,8 @@ def _defines_copying(member: s.Node, class_name: str) -> bool:
     match member:
         case s.FunctionDefinition(result=None, parameters=[only], body=int()):
             return isinstance(only.type.base, s.Name) and only.type.base.parts == (class_name,)
+        case s.OperatorOverload(sign="="):
+            return True
     return False
 
 

@@ -1,9 +1,11 @@
 """Integer constants, such as the size of an array."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
+from functools import cache, partial
 
-from oppflow.core.findings import InputError, Location
+from oppflow.core.findings import InputError, Location, quoted
 from oppflow.core.tree import Tree
 from oppflow.cpp.context import Fault
 from oppflow.cpp.declarations import namespace as opened
@@ -18,60 +20,98 @@ from oppflow.cpp.preprocessor import (
     project_include,
     readings,
 )
+from oppflow.cpp.rules import CPP_UNREADABLE
+from oppflow.cpp.scope import Scope
 from oppflow.cpp.standard import GLOBALS
 from oppflow.cpp.values import type_of
 
+_PLAIN_NUMBER = re.compile(r"[1-9][0-9]{0,8}")
+
 _Loaded = tuple[Source, Interpreter]
+_Readings = list[tuple[Guess | None, _Loaded]]
 
 
 class Constants:
     """The constants that one file can see. Make one for a file, within one unit of work.
 
-    Nothing is read for a plain number, and includes only when the file alone is not enough.
+    Nothing is read for a plain number, and includes only when the file alone is not enough. A
+    header need not include what it uses, so the last resort is the files that include it.
     """
 
-    def __init__(self, tree: Tree, path: str) -> None:
-        self._tree, self._path = tree, path
-        self._readings: dict[Follow, list[tuple[Guess | None, _Loaded]] | InputError] = {}
+    def __init__(
+        self,
+        tree: Tree,
+        path: str,
+        library: Scope = GLOBALS,
+        includers: Callable[[], Iterable[str]] = tuple,
+    ) -> None:
+        """`library` stands for the headers that are not in the tree."""
+        self._tree, self._path, self._library = tree, path, library
+        self._includers = cache(includers)
+        self._readings: dict[tuple[str, Follow], _Readings | InputError] = {}
 
     def integer(self, expression: str, line: int, namespace: Sequence[str] = ()) -> int:
         """The value of C++ text that stands on `line`. Raises a located `InputError`."""
-        if (
-            expression.isascii()
-            and expression.isdigit()
-            and expression[0] != "0"
-            and len(expression) < 10
-        ):
+        if _PLAIN_NUMBER.fullmatch(expression):
             return int(expression)
-        texts = split(expression, line)[0]
-
-        def value(loaded: _Loaded) -> int:
-            source, interpreter = loaded
-            expanded = source.macros.expand(texts, [line] * len(texts), self._path)[0]
-            at = interpreter.append(expanded, Location(self._path, line))
-            with interpreter.reporting(at):
-                scope = opened(namespace, interpreter.globals)
-                result = interpreter.evaluate(interpreter.parser.last_expression(at), scope)
-                if not isinstance(result, int):
-                    raise Fault(f"expected an integer, found {type_of(result).name}")
-            return int(result)
-
+        where = Location(self._path, line)
+        value = partial(_value, split(expression, line)[0], where, namespace)
         with suppress(InputError):
-            alone = self._loaded(no_include)
-            if not any(source.has_defaults for _, (source, _) in alone):
-                return agreed(alone, value)
-        return agreed(self._loaded(project_include), value)
+            return agreed(self._loaded(self._path, no_include), partial(value, is_alone=True))
+        try:
+            return agreed(self._loaded(self._path, project_include), value)
+        except InputError:
+            values = set()
+            for includer in self._includers():
+                with suppress(InputError):
+                    values.add(agreed(self._loaded(includer, project_include), value))
+            if not values:
+                raise
+        if len(values) > 1:
+            message = f"{quoted(expression)} differs between the files that include this one"
+            raise CPP_UNREADABLE.error(where, message)
+        return values.pop()
 
-    def _loaded(self, follow: Follow) -> list[tuple[Guess | None, _Loaded]]:
-        if follow not in self._readings:
+    def _loaded(self, path: str, follow: Follow) -> _Readings:
+        if (path, follow) not in self._readings:
+            # A skipped include could declare a name that the library has too.
+            library = GLOBALS if follow is no_include else self._library
             try:
-                self._readings[follow] = [
-                    (guess, (source, Interpreter(source.tokens, GLOBALS, source.readings).load()))
-                    for guess, source in readings(self._tree, self._path, follow)
+                self._readings[path, follow] = [
+                    (guess, (source, Interpreter(source.tokens, library, source.readings).load()))
+                    for guess, source in readings(self._tree, path, follow)
                 ]
             except InputError as error:
-                self._readings[follow] = error
-        loaded = self._readings[follow]
+                self._readings[path, follow] = error
+        loaded = self._readings[path, follow]
         if isinstance(loaded, InputError):
             raise InputError(loaded.finding)
         return loaded
+
+
+def _value(
+    texts: list[str],
+    where: Location,
+    namespace: Sequence[str],
+    loaded: _Loaded,
+    is_alone: bool = False,
+) -> int:
+    source, interpreter = loaded
+    texts = source.macros.expand(texts, [where.line] * len(texts), where.path)[0]
+    at = interpreter.append(texts, where)
+    with interpreter.reporting(at):
+        scope = opened(namespace, interpreter.globals)
+        if is_alone and (source.has_defaults or any(_can_be_hidden(t, scope) for t in texts)):
+            raise Fault("the includes may change this")
+        result = interpreter.evaluate(interpreter.parser.last_expression(at), scope)
+        if not isinstance(result, int):
+            raise Fault(f"expected an integer, found {type_of(result).name}")
+    return int(result)
+
+
+def _can_be_hidden(name: str, scope: Scope) -> bool:
+    """Whether only an outer namespace declares it, so that an include could declare it nearer."""
+    outer = scope.parent
+    while outer and name not in outer.names:
+        outer = outer.parent
+    return outer is not None and name not in scope.names

@@ -87,7 +87,7 @@ def _pop_back(context: Context, vector: Container) -> None:
 @VECTOR.define("clear")
 @VECTOR.define("assign", ...)
 def _assign(context: Context, vector: Container, *values: Any) -> None:
-    vector.items[:] = vector.type.construct(values, context).items
+    vector.items = vector.type.construct(values, context).items
 
 
 @VECTOR.define("resize", UINT64)

@@ -77,7 +77,10 @@ class SequenceType(ContainerType):
     def rank(self, value: Any, context: Context) -> Rank:
         if isinstance(value, Braces):
             rank = self._element_rank(value.items, context)
-            return CONSTRUCTED if rank is None and self._source(value.items, context) else rank
+            if self.kind == "std::initializer_list":
+                return rank
+            # A vector needs a constructor, so `f({x})` prefers an `f` that takes `x` itself.
+            return CONSTRUCTED if rank is not None or self._source(value.items, context) else None
         if self.holds(value):
             return EXACT
         is_list = isinstance(value, Container) and value.type.kind == "std::initializer_list"

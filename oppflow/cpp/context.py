@@ -1,7 +1,8 @@
 """What every part of an evaluation shares: the place, the budget and the way to give up."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import Any
 
 from oppflow.core.findings import Location
 from oppflow.core.rules import LIMIT_EXCEEDED
@@ -34,6 +35,8 @@ class Context:
         self.steps = 0
         self.calling = 0
         """The token of the latest call."""
+        self.overloads: dict[str, list[Callable[[Any], None]]] = {}
+        """By sign, for each overloaded operator: what raises `Fault` if it may take a type."""
 
     def where(self) -> Location:
         return self.tokens.locate(self.calling)

@@ -51,6 +51,10 @@ def declare(node: s.Node, scope: Scope, interpreter: "Interpreter") -> None:
                 raise Excess(f"more than {MAX_USED_NAMESPACES} namespaces are in use", node.at)
         case s.MacroCall():
             interpreter.macro_calls.append((node, scope))
+        case s.OperatorOverload() if node.is_friend or not scope.owner:
+            interpreter.overloads.setdefault(node.sign, []).append(
+                partial(_refuse_overload, node, scope, interpreter)
+            )
         case s.Unparsed():
             scope.names[node.name] = Lazy(partial(_fail, node.message, node.at), is_spoiled=True)
 
@@ -73,14 +77,31 @@ def _fail(message: str, at: int | None = None) -> NoReturn:
     raise Fault(message, at)
 
 
-def _quietly(name: s.Name, scope: Scope, interpreter: "Interpreter") -> Scope | None:
-    """The members of a namespace or class; None if it comes from a header that is absent."""
+def _refuse_overload(
+    node: s.OperatorOverload, scope: Scope, interpreter: "Interpreter", enum: Type
+) -> None:
+    """Raises if the overload names the enum or an alias of it, or takes any type."""
+    interpreter.spend(len(node.words))
+    meanings = (
+        _meaning(s.Name(node.at, (word,)), scope, interpreter) for word in sorted(node.words)
+    )
+    if node.takes_anything or enum.name.rpartition(":")[2] in node.words or enum in meanings:
+        raise Fault(f'"operator{node.sign}" is overloaded for {enum.name}, which is not supported')
+
+
+def _meaning(name: s.Name, scope: Scope, interpreter: "Interpreter") -> object:
+    """None if the name comes from a header that is absent."""
     try:
-        found = interpreter.evaluate(name, scope)
+        return interpreter.evaluate(name, scope)
     except Excess:
         raise
     except Fault:
         return None
+
+
+def _quietly(name: s.Name, scope: Scope, interpreter: "Interpreter") -> Scope | None:
+    """The members of a namespace or class, if it is known."""
+    found = _meaning(name, scope, interpreter)
     found = found.scope if isinstance(found, ClassType) else found
     return found if isinstance(found, Scope) else None
 
@@ -100,7 +121,9 @@ def _declare_named(
     if isinstance(node, s.Variable):
         make = partial(_variable, node, scope, interpreter)
         if not earlier:
-            scope.names[name] = Lazy(make, _since(node, scope))
+            variable = scope.names[name] = Lazy(make, _since(node, scope))
+            if not scope.owner and _may_act(node, scope):
+                interpreter.actors.append(variable)
         elif isinstance(earlier, Lazy) and (node.initialiser or len(node.name.parts) > 1):
             scope.names[name] = Lazy(make, earlier.since)
         return
@@ -114,6 +137,13 @@ def _declare_named(
     is_new = not any(function.complete(node) for function in overloads.functions)
     if is_new and "delete" not in node.specifiers:
         overloads.functions.append(UserFunction(node, scope, interpreter))
+
+
+def _may_act(node: s.Variable, scope: Scope) -> bool:
+    """Whether initialising it may call a function or constructor of the program's own."""
+    base = node.type.base
+    is_own_type = isinstance(base, s.Name) and base.parts[0] in scope.names
+    return is_own_type or isinstance(node.initialiser, s.Call)
 
 
 def _variable(node: s.Variable, scope: Scope, interpreter: "Interpreter") -> Ref:

@@ -123,7 +123,7 @@ class Evaluator(Context, ABC):
 
     def _unary(self, node: s.Unary, scope: Scope) -> Any:
         if node.operator != "&":
-            return operators.unary(node.operator, self.evaluate(node.operand, scope))
+            return operators.unary(node.operator, self.evaluate(node.operand, scope), self)
         place = place_of(self.operand(node.operand, scope))
         return (
             place.get() if isinstance(place.get(), Overloads) else Pointer(place.store, place.key)
@@ -131,6 +131,8 @@ class Evaluator(Context, ABC):
 
     def _binary(self, node: s.Binary, scope: Scope) -> Any:
         left = self.evaluate(node.left, scope)
+        if node.operator in (",", "&&", "||"):
+            operators.require_built_in(node.operator, (left,), self)
         if node.operator == ",":
             return self.operand(node.right, scope)
         if node.operator == "&&":
@@ -149,6 +151,7 @@ class Evaluator(Context, ABC):
             raise Fault("this cannot be assigned to")
         old = place.get()
         if node.operator:
+            operators.require_built_in(f"{node.operator}=", (old, value), self)
             value = operators.binary(node.operator, old, value, self)
         operators.assign(place, value, self)
         return old if node.gives_old_value else place

@@ -18,7 +18,7 @@ from oppflow.cpp.functions import UserFunction
 from oppflow.cpp.lexer import Tokens
 from oppflow.cpp.operators import binary
 from oppflow.cpp.parser import Parser
-from oppflow.cpp.scope import Ref, Scope, place_of, value_of
+from oppflow.cpp.scope import Lazy, Ref, Scope, place_of, value_of
 from oppflow.cpp.values import Braces, Container, copy, type_of
 
 MAX_CALL_DEPTH = 32
@@ -41,6 +41,8 @@ class Interpreter(Evaluator):
         self.globals.visible = (library,)
         self.macro_calls: list[tuple[s.MacroCall, Scope]] = []
         self.classes: list[tuple[s.ClassDefinition, Scope]] = []
+        self.actors: list[Lazy] = []
+        """The globals whose initialisers may change other globals."""
         self._statics: dict[tuple[int, tuple[str, ...]], Ref] = {}
         self._depth = 0
 
@@ -49,6 +51,18 @@ class Interpreter(Evaluator):
         with self.reporting():
             for node in self.parser.unit():
                 self.declare(node, self.globals)
+        return self
+
+    def start(self) -> Self:
+        """Run the initialisers that may have side effects, as far as they can be evaluated."""
+        for variable in self.actors:
+            with self.reporting(variable.since):
+                try:
+                    variable.place()
+                except Excess:
+                    raise
+                except Fault:
+                    continue
         return self
 
     def append(self, texts: list[str], where: Location) -> int:

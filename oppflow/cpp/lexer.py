@@ -27,6 +27,7 @@ _COMMENT_OR_LITERAL = re.compile(
 )
 _SPLICED_LINES = re.compile(r"^(?:.*+(?<=\\)\n)++.*", re.MULTILINE)
 _DIRECTIVE = re.compile(r"\n[^\S\n]*+#(.*)")
+_KEYWORD = re.compile(r"\s*+(\w*+)(.*)", re.DOTALL)
 _SPACE_AND_TOKEN = re.compile(
     r"""\s*+(?: [(),;{}] | [A-Za-z_][A-Za-z_0-9]*+\w*+ | :: | \.(?![.\d])
       | "(?:[^"\\\n]++|\\.)*+"
@@ -64,6 +65,12 @@ class Passage(Struct, frozen=True, gc=False):
     is_directive: bool
     text: str
     line: int
+
+    def command(self) -> tuple[str, str]:
+        """A directive's keyword, and the rest of it."""
+        match = _KEYWORD.match(self.text)
+        assert match
+        return match[1], match[2].strip()
 
 
 def blank_comments(text: str) -> str:

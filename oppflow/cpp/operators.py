@@ -1,10 +1,11 @@
 """What the built-in operators do to values."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from oppflow.cpp import container_methods, containers, strings
 from oppflow.cpp.context import Context, Fault
-from oppflow.cpp.numbers import CHAR, COMPARISONS, INT64, arithmetic
+from oppflow.cpp.numbers import CHAR, COMPARISONS, INT64, EnumType, arithmetic
 from oppflow.cpp.scope import Ref
 from oppflow.cpp.values import POINTER, Container, Pointer, decayed, listed, type_of
 
@@ -17,7 +18,17 @@ def truth(value: object) -> bool:
     raise Fault(f"{type_of(value).name} is neither true nor false")
 
 
-def unary(sign: str, value: Any) -> Any:
+def require_built_in(sign: str, operands: Sequence[object], context: Context) -> None:
+    """Classes have no built-in operators to mistake for their own, but enums do."""
+    for refuse in context.overloads.get(sign, ()):
+        context.spend()
+        for type in map(type_of, operands):
+            if isinstance(type, EnumType):
+                refuse(type)
+
+
+def unary(sign: str, value: Any, context: Context) -> Any:
+    require_built_in(sign, (value,), context)
     if sign == "!":
         return not truth(value)
     if sign == "*" and isinstance(value := decayed(value), Pointer):
@@ -30,6 +41,7 @@ def unary(sign: str, value: Any) -> Any:
 
 
 def binary(sign: str, left: Any, right: Any, context: Context) -> Any:
+    require_built_in(sign, (left, right), context)
     if isinstance(left, int | float) and isinstance(right, int | float):
         return arithmetic(sign, left, right)
     if sign == "+" and (text := strings.joined(left, right, context)) is not None:
@@ -58,7 +70,7 @@ def subscript(target: Any, key: Any, context: Context) -> Any:
         return container_methods.subscript(context, target, key)
     if isinstance(target, str) and isinstance(key, int):
         return CHAR.cast(Pointer(strings.encoded(target, context) + b"\0", key).target().get())
-    return unary("*", binary("+", target, key, context))
+    return unary("*", binary("+", target, key, context), context)
 
 
 def assign(place: Ref, value: Any, context: Context) -> None:

@@ -1,5 +1,7 @@
 """Parsing declarations. Function bodies are only stepped over."""
 
+from itertools import takewhile
+
 from msgspec.structs import replace
 
 from oppflow.core.findings import quoted
@@ -40,7 +42,7 @@ class DeclarationParser(ExpressionParser):
                 if (first.isupper() or first[:2] == "__") and self.peek(1).isidentifier():
                     self.at += 1
                 else:
-                    members.append(self._unparsed(fault))
+                    members += self._passed_over(fault)
         self.depth -= 1
         return members
 
@@ -70,8 +72,8 @@ class DeclarationParser(ExpressionParser):
             self.at += 2
             return self._braced(None) if self.peek() == "{" else []
         if first == "friend":
-            self._unparsed(self.unexpected())
-            return []
+            passed = self._passed_over(self.unexpected())
+            return [node for node in passed if isinstance(node, s.OperatorOverload)]
         is_call = first.isidentifier() and self.peek(1) == "("
         if is_call and first not in (owner, "__attribute__", "decltype"):
             return [self._macro_call()]
@@ -123,6 +125,21 @@ class DeclarationParser(ExpressionParser):
         unparsed = self._unparsed(Fault("destructors are not supported", at))
         is_idle = self.peek(-1) == ";" or self.peek(-2) == "{"
         return [] if is_idle else [replace(unparsed, name="~")]
+
+    def _passed_over(self, fault: Fault) -> list[s.Node]:
+        """What remains of a declaration that cannot be parsed."""
+        start, unparsed = self.at, self._unparsed(fault)
+        if unparsed.name != "operator":
+            return [unparsed]
+        if self.texts[self.at - 3 : self.at] in (["=", "default", ";"], ["=", "delete", ";"]):
+            return []
+        at = self.texts.index("operator", start)
+        rest = iter(self.texts[at + 1 : self.at])
+        sign = "".join(takewhile("(".__ne__, rest))
+        parameters = frozenset(takewhile(")".__ne__, rest))
+        head = self.texts[start:at]
+        takes_anything = "template" in head and "<" not in parameters
+        return [s.OperatorOverload(at, sign, parameters, takes_anything, "friend" in head)]
 
     def _unparsed(self, fault: Fault) -> s.Unparsed:
         """Step over a declaration, noting the name that it most likely declares."""

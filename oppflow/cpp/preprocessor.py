@@ -1,7 +1,7 @@
 """Includes, macros and conditions: a file to the tokens that a compiler would parse.
 
 Which macros a build defines is not known. A condition that asks about one is a `Guess`, and
-`whatever_the_build` accepts a result only if it stays the same when each guess is reversed.
+`whatever_the_build` accepts a result only if it stays the same when guesses are reversed.
 """
 
 import re
@@ -17,7 +17,7 @@ from msgspec.structs import replace
 from oppflow.core.findings import InputError, Location, quoted
 from oppflow.core.rules import LIMIT_EXCEEDED
 from oppflow.core.tree import Tree
-from oppflow.cpp.conditions import holds
+from oppflow.cpp.conditions import DEFINED, TESTS, holds
 from oppflow.cpp.includes import included_name, resolve
 from oppflow.cpp.lexer import UNCLOSED_COMMENT, Passage, Tokens, passages, split
 from oppflow.cpp.macros import Macros
@@ -31,8 +31,7 @@ MAX_CHARACTERS = 16_000_000
 MAX_TOKENS = 1_000_000
 MAX_DIRECTIVES = 50_000
 
-_KEYWORD = re.compile(r"\s*(\w*)(.*)", re.DOTALL)
-_DEFINED = re.compile(r"\bdefined\b\s*+(?:\(\s*+(\w+)\s*+\)|(\w+))")
+_WORD = re.compile(r"\w*")
 _PREDEFINED = ("__cplusplus 201703L", "__GNUC__ 12", "__linux__ 1")
 _TOOLKIT_FOLDERS = ("register/", "graph/", "exe_graph/")
 _NEVER_DEFINED = frozenset({"_WIN32", "_WIN64", "_MSC_VER", "__APPLE__"})
@@ -49,6 +48,10 @@ class Guess(Struct, frozen=True):
     condition: str
     macro: str
     location: Location
+
+    def error(self) -> InputError:
+        message = f"the result depends on {quoted(self.macro)}, which only the build can set"
+        return CPP_UNREADABLE.error(self.location, message)
 
 
 class Source(Struct, frozen=True):
@@ -78,10 +81,14 @@ def no_include(name: str) -> bool:
 
 
 def readings(tree: Tree, path: str, follow: Follow) -> list[tuple[Guess | None, Source]]:
-    """The file with every guess as first made, then with each reversed, if that changes it."""
+    """The file with every guess as first made, then each reversal that changes it.
+
+    Guesses are reversed one at a time, and last of all together.
+    """
     trials: list[tuple[Guess | None, frozenset[str]]] = [(None, frozenset())]
     sources: list[tuple[Guess | None, Source]] = []
-    seen, allowance = set(), _Allowance()
+    seen: set[str] = set()
+    allowance = _Allowance()
     for guess, reverse in trials:
         source = _Preprocessor(tree, follow, reverse, allowance).source(path)
         for new in source.guesses:
@@ -93,6 +100,8 @@ def readings(tree: Tree, path: str, follow: Follow) -> list[tuple[Guess | None, 
                 raise LIMIT_EXCEEDED.error(new.location, message)
         if not (sources and source.says_the_same(sources[0][1])):
             sources.append((guess, source))
+        if reverse == trials[-1][1] != seen:
+            trials.append((trials[1][0], frozenset(seen)))
     return [(guess, replace(source, readings=len(sources))) for guess, source in sources]
 
 
@@ -109,8 +118,7 @@ def agreed(
         with suppress(InputError):
             if meaning(read(reading)) == meaning(result):
                 continue
-        message = f"the result depends on {quoted(guess.macro)}, which only the build can set"
-        raise CPP_UNREADABLE.error(guess.location, message)
+        raise guess.error()
     return result
 
 
@@ -212,7 +220,7 @@ class _Preprocessor:
         self._texts, self._lines = [], []
 
     def _directive(self, parts: list[Passage], index: int, branches: list[_Branch]) -> None:
-        keyword, rest = _keyword(parts[index])
+        keyword, rest = parts[index].command()
         where = Location(self._open[-1], parts[index].line)
         active = not branches or branches[-1].active
         is_guessed = bool(branches) and branches[-1].is_guessed
@@ -231,8 +239,7 @@ class _Preprocessor:
         elif branch.decided:
             branch.active = False
         else:
-            condition = {"ifdef": f"defined {rest}", "ifndef": f"!defined {rest}", "else": "1"}
-            test = condition.get(keyword, rest)
+            test = TESTS[keyword].format(rest)
             if guarded := _guarded(test, parts[index + 1 : index + 3]):
                 self._undefined.add(guarded)
                 self._has_defaults |= index > 0
@@ -277,7 +284,7 @@ class _Preprocessor:
             name = defined[1] or defined[2]
             return f" {int(name in self._macros.defined)} " if is_known(name) else f" {name} "
 
-        texts = self._macros.expand(*split(_DEFINED.sub(answer, test), where.line), where.path)[0]
+        texts = self._macros.expand(*split(DEFINED.sub(answer, test), where.line), where.path)[0]
         texts = ["0" if text in self._undefined else text for text in texts]
         self._allowance.take(len(texts), "tokens", MAX_TOKENS, where)
         value, unknown = holds(texts, where)
@@ -290,16 +297,10 @@ class _Preprocessor:
         return value != (condition in self._reverse)
 
 
-def _keyword(directive: Passage) -> tuple[str, str]:
-    match = _KEYWORD.match(directive.text)
-    assert match
-    return match[1], match[2].strip()
-
-
 def _guarded(test: str, following: list[Passage]) -> str | None:
     """The macro, if this is `#ifndef A` and then `#define A`: a guard or a default, not a guess."""
-    match = _DEFINED.fullmatch(test[1:].lstrip()) if test.startswith("!") else None
+    match = DEFINED.fullmatch(test[1:].lstrip()) if test.startswith("!") else None
     name = match and (match[1] or match[2])
-    defines = (_keyword(part) for part in following if part.is_directive)
-    is_guard = any(word == "define" and re.match(rf"{name}\b", rest) for word, rest in defines)
-    return name if is_guard else None
+    commands = (part.command() for part in following if part.is_directive)
+    defined = (_WORD.findall(rest)[0] for keyword, rest in commands if keyword == "define")
+    return name if name and name in defined else None

@@ -116,8 +116,12 @@ STD.define("size", _CONTAINER)(container_methods.size)
 STD.define("begin cbegin", _CONTAINER)(container_methods.begin)
 STD.define("end cend", _CONTAINER)(container_methods.end)
 STD.define("strcmp", STRING, STRING)(strings.compare)
-STD.define("move", ANYTHING)(lambda context, value: value)
 STD.define("printf", ...)(lambda context, *values: 0)
+
+
+@STD.define("move", ANYTHING)
+def _move(context: Context, value: Any) -> object:
+    return value.moved() if isinstance(value, Container) else value
 
 
 @STD.define("make_pair", AUTO, AUTO)
@@ -182,6 +186,17 @@ def _write(context: Context, output: Any, values: Sequence[Any]) -> object:
 @STD.define("copy", POINTER, POINTER, ANYTHING)
 def _copy(context: Context, first: Any, last: Any, output: Any) -> object:
     return _write(context, output, [place.get() for place in between(first, last, context)])
+
+
+@STD.define("copy_n", POINTER, UINT64, ANYTHING)
+def _copy_n(context: Context, first: Any, count: int, output: Any) -> object:
+    return _copy(context, first, binary("+", first, count, context), output)
+
+
+@STD.define("generate", POINTER, POINTER, CALLABLE)
+def _generate(context: Context, first: Any, last: Any, function: Overloads) -> None:
+    for place in between(first, last, context):
+        assign(place, value_of(function.call(None, (), context)), context)
 
 
 @STD.define("transform", POINTER, POINTER, ANYTHING, CALLABLE)

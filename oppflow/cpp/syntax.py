@@ -198,6 +198,16 @@ class Unparsed(Node, frozen=True):
     message: str
 
 
+class OperatorOverload(Node, frozen=True):
+    """These are never run. Knowing of one keeps the built-in operator from standing in for it."""
+
+    sign: str
+    words: frozenset[str]
+    """Those of its parameters."""
+    takes_anything: bool
+    is_friend: bool
+
+
 # Statements. An expression or a declaration is one too.
 
 

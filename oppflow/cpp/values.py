@@ -5,7 +5,7 @@ mutable, and is copied wherever C++ copies it.
 """
 
 from collections.abc import Iterable, Sequence
-from typing import Any, Self
+from typing import Any, NoReturn, Self
 
 from oppflow.cpp.context import Context, Excess, Fault
 from oppflow.cpp.scope import Ref, Scope, place_of, value_of
@@ -154,6 +154,18 @@ class Container(Mutable):
 
     def __init__(self, type: Any, items: list[Any]) -> None:
         self.type, self.items = type, items
+
+    def __getattr__(self, name: str) -> NoReturn:
+        """Reached for `items` only once `moved` has taken them."""
+        if name == "items":
+            raise Fault(f"this {self.type.name} is used after std::move")
+        raise AttributeError(name)
+
+    def moved(self) -> Self:
+        """Whether C++ empties this one depends on `const`, so its items become unknown."""
+        taker = type(self)(self.type, self.items)
+        del self.items
+        return taker
 
     def copy(self, context: Context) -> Self:
         return type(self)(self.type, copies(self.items, context))

@@ -47,7 +47,8 @@ def _vector(element: Type) -> Type:
 _op, _attribute = Definition.type.scope.define, AttributeDef.type.scope.define
 _config, _core = Config.type.scope.define, Core.type.scope.define
 
-OPS.add(OpHostCPUDef=_Processor.type)
+# Early projects spell it `AICpu()`, and give it an `OpAICpuConfig` with the AI Core's flags.
+OPS.add(OpHostCPUDef=_Processor.type, OpAICpuConfig=_Processor.type)
 for _class in (Definition, AttributeDef, Config, Core, Communication, _Processor):
     OPS.add(**{_class.type.name: _class.type})
 
@@ -60,15 +61,16 @@ Core.type.ignore(
 )
 _Processor.type.ignore(
     "Engine FlagPartial ComputeCost FlagAsync OpKernelLib KernelSo FunctionName UserDefined "
-    "ExtendCfgInfo"
+    "ExtendCfgInfo AddConfig " + " ".join(FLAGS)
 )
 
 Definition.type.constructor(STRING)(lambda context, name: Definition(name, Core(), Communication()))
 Config.type.constructor()(lambda context: Config())
 Config.type.constructor(STRING)(lambda context, soc: Config(has_presets=True))
+_Processor.type.constructor()(lambda context: _Processor())
 _op("AICore")(lambda context, op: op.core)
 _op("MC2")(lambda context, op: op.communication)
-_op("AICPU HostCPU")(lambda context, op: _Processor())
+_op("AICPU AICpu HostCPU")(lambda context, op: _Processor())
 
 
 @_op("EnableFallBack")
@@ -78,7 +80,12 @@ def _fall_back(context: Context, op: Definition) -> Definition:
 
 
 def _tensor(side: Side, context: Context, owner: Definition | Config, name: str) -> TensorDef:
-    return owner.tensors.setdefault((side, name), TensorDef(side, name, context.where()))
+    where = context.where()
+    tensor = owner.tensors.setdefault((side, name), TensorDef(side, name, where))
+    if isinstance(owner, Config):
+        # One config is often restated for SoC after SoC.
+        tensor.where = where
+    return tensor
 
 
 for _side in SIDES:

@@ -25,7 +25,7 @@ class Program:
 
     def __init__(self, source: Source, path: str) -> None:
         self._path, self._tokens = path, source.tokens
-        self.interpreter = Interpreter(source.tokens, TOOLKIT, source.readings).load()
+        self.interpreter = Interpreter(source.tokens, TOOLKIT, source.readings).load().start()
         self.added = {self._argument(call[0], 0): call for call in self._calls(ADD)}
         """The `OP_ADD` of each op type."""
         self.configured: dict[str, list[_Call]] = {}

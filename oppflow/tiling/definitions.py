@@ -1,22 +1,33 @@
 """What one C++ file declares, reading no more of its includes than that takes."""
 
 import re
+from collections.abc import Sequence
+from functools import partial
+
+from msgspec.structs import replace
 
 from oppflow.core.findings import Finding, InputError
 from oppflow.core.tree import Tree
 from oppflow.cpp.constants import Constants
 from oppflow.cpp.includes import included_name
 from oppflow.cpp.lexer import UNCLOSED_COMMENT, blank_comments
-from oppflow.cpp.preprocessor import Source, no_include, project_include, whatever_the_build
-from oppflow.tiling.reader import BEGIN, REGISTER, Declared, Reader
+from oppflow.cpp.preprocessor import Guess, Source, no_include, project_include, readings
+from oppflow.tiling.reader import BEGIN, REGISTER, Declaration, Declared, Reader
+from oppflow.tiling.search import includers
+from oppflow.tiling.toolkit import CONSTANTS
 
 _DIRECTIVE = re.compile(r"\n[^\S\n]*+#[^\S\n]*+(.*)")
 _IF_UNDEFINED = re.compile(r"ifndef\b|if\s*+!\s*+defined\b")
 _MENTION = re.compile(rf"({BEGIN}|{REGISTER})\s*+\(\s*+(\w+)")
 
 
-def read_declared(tree: Tree, path: str, text: str, foreign_macros: bool) -> Declared:
-    """`foreign_macros` says that the file declares things through another file's macros."""
+def read_declared(
+    tree: Tree, path: str, text: str, foreign_macros: bool, neighbours: Sequence[str]
+) -> Declared:
+    """`foreign_macros` says that the file declares things through another file's macros.
+
+    `neighbours` are the files of its op's folder.
+    """
     code = "\n" + blank_comments(text)
     if code.rstrip().endswith(UNCLOSED_COMMENT):
         # Reading will fail, and the fault concerns the ops that the comment swallowed too.
@@ -24,7 +35,7 @@ def read_declared(tree: Tree, path: str, text: str, foreign_macros: bool) -> Dec
     if not foreign_macros and BEGIN not in code and REGISTER not in code:
         return Declared()
     late_includes = _late_includes(code)
-    constants = Constants(tree, path)
+    constants = Constants(tree, path, CONSTANTS, partial(includers, tree, path, neighbours))
 
     def read(source: Source) -> Declared:
         absent = set(source.missing)
@@ -37,10 +48,12 @@ def read_declared(tree: Tree, path: str, text: str, foreign_macros: bool) -> Dec
     declared = None
     for follow in (project_include,) if needs_includes else (no_include, project_include):
         try:
-            declared = whatever_the_build(tree, path, read, follow, _meaning)
+            found = [(guess, read(source)) for guess, source in readings(tree, path, follow)]
         except InputError as error:
             declared = declared or _all_failed(code, error.finding)
-        if declared.is_sound():
+            continue
+        declared = _in_any_build(found)
+        if declared.is_sound() and all(each == declared for _, each in found):
             break
     assert declared
     return declared
@@ -63,11 +76,38 @@ def _has_default_macros(code: str) -> bool:
     return any(map(_IF_UNDEFINED.match, _DIRECTIVE.findall(code)[1:]))
 
 
-def _meaning(declared: Declared) -> object:
-    return (
-        [struct.shape() for struct in declared.definitions],
-        [(registration.name, registration.struct) for registration in declared.registrations],
-    )
+def _in_any_build(found: list[tuple[Guess | None, Declared]]) -> Declared:
+    """All that some build declares: a spare struct in a header harms nobody."""
+    (_, declared), *others = found
+    borrowed = {name.rpartition(":")[2] for _, each in found for name in each.borrowed()}
+    for guess, other in others:
+        assert guess
+        fault = guess.error().finding
+        # In some builds, a struct from another file takes the place of these.
+        replaced = borrowed & (_names(declared) ^ _names(other))
+        structs = _merged(declared.definitions, other.definitions, fault)
+        declared = Declared(
+            [replace(each, fault=fault) if each.name in replaced else each for each in structs],
+            _merged(declared.registrations, other.registrations, fault),
+            other.aliases | declared.aliases,
+            list(dict.fromkeys(declared.faults + other.faults)),
+        )
+    return declared
+
+
+def _names(declared: Declared) -> set[str]:
+    return {struct.name for struct in declared.definitions}
+
+
+def _merged(
+    ours: list[Declaration], theirs: list[Declaration], fault: Finding
+) -> list[Declaration]:
+    """A name that means different things in the two gets the fault."""
+    known = {part.name for part in ours}
+    meanings = {(part.namespace, part.shape()) for part in ours}
+    changed = {part.name for part in theirs if (part.namespace, part.shape()) not in meanings}
+    kept = [replace(p, fault=p.fault or fault) if p.name in changed else p for p in ours]
+    return kept + [part for part in theirs if part.name not in known]
 
 
 def _all_failed(code: str, fault: Finding) -> Declared:

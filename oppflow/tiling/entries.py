@@ -4,7 +4,7 @@ import posixpath
 import re
 
 from oppflow.core.tree import Tree
-from oppflow.tiling.chips import arch_folder, distance
+from oppflow.tiling.chips import arch_folder, distance, with_borrowed
 
 _CMAKE_COMMENT = re.compile(r"#.*")
 _ADD_KERNEL_SOURCES = re.compile(r"add_kernel_sources\s*+\(([^()]*+)\)")
@@ -37,7 +37,8 @@ def named_by_convention(
 ) -> str | None:
     """The file called after `opFile`, else after the op; the SoC's arch folder comes first."""
     arch = arch_folder(soc)
-    names = [kernel_file, f"{op_name}_{arch}", *[f"{op_name}_apt"] * (arch == "arch35"), op_name]
+    endings = with_borrowed(arch) + ["apt"] * (arch == "arch35")
+    names = [kernel_file, *(f"{op_name}_{ending}" for ending in endings), op_name]
     called = ([path for path in candidates if stem(path) == name] for name in names)
     found = next(filter(None, called), candidates)
     return min(found, key=lambda path: (distance(path, arch), path.count("/")), default=None)

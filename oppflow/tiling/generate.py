@@ -98,6 +98,17 @@ def choose_contents(tree: Tree, op: OpJob) -> tuple[dict[Contents, Socs], list[F
     ]
 
 
+def _needs_host(
+    read: Mention, choices: list[Mention], host: Contents, kernel: Kernel | None
+) -> bool:
+    """Whether, in some build, what is read must be one of the registered structs."""
+    if all(map(read.excludes, choices)):
+        return True
+    name = host.default if read.kind is Kind.READ else read.subject
+    is_registered = any(struct.name == name for struct in host.structs)
+    return bool(kernel and is_registered and read.may_escape(choices) and name not in kernel.types)
+
+
 class _Chooser:
     def __init__(self, tree: Tree, op: OpJob) -> None:
         self._tree, self._op = tree, op
@@ -113,7 +124,7 @@ class _Chooser:
             return None
         choices = [mention for mention in mentions if mention.kind.chooses]
         reads = [mention for mention in mentions if not mention.kind.chooses]
-        from_host = [read for read in reads if all(map(read.excludes, choices))]
+        from_host = [read for read in reads if _needs_host(read, choices, host, kernel)]
         default = self._default(host, choices, reads, from_host, findings)
         if choices and not from_host:
             host = Contents((), None)

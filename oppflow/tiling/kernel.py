@@ -16,8 +16,9 @@ from msgspec.structs import replace
 from oppflow.core.findings import Location
 from oppflow.core.rules import LIMIT_EXCEEDED
 from oppflow.core.tree import Tree
+from oppflow.cpp.conditions import TESTS
 from oppflow.cpp.includes import included_name
-from oppflow.cpp.lexer import Passage, passages
+from oppflow.cpp.lexer import passages
 from oppflow.tiling.chips import decide
 from oppflow.tiling.search import find_include, include_graph, searchable
 
@@ -57,15 +58,7 @@ _DECLARED = re.compile(
     rb"(?:struct|class|using|typename|define|typedef [\w:<>, ]{1,200} |\})"
     rb"\s*+(?:alignas\(\w++\)\s*+|__attribute__\(\([\w(), ]{1,80}\)\)\s*+)?(\w+)"
 )
-_DIRECTIVE = re.compile(r"\s*+(\w*+)\s*+(.*)", re.DOTALL)
 _MACRO_HEAD = re.compile(r"\w*+(?:\(([^()]*+)\))?")
-_CONDITIONS = {
-    "if": "{}",
-    "elif": "{}",
-    "ifdef": "defined {}",
-    "ifndef": "!defined {}",
-    "else": "1",
-}
 
 
 class Branch(Struct, frozen=True, gc=False):
@@ -94,6 +87,32 @@ class Mention(Struct, frozen=True, gc=False):
             if ours != theirs:
                 return ours.start == theirs.start
         return False
+
+    def may_escape(self, choices: list["Mention"]) -> bool:
+        """Whether some compilation may see this and none of `choices`."""
+        given = {branch.conditions for branch in self.branches}
+        return not _is_certain(
+            [
+                tuple(branch for branch in choice.branches if branch.conditions not in given)
+                for choice in choices
+                if len(choice.branches) <= MAX_KERNEL_CONDITIONS and not self.excludes(choice)
+            ]
+        )
+
+
+def _is_certain(ways: list[tuple[Branch, ...]]) -> bool:
+    """Whether every compilation takes all the branches of one of these ways."""
+    if () in ways:
+        return True
+    arms: dict[Branch, list[tuple[Branch, ...]]] = defaultdict(list)
+    for way in ways:
+        arms[way[0]].append(way[1:])
+    covered = {arm for arm, rest in arms.items() if _is_certain(rest)}
+    return any(
+        all(Branch(arm.start, arm.conditions[:n]) in covered for n in range(1, len(arm.conditions)))
+        for arm in covered
+        if arm.conditions[-1] == TESTS["else"]
+    )
 
 
 def may_choose_struct(data: bytes) -> bool:
@@ -191,13 +210,13 @@ def _scan(text: str, path: str) -> Iterator[Mention]:
             yield from _in_code(part.text, Location(path, part.line), branches, ())
             continue
         where = Location(path, part.line)
-        keyword, rest = _split(part)
+        keyword, rest = part.command()
         if keyword in ("if", "ifdef", "ifndef"):
-            following = [_split(after) for after in parts[index + 1 : index + 2]]
+            following = [after.command() for after in parts[index + 1 : index + 2]]
             is_guard = keyword == "ifndef" and following == [("define", rest)]
-            branches += (Branch(where, ("1" if is_guard else _CONDITIONS[keyword].format(rest),)),)
+            branches += (Branch(where, ("1" if is_guard else TESTS[keyword].format(rest),)),)
         elif keyword in ("elif", "else") and branches:
-            conditions = (*branches[-1].conditions, _CONDITIONS[keyword].format(rest))
+            conditions = (*branches[-1].conditions, TESTS[keyword].format(rest))
             branches = (*branches[:-1], Branch(branches[-1].start, conditions))
         elif keyword == "endif":
             branches = branches[:-1]
@@ -206,18 +225,9 @@ def _scan(text: str, path: str) -> Iterator[Mention]:
         elif keyword == "define" and (head := _MACRO_HEAD.match(rest)):
             parameters = tuple(map(str.strip, (head[1] or "").split(",")))
             yield from _in_code(rest[head.end() :], where, branches, parameters)
-        if (
-            keyword in _CONDITIONS
-            and sum(len(b.conditions) for b in branches) > MAX_KERNEL_CONDITIONS
-        ):
+        if keyword in TESTS and sum(len(b.conditions) for b in branches) > MAX_KERNEL_CONDITIONS:
             message = f"this line depends on more than {MAX_KERNEL_CONDITIONS} conditions"
             raise LIMIT_EXCEEDED.error(where, message)
-
-
-def _split(directive: Passage) -> tuple[str, str]:
-    match = _DIRECTIVE.match(directive.text)
-    assert match
-    return match[1], match[2].rstrip()
 
 
 def _in_code(

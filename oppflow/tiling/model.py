@@ -85,7 +85,7 @@ class Definition(Struct, frozen=True, array_like=True, gc=False):
 
     def shape(self) -> object:
         """Equal for two definitions of the same struct."""
-        return self.name, [(member.name, member.type, member.count) for member in self.members]
+        return self.name, bool(self.fault), *((m.name, m.type, m.count) for m in self.members)
 
     def locate(self, member: Member) -> Location:
         return Location(self.location.path, member.line)

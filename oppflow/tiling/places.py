@@ -16,6 +16,7 @@ from oppflow.tiling.search import is_source_file
 from oppflow.tiling.targets import Target
 
 _OP_PART = re.compile(r"(?:^|/)op_(?:host|kernel)/")
+_KERNEL_SUBFOLDER = re.compile(r"op_kernel/([^/]++)/")
 _WITHOUT_TILING = re.compile(r"(?:^|/)(?:op_api|op_graph|op_kernel_aicpu|cpukernel)/")
 _FILE_ROLES = ("", "_def", "_tiling", "_apt")
 _ENTRY_SUFFIX = re.compile(r"_(?:apt|arch\d+)$")
@@ -68,12 +69,15 @@ class Places:
         self._added, self._registered = added, registered
         self._kernels: dict[str | None, list[str]] = defaultdict(list)
         self._by_stem: dict[str, list[str]] = defaultdict(list)
+        self._by_subfolder: dict[tuple[str | None, str], list[str]] = defaultdict(list)
         for folder, paths in files.items():
             for path in paths:
                 if "op_host/" not in path and is_source_file(path):
                     self._by_stem[_family(stem(path))].append(path)
                     if "op_kernel/" in path:
                         self._kernels[folder].append(path)
+                    if subfolder := _KERNEL_SUBFOLDER.search(path):
+                        self._by_subfolder[folder, _squashed(subfolder[1])].append(path)
         self._op_folders = {folder for folder, paths in files.items() if _is_one_ops(folder, paths)}
         self._by_name = {_squashed(_base(f)): f for f in sorted(self._op_folders, reverse=True)}
         self.ops = self._find_ops(targets)
@@ -103,6 +107,7 @@ class Places:
             path for s in sorted(set(map(_family, names))) for path in self._by_stem.get(s, ())
         ]
         nearby = [path for path in named if folder_of(path) == op.folder]
+        nearby = nearby or self._by_subfolder.get((op.folder, _squashed(op.type)), [])
         return nearby or [path for path in named if "op_kernel/" in path]
 
     def find(self, op_type: str, name: str) -> Op:

@@ -6,8 +6,8 @@ from itertools import accumulate
 
 from msgspec.structs import replace
 
-from oppflow.core.findings import Finding, Location
-from oppflow.core.rules import LIMIT_EXCEEDED
+from oppflow.core.findings import Finding, Location, Severity, quoted
+from oppflow.core.rules import LIMIT_EXCEEDED, Rule
 from oppflow.core.work import Work
 from oppflow.tiling.chips import arch_folder
 from oppflow.tiling.generate import Group, OpJob, make_headers
@@ -21,6 +21,14 @@ __all__ = ["Headers", "Project", "Summary", "Target", "headers_from_sources"]
 # Of a project's own macros that define or register structs.
 MAX_DECLARING_MACROS = 200
 MAX_DECLARING_DEPTH = 8
+
+UNUSED_INVALID = Rule(
+    "tiling-unused-struct-invalid",
+    Severity.WARNING,
+    finds="A tiling struct that cannot be read, and that no header needs.",
+    why="It becomes an error as soon as an op registers or nests it.",
+    fix="correct the struct, or delete it",
+)
 
 
 def headers_from_sources(
@@ -58,11 +66,14 @@ class Project:
 
     def headers(self, within: Sequence[str] = ()) -> Headers:
         names, jobs, is_wanted = Names(), {}, _overlapping(within)
+        needed: set[Finding] = set()
         for op in self.places.ops:
             job = self.job(op, names.claim(*self.places.names(op)))
+            needed.update(fault for group in job.groups for fault in group.registered.faults())
             if any(map(is_wanted, _places_of(op, job))):
                 jobs[f"{op.source}#{op.type}"] = job
-        self._work.findings += [fault for fault in self.faults() if is_wanted(fault.path)]
+        faults = (*self.faults(), *self._unused_faults(needed))
+        self._work.findings += [fault for fault in faults if is_wanted(fault.path)]
         made = self._work.map(make_headers, jobs).values()
         return Headers(
             [output for headers in made for output in headers.outputs],
@@ -90,6 +101,14 @@ class Project:
             for fault in survey.faults:
                 residents = self.places.residents.get(folder_of(fault.path), ())
                 yield replace(fault, op=next((op.type for op in residents if op.owns_folder), None))
+
+    def _unused_faults(self, needed: set[Finding]) -> Iterable[Finding]:
+        files = (declared for survey in self._surveys.values() for declared in survey.declared)
+        broken = {s.fault: s.name for file in files for s in file.definitions if s.fault}
+        for fault, name in broken.items():
+            if fault not in needed:
+                message = f"{quoted(name)} cannot be read: {fault.message}"
+                yield UNUSED_INVALID.at(fault.location, message)
 
 
 def _survey(work: Work, files: dict[str, list[str]]) -> dict[str, Survey]:

@@ -4,6 +4,7 @@ import re
 from bisect import bisect
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
+from typing import TypeVar
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -41,6 +42,13 @@ class Registration(Struct, frozen=True, array_like=True, gc=False):
     namespace: Scope = ()
     fault: Finding | None = None
 
+    def shape(self) -> object:
+        """Equal for two registrations that say the same."""
+        return self.name, self.struct
+
+
+Declaration = TypeVar("Declaration", Registration, Definition)
+
 
 class Declared(Struct, frozen=True, array_like=True):
     """What one file declares."""
@@ -55,6 +63,12 @@ class Declared(Struct, frozen=True, array_like=True):
     def is_sound(self) -> bool:
         parts: list[Definition | Registration] = [*self.definitions, *self.registrations]
         return not self.faults and not any(part.fault for part in parts)
+
+    def borrowed(self) -> set[str]:
+        """The structs that it registers or nests, but does not define."""
+        used = {each.struct for each in self.registrations if not each.fault}
+        used.update(member.type for struct in self.definitions for member in struct.nested())
+        return used - {struct.name for struct in self.definitions}
 
     def add_failed(self, macro: str, name: str, fault: Finding) -> None:
         """Under its name if it has one, so that the fault counts against the ops that need it."""
@@ -166,7 +180,7 @@ class Reader:
                     arguments, after = self._arguments(index)
                     members.append(self._member(struct, index, arguments))
                     index = after
-                elif word in _NOT_DATA:
+                elif word in _NOT_DATA or self._starts_method(index):
                     index = self._after_declaration(index)
                 elif word in (BEGIN, REGISTER, "}"):
                     raise INVALID_STRUCT.error(where, f"{quoted(name)} has no {END}")
@@ -177,6 +191,10 @@ class Reader:
         except InputError as error:
             return replace(struct, fault=error.finding)
         return replace(struct, members=tuple(members))
+
+    def _starts_method(self, index: int) -> bool:
+        words = self._texts[index : index + 3]
+        return words[2:] == ["("] and bool(scalar_named(words[0]))
 
     def _require_includes(self, struct: Definition, end: int) -> None:
         first = bisect(self._missing, (struct.location.line, ""))
@@ -196,6 +214,7 @@ class Reader:
         written = " ".join(arguments[0])
         scalar = scalar_named(written) or scalar_named(self._unaliased(arguments[0]))
         if not scalar:
+            written = written.replace(" :: ", "::")
             message = f"the type {quoted(written)} of field {quoted(name)} is not a known scalar"
             advice = f"use an integer type, bool, float or double; nest a struct with {_NESTED}"
             raise self._error(index, message, advice)

@@ -4,7 +4,6 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 from itertools import islice
-from typing import TypeVar
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -13,7 +12,7 @@ from oppflow.core.findings import Finding, InputError, Location, Severity, did_y
 from oppflow.core.rules import Rule
 from oppflow.tiling.chips import FOREIGN, distance
 from oppflow.tiling.model import Definition, Layout, Layouts, Member
-from oppflow.tiling.reader import REGISTER, Registration, Scope, visible
+from oppflow.tiling.reader import REGISTER, Declaration, Registration, Scope, visible
 from oppflow.tiling.survey import Survey
 from oppflow.tiling.toolkit import is_toolkit_struct, toolkit_struct
 
@@ -21,8 +20,6 @@ from oppflow.tiling.toolkit import is_toolkit_struct, toolkit_struct
 _KEYED = re.compile(r"(.+)_(1?[0-9]{1,19})")
 
 _MAX_HINTS = 20
-
-Declaration = TypeVar("Declaration", Registration, Definition)
 
 STRUCT_UNDEFINED = Rule(
     "tiling-struct-undefined",
@@ -61,6 +58,9 @@ class Registered(Struct, frozen=True):
     warnings: list[Finding] = []
     fault: Finding | None = None
     """Why the rest is empty."""
+
+    def faults(self) -> Iterable[Finding]:
+        return filter(None, (self.fault, *(struct.fault for struct in self.definitions.values())))
 
     def layouts(self) -> Layouts:
         return Layouts(lambda name: self.definitions.get(name) or toolkit_struct(name))
@@ -161,10 +161,9 @@ class Registry:
         first, *others = [self._find(r.struct, r.location, r.namespace, arch) for r in rivals]
         for registration, other in zip(rivals[1:], others, strict=True):
             if other.shape() != first.shape():
-                message = (
-                    f"{quoted(registration.name)} is registered twice, with different structs: "
-                    f"{quoted(first.name)} and {quoted(other.name)}"
-                )
+                names = f": {quoted(first.name)} and {quoted(other.name)}"
+                message = f"{quoted(registration.name)} is registered twice, with different structs"
+                message += names if first.name != other.name else f" called {quoted(first.name)}"
                 by_soc = not arch and distance(registration.location.path, arch) == FOREIGN
                 help = "name the SoC, which decides between them" if by_soc else ""
                 see = rivals[0].location

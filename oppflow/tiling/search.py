@@ -1,6 +1,8 @@
 """Quick looks at C++ files, as bytes. Most files never need to be decoded."""
 
 import re
+from collections.abc import Iterable
+from itertools import islice
 
 from oppflow.core.tree import Tree
 from oppflow.cpp.includes import included_name, resolve
@@ -8,6 +10,8 @@ from oppflow.cpp.includes import included_name, resolve
 _SOURCE_SUFFIXES = (".cpp", ".cc", ".cxx", ".asc")
 _IN_SIBLING = re.compile(r"(?:\.\./)++([^/]++)/(.+)")
 _INCLUDE = re.compile(rb"#[ \t]*+(include[^\r\n]*)")
+
+MAX_INCLUDERS = 16
 
 
 def is_source_file(path: str) -> bool:
@@ -44,3 +48,9 @@ def include_graph(tree: Tree, path: str) -> dict[str, list[str]]:
             graph[path] = included_by(tree, path)
             waiting += graph[path]
     return graph
+
+
+def includers(tree: Tree, header: str, candidates: Iterable[str]) -> list[str]:
+    """The first few host sources that reach a header."""
+    sources = (p for p in candidates if is_source_file(p) and "op_kernel/" not in p and p != header)
+    return list(islice((p for p in sources if header in include_graph(tree, p)), MAX_INCLUDERS))

@@ -30,6 +30,15 @@ DIFFERS_BY_SOC = Rule(
     why="Only one is written, and kernels for the other SoCs would misread their tiling data.",
     fix="choose with --soc",
 )
+LEFT_OUT = Rule(
+    "tiling-registered-left-out",
+    Severity.INFO,
+    finds="An op whose host registers a struct while its kernel chooses its own, when "
+    "`oppflow tiling` is asked for its header.",
+    why="As in CANN, the header then defines no struct, which could clash with the kernel's.",
+    fix="nothing, unless the kernel should read the registered struct: then remove its "
+    "REGISTER_TILING_DEFAULT",
+)
 
 
 class SingleOp:
@@ -51,7 +60,8 @@ class SingleOp:
         """One header for these SoCs, each with its `opFile`. With None comes an error."""
         chosen, findings = self._choose(kernel_files)
         if len(chosen) > 1 and (conflict := self.registered(None).fault):
-            return None, [replace(conflict, op=self._op.type)]
+            socs = _listed([soc for socs in chosen.values() for soc in socs])
+            return None, [replace(conflict, op=self._op.type, help=f"choose with --soc: {socs}")]
         # A header with the registered structs is what a library would give.
         best = max(chosen, key=lambda contents: bool(contents.structs), default=None)
         if best and len(chosen) > 1:
@@ -59,6 +69,8 @@ class SingleOp:
             message = f"this header suits {_listed(chosen[best])}, but not {_listed(others)}"
             findings = [finding for finding in findings if finding.soc not in others]
             findings.append(DIFFERS_BY_SOC.at(Location(self._op.source), message, op=self._op.type))
+        if best and not best.structs:
+            findings += self._left_out(chosen[best][0])
         faults = [*self._found, *self._project.faults()]
         if chosen:
             # A fault in a file that this op does not use is someone else's to fix.
@@ -76,6 +88,13 @@ class SingleOp:
         if op.folder is None:
             return {}, []
         return choose_contents(self._tree, self._project.job(op, self._name))
+
+    def _left_out(self, soc: str | None) -> list[Finding]:
+        registered = self.registered(soc)
+        if not (struct := next(iter(registered.definitions.values()), None)):
+            return []
+        message = f"{quoted(struct.name)} is not in the header: the kernel chooses its own struct"
+        return [LEFT_OUT.at(struct.location, message, op=self._op.type)]
 
     def _not_found(self) -> Finding:
         op = self._op

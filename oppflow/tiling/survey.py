@@ -41,14 +41,14 @@ def survey_folder(tree: Tree, search: Search) -> tuple[Survey, list[Finding]]:
     survey = Survey()
     for path in search.paths:
         try:
-            _survey_file(tree, path, search.macros, survey)
+            _survey_file(tree, path, search, survey)
         except InputError as error:
             survey.faults.append(error.finding)
     return survey, []
 
 
-def _survey_file(tree: Tree, path: str, macros: list[str], survey: Survey) -> None:
-    data = searchable(tree, path)
+def _survey_file(tree: Tree, path: str, search: Search, survey: Survey) -> None:
+    data, macros = searchable(tree, path), search.macros
     if "op_kernel/" not in path:
         if b"OP_ADD" in data:
             survey.ops |= dict.fromkeys(_added_ops(tree.text(path)), path)
@@ -58,11 +58,11 @@ def _survey_file(tree: Tree, path: str, macros: list[str], survey: Survey) -> No
     if not uses_macros and not _declares(data):
         return
     text = tree.text(path)
-    declared = read_declared(tree, path, text, uses_macros)
+    declared = read_declared(tree, path, text, uses_macros, search.paths)
     survey.faults += declared.faults
     if declared.definitions or declared.registrations:
         survey.declared.append(declared)
-    if _uses_foreign_structs(declared):
+    if declared.borrowed():
         survey.includes[path] = list(include_graph(tree, path))
     if not is_source_file(path):
         survey.macros |= dict.fromkeys(_declaring_macros(text, [BEGIN, REGISTER, *macros]), path)
@@ -87,9 +87,3 @@ def _declaring_macros(text: str, known: list[str]) -> list[str]:
         return []
     defines = _DEFINE.findall(blank_comments(text))
     return [name for name, body in defines if name not in known and any(k in body for k in known)]
-
-
-def _uses_foreign_structs(declared: Declared) -> bool:
-    used = {each.struct for each in declared.registrations if not each.fault}
-    used.update(member.type for struct in declared.definitions for member in struct.nested())
-    return not used <= {struct.name for struct in declared.definitions}

@@ -8,10 +8,22 @@ import re
 from functools import cache
 
 from oppflow.core.findings import Location
+from oppflow.cpp.calls import Library
+from oppflow.cpp.numbers import UINT64
+from oppflow.cpp.standard import GLOBALS
 from oppflow.tiling.model import Definition, Member
 
 SHORTER_IN_KERNELS = frozenset({"Conv3DBpFilterParams", "TConv3DBpFilterBasicBlockTiling"})
 """The kernel's copy of these lacks the four bytes of padding that end the host's."""
+
+_REDUCE, _BASE, _OPS = Library(), Library(), Library()
+_REDUCE.add(MAX_DIM=9)
+_BASE.add(ReduceOpTmpl=_REDUCE, BROADCAST_MAX_DIMS=UINT64.cast(8))
+_BASE.add(BROADCAST_MAX_DIMS_NUM=UINT64.cast(8))
+_OPS.add(Base=_BASE)
+CONSTANTS = Library(GLOBALS)
+"""The ranks from opbase's reduce and broadcast headers, which ops size their arrays with."""
+CONSTANTS.add(Ops=_OPS)
 
 # "Struct: type field field; type array[count]", continued on indented lines.
 _TABLE = """

@@ -50,6 +50,10 @@ def failure(text):
         ("return std::vector<int>{1}[1];", "index 1 is outside a container of 1"),
         ('return std::map<std::string, int>().at("k");', 'the map has no key "k"'),
         ('int n = "text";', "cannot convert std::string to int"),
+        (
+            "std::vector<int> a{1}, b = std::move(a); return a.size();",
+            "this std::vector<int> is used after std::move",
+        ),
         ("throw 1;", "the code throws an exception here"),
         ("auto p = new int;", '"new" is not supported'),
         ("int n = 1 int m;", 'expected ";", found "int"'),
@@ -88,6 +92,11 @@ def test_what_cannot_be_evaluated_is_reported_at_its_line(statement, message):
             "user-defined copying is not supported",
         ),
         (
+            "struct S { int n; S &operator=(const S &) { n = 2; return *this; } };",
+            "(S{} = S{}).n",
+            "user-defined copying is not supported",
+        ),
+        (
             "extern const int a; const int b = a; const int a = b;",
             "a",
             "this is defined in terms of itself",
@@ -98,6 +107,40 @@ def test_an_unsupported_declaration_matters_only_when_used(declaration, use, mes
     assert result_of(f"{declaration}\nint Result() {{ return 7; }}") == 7
     finding = failure(f"{declaration}\nint Result() {{ return {use}; }}")
     assert (finding.line, finding.message) == (1, message)
+
+
+@pytest.mark.parametrize(
+    ("overload", "use", "sign"),
+    [
+        ("int operator|(E a, E b) { return 9; }", "A | B", "|"),
+        ("using F = E; int operator-(F a) { return 9; }", "-A", "-"),
+        ("template <class T> bool operator<(T a, E b) { return false; }", "A < B", "<"),
+    ],
+)
+def test_an_enums_own_operator_is_not_taken_for_the_built_in_one(overload, use, sign):
+    finding = failure(f"enum E {{ A, B }}; {overload}\nint Result() {{ return {use}; }}")
+    message = f'"operator{sign}" is overloaded for E, which is not supported'
+    assert (finding.line, finding.message) == (2, message)
+
+
+def test_other_types_operators_leave_an_enum_alone():
+    text = """enum E { A, B };
+    struct S { S &operator=(const S &) = default; bool operator==(E) const { return false; } };
+    bool operator==(const S &, const S &) { return false; }
+    template <class T> bool operator==(const Box<T> &, const Box<T> &) { return false; }
+    int Result() { S a, b; a = b; return B == B; }"""
+    assert result_of(text) == 1
+
+
+def test_a_vector_can_be_refilled_after_a_move():
+    text = """int Result() {
+        std::vector<int> a{1, 2}, b = std::move(a);
+        a.assign(2, 0);
+        std::generate(a.begin(), a.end(), [n = 4]() mutable { return ++n; });
+        std::copy_n(b.begin(), 1, std::back_inserter(a));
+        return a[0] * 100 + a[1] * 10 + a.back();
+    }"""
+    assert result_of(text) == 561
 
 
 def test_functions_that_are_not_called_are_not_parsed():

@@ -76,6 +76,7 @@ def test_a_build_macro_that_changes_nothing_is_harmless(code):
         ("#ifdef WIDE\nn = 2;\n#endif", 2, "WIDE"),
         ("#if CORE == 220\nn = 2;\n#endif", 2, "CORE"),
         ("#ifdef A\n#if defined(B)\nn = 2;\n#endif\n#endif", 3, "B"),
+        ("int k = 0;\n#if A\nk++;\n#endif\n#if B\nk++;\n#endif\nn += k / 2;", 3, "A"),
         ("#if __has_include(<new.h>)\nn = 2;\n#endif", 2, "__has_include"),
     ],
 )

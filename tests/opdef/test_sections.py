@@ -187,3 +187,35 @@ def test_the_switches_of_op_build():
         "ascend310p": True,
     }
     assert sections["ascend950"]["jitCompile"] == {"flag": "static_false,dynamic_false"}
+
+
+def test_one_hccl_group_in_braces():
+    section = read(X + 'Attr("group").String(); MC2().HcclGroup({"group"});').section
+    assert section["mc2"] == {"ctx": "mc2_context_0"}
+
+
+def test_a_tensor_restated_twice_lies_where_it_was_last():
+    restate = '\nconfig.Input("x").DataType({{ge::DT_INT8}}); AICore().AddConfig("{}", config);'
+    socs = "OpAICoreConfig config;" + restate.format("ascend910b") + restate.format("ascend950")
+    entries = read(X, socs=socs).entries
+    lines = {entry.soc: entry.op().locate("input0").line for entry in entries}
+    assert lines == {"ascend910b": 4, "ascend950": 5}
+
+
+def test_the_early_spelling_of_a_cpu_config():
+    socs = """OpAICpuConfig config; config.DynamicFormatFlag(false).ExtendCfgInfo("a.b", "c");
+        this->AICpu().AddConfig("ascend910b", config);"""
+    assert read(X, socs=socs) == ([], [])
+
+
+@pytest.mark.parametrize(
+    "filler",
+    [
+        "static bool done = [] { types.push_back(ge::DT_INT8); return true; }();",
+        "struct Filler { Filler() { types.push_back(ge::DT_INT8); } }; static Filler filler;",
+    ],
+)
+def test_a_global_that_exists_for_its_side_effect(filler):
+    before = f"auto log = Absent(); std::vector<ge::DataType> types = {{ge::DT_FLOAT}}; {filler}"
+    section = read('Input("x").DataType(types);', before=before).section
+    assert section["input0"]["dtype"] == "float32,int8"

@@ -52,6 +52,12 @@ def test_a_soc_and_another_folder(tiling):
     assert (outcome.status, written) == (0, {"gen/scale_tiling_data.h": "Plain"})
 
 
+def test_says_when_a_registered_struct_is_left_out(tiling):
+    outcome, written = tiling({**BY_SOC, "op_kernel/scale.cpp": "REGISTER_TILING_DEFAULT(Plain);"})
+    assert (outcome.status, written) == (0, {"scale_tiling_data.h": "Plain"})
+    assert '"Data" is not in the header: the kernel chooses its own struct' in outcome.out
+
+
 def test_says_when_the_soc_matters(tiling):
     outcome, written = tiling(BY_SOC)
     assert (outcome.status, written) == (0, {"scale_tiling_data.h": "Data"})
@@ -64,7 +70,7 @@ def test_different_registered_structs_need_a_soc(tiling):
         files[f"op_host/{arch}/t.h"] = struct(arch.title(), "int x", register="Scale")
     outcome, written = tiling(files)
     assert (outcome.status, written) == (1, {})
-    assert "help: name the SoC" in outcome.out
+    assert "help: choose with --soc: ascend910b, ascend950" in outcome.out
     assert tiling(files, "--soc", "ascend950")[1] == {"scale_tiling_data.h": "Arch35"}
 
 

@@ -268,3 +268,65 @@ PIECES = [
 def test_any_jumble_gives_a_header_or_an_error(read, pieces):
     built = read(REGISTER + " ".join(pieces))
     assert built.headers or any(finding.fails for finding in built.findings)
+
+
+def test_a_header_may_rely_on_the_file_that_includes_it(read):
+    header = body("TILING_DATA_FIELD_DEF_ARR(int64_t, kRank, dims);")
+    user = 'constexpr int kRank = {};\n#include "scale_tiling.h"\n'.format
+    others = {"op_host/a.cpp": user(3), "op_host/unrelated.cpp": "constexpr int kRank = 5;"}
+    assert members(read(header, others).header, "Data") == ["int64_t dims[3]"]
+    assert read(header, {**others, "op_host/b.cpp": user(4)}).messages == [
+        f'{HOST}:2: cpp-unreadable: "kRank" differs between the files that include this one'
+    ]
+
+
+def test_an_include_can_hide_a_constant_of_an_outer_namespace(read):
+    data = struct("Data", "int64_t dims[kRank]", register="Scale")
+    text = f'#include "rank.h"\nconst int kRank = 5;\nnamespace optiling {{\n{data}}}'
+    others = {"op_host/rank.h": "namespace optiling { const int kRank = 2; }"}
+    assert members(read(text, others).header, "Data") == ["int64_t dims[2]"]
+
+
+def test_the_toolkits_ranks_yield_to_the_projects(read):
+    data = struct(
+        "Data", "int64_t a[ReduceOpTmpl::MAX_DIM]", "int64_t b[MAX_DIM]", register="Scale"
+    )
+    text = '#include "rank.h"\nusing namespace Ops::Base;\nusing namespace ReduceOpTmpl;\n'
+    text += f"namespace optiling {{\n{data}}}"
+    others = {"op_host/rank.h": "namespace optiling { const int MAX_DIM = 2; }"}
+    assert members(read(text, others).header, "Data") == ["int64_t a[9]", "int64_t b[2]"]
+
+
+def test_a_method_is_not_a_field(read):
+    text = body("TILING_DATA_FIELD_DEF(int64_t, n);\nint64_t twice() const { return 2 * n_; }")
+    assert members(read(text).header, "Data") == ["int64_t n"]
+
+
+def test_what_only_some_builds_declare_is_kept(read):
+    keyed = struct("Fast", "double y", register="Scale_10000000000000000001")
+    header = read(f"{struct('Data', 'double x')}{REGISTER}#ifdef FAST\n{keyed}#endif").header
+    assert (members(header, "Data"), members(header, "Fast")) == (["double x"], ["double y"])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"#ifdef WIDE\n{struct('Data', 'double x')}#else\n{body('')}#endif\n{REGISTER}",
+        f'#ifdef WIDE\n{struct("Data", "double x")}#else\n#include "old.h"\n#endif\n{REGISTER}',
+        f"#ifdef WIDE\nREGISTER_TILING_DATA_CLASS(Scale, Sound)\n#else\n{REGISTER}#endif\n",
+    ],
+)
+def test_a_choice_that_the_build_makes_fails_only_its_own_op(read, text):
+    sound = struct("Sound", "double x", register="Shift")
+    built = read(text + sound, {"op_host/old.h": struct("Data", "int x")})
+    message = 'the result depends on "WIDE", which only the build can set'
+    assert built.messages == [f"{HOST}:1: cpp-unreadable: {message}"]
+    assert list(built.headers) == ["any/shift_tiling_data.h"]
+
+
+def test_a_broken_struct_that_no_op_uses_is_a_warning(read):
+    built = read(struct("Old", "int x[kGone]") + struct("Data", "double x", register="Scale"))
+    assert built.messages == [
+        f'{HOST}:2: tiling-unused-struct-invalid: "Old" cannot be read: "kGone" is not declared'
+    ]
+    assert (built.findings[0].fails, len(built.headers)) == (False, 1)

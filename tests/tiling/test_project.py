@@ -343,3 +343,44 @@ def test_a_projects_own_struct_hides_the_toolkits_where_it_is_included(scale):
     user = struct("Data", "PadTiling pad", register="Scale")
     assert "sizeof(Data) == 8," in scale({**files, HOST: '#include "a.h"\n' + user}).header
     assert "sizeof(Data) == 104," in scale({**files, HOST: user}).header
+
+
+def test_a_flat_project_with_a_kernel_folder_for_each_op(project):
+    files = {}
+    for op, name in (("AddOne", "add_one"), ("Sub", "sub")):
+        files[f"op_host/{name}/{name}_host.cpp"] = f"OP_ADD({op});"
+        files[f"op_kernel/{name}/{name}_kernel.cpp"] = plain(f"{op}Data")
+    headers = build(project(files)).headers
+    assert {path: default_of(text) for path, text in headers.items()} == {
+        "any/add_one_tiling_data.h": "AddOneData",
+        "any/sub_tiling_data.h": "SubData",
+    }
+
+
+def test_ascend310p_prefers_arch20_and_borrows_arch22(scale):
+    def registering(arch):
+        return {f"nn/scale/op_host/{arch}/t.h": struct(arch.title(), "int x", register="Scale")}
+
+    socs = on("ascend310p", "ascend910b")
+    files = {HOST: REGISTERED, **registering("arch22")}
+    assert defaults(scale(files, socs)) == {"ascend310p": "Arch22", "ascend910b": "Arch22"}
+    files |= registering("arch20")
+    assert defaults(scale(files, socs)) == {"ascend310p": "Arch20", "ascend910b": "Arch22"}
+
+
+def test_the_soc_settles_the_macro_of_a_core(scale):
+    kernel = f"#ifdef __DAV_C310__\nREGISTER_TILING_DEFAULT(Plain);\n#endif\n{READS}"
+    built = scale({HOST: REGISTERED, KERNEL: kernel}, on("ascend910b", "ascend950"))
+    assert built.messages == []
+    assert defaults(built) == {"ascend910b": "HostData", "ascend950": "Plain"}
+
+
+def test_a_default_in_some_builds_leaves_the_host_the_others(scale):
+    kernel = READS + "#if DTYPE == 1\nREGISTER_TILING_DEFAULT(Plain);\n%s#endif\n"
+    built = scale({HOST: REGISTERED, KERNEL: kernel % ""})
+    assert [finding.rule for finding in built.findings] == ["tiling-default-undecided"]
+    assert members(*built.headers.values(), "HostData") == ["int64_t n"]
+
+    everywhere = kernel % "#else\nREGISTER_TILING_DEFAULT(Plain);\n"
+    header = scale({HOST: REGISTERED, KERNEL: everywhere}).header
+    assert (default_of(header), "HostData" in header) == ("Plain", False)
