@@ -71,7 +71,7 @@ def test_the_toolkits_table(toolkit):
 
 
 def test_no_false_errors(checkout):
-    # This experimental kernel does read tiling data that nothing registers.
+    # This experimental op is registered by a header of the main tree, outside its project.
     real = set() if checkout.is_main else {"ReduceStdV2"}
     assert [f for f in checkout.work.findings if f.fails and f.op not in real] == []
 
