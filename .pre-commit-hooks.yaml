@@ -1,9 +1,9 @@
 - id: oppflow-check
   name: oppflow check
-  description: Check the operators whose definitions, op-info or binary configs have changed.
+  description: Check the operators whose sources, op-info or binary configs have changed.
   entry: oppflow check
   language: python
-  files: (^|/)(op_host|op_kernel_aicpu|op_info_cfg[^/]*)/.*\.(cpp|h|ini|json)$
+  files: (^|/)(op_host|op_kernel|op_kernel_aicpu|op_info_cfg[^/]*)/.*\.(cpp|h|ini|json)$
   exclude: (^|/)(tests?|templates?)/|_runtime_kb\.json$
   # One process for all files, because it spreads the work over the cores itself.
   require_serial: true

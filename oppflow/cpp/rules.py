@@ -9,6 +9,6 @@ CPP_UNREADABLE = Rule(
     finds="C++ that is malformed, uses a construct that oppflow cannot evaluate, or gives a "
     "result that depends on a macro set by the build.",
     why="oppflow compiles nothing, and a guess could put wrong metadata into the package.",
-    fix="write it in plainer C++, or exclude the file",
+    fix="correct the line or write it in plainer C++, or exclude the file",
     fatal=True,
 )

@@ -98,3 +98,10 @@ ACLNN = Rule(
     why="op_build fails.",
     fix="change the definition, or write the API by hand and use ACLNNTYPE aclnn_exclude",
 )
+NO_OP = Rule(
+    "def-no-op",
+    Severity.WARNING,
+    finds="A `*_def.cpp` in `op_host/` that defines no op. It is an error if the file is empty.",
+    why="If it was cut short, or its class commented out, the package lacks the op.",
+    fix="restore the definition, or delete the file",
+)

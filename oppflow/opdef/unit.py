@@ -8,7 +8,7 @@ from functools import partial
 from msgspec import Struct
 from msgspec.structs import replace
 
-from oppflow.core.findings import Finding, InputError, Location, quoted
+from oppflow.core.findings import Finding, InputError, Location, Severity, quoted
 from oppflow.core.tree import Tree
 from oppflow.cpp.preprocessor import Source, whatever_the_build
 from oppflow.cpp.rules import CPP_UNREADABLE
@@ -16,7 +16,7 @@ from oppflow.opdef.model import Config
 from oppflow.opdef.outcome import Derived, Job, Outcome, Variant
 from oppflow.opdef.reader import Program
 from oppflow.opdef.recognise import mentioned_ops
-from oppflow.opdef.rules import FIELD_LOST, FOLLOW, IGNORED_CALL, NOT_COMPILED
+from oppflow.opdef.rules import FIELD_LOST, FOLLOW, IGNORED_CALL, NO_OP, NOT_COMPILED
 from oppflow.opdef.sections import Section, sections
 from oppflow.opdef.switches import aclnn_kind
 from oppflow.opinfo.convert import Options, entry_of
@@ -93,18 +93,21 @@ def _read(tree: Tree, job: Job, has_api: bool, source: Source) -> _Reading:
             ops.append(_Op(name, where, [], _with_missing(error.finding, source)))
     findings = list(program.unregistered())
     if not (ops or findings or program.configured) and _NAMED_AS_DEFINITION.search(job.path):
-        findings += _hidden_by_macro(program, source)
+        findings.append(_why_no_op(program, source, job.path, tree.text(job.path)))
     return _Reading(
         ops, [name for name in program.configured if name not in program.added], findings
     )
 
 
-def _hidden_by_macro(program: Program, source: Source) -> Iterator[Finding]:
+def _why_no_op(program: Program, source: Source, path: str, text: str) -> Finding:
     """A file named as a definition that seems to hold none may lack the header that writes it."""
     if source.missing and (calls := program.interpreter.macro_calls):
         call = calls[0][0]
         message = f"the macro {quoted(call.name)} is not declared, and may define an op"
-        yield _with_missing(CPP_UNREADABLE.at(source.tokens.locate(call.at), message), source)
+        return _with_missing(CPP_UNREADABLE.at(source.tokens.locate(call.at), message), source)
+    if not text.strip():
+        return NO_OP.at(Location(path), "the file is empty", severity=Severity.ERROR)
+    return NO_OP.at(Location(path), "the file defines no op")
 
 
 def _configs_elsewhere(tree: Tree, paths: Sequence[str], name: str) -> dict[str, Config]:

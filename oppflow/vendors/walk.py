@@ -41,8 +41,9 @@ LINK_LEAVES_ROOT = Rule(
 SPECIAL_FILE = Rule(
     "special-file",
     Severity.WARNING,
-    finds="A pipe, socket or device, a link that leads nowhere, or a name that is not UTF-8. "
-    "If it is named like an input, or is part of a built package, it is `unreadable` instead.",
+    finds="A pipe, socket or device, a link that leads nowhere or to a skipped folder, or a name "
+    "that is not UTF-8. If it is named like an input, or is part of a built package, it is "
+    "`unreadable` instead.",
     why="It is skipped, which may not be what its author meant.",
     fix="remove, rename or exclude it",
 )

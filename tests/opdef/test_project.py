@@ -140,7 +140,9 @@ def test_files_that_register_nothing():
         'not found among the includes: "family.h"'
     ]
     assert read_files({"csrc/ops_def.cpp": "#include <torch/all.h>\nLIBRARY(m) {}"}) == ([], [])
-    assert read_files({PATH: "int helper() { return 1; }"}) == ([], [])
+    assert read_files({PATH: "int helper() { return 1; }"}).messages == [
+        "0: warning[def-no-op]: the file defines no op"
+    ]
 
 
 @pytest.mark.parametrize(

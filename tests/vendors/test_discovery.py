@@ -222,3 +222,10 @@ def test_a_name_that_is_not_utf8_is_reported(build, project):
     result = build(root)
     assert result.status == 1
     assert "the name is not printable UTF-8" in result.out
+
+
+@pytest.mark.parametrize(("text", "status"), [("\n", 1), ("// OP_ADD(B);\n", 0)])
+def test_a_definition_that_has_lost_its_op_is_reported(build, project, out, text, status):
+    root = project({"a/op_host/a_def.cpp": definition("A"), "b/op_host/b_def.cpp": text})
+    assert build(root).status == status
+    assert rules_of(last_run(out)["vendors"][0]) == ["def-no-op"]
