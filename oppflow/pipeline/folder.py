@@ -9,9 +9,12 @@ import contextlib
 import os
 import shutil
 import time
+from collections.abc import Callable
+from functools import partial
+from typing import TypeVar
 
-from oppflow.pipeline.pool import Pool
-from oppflow.pipeline.staging import FOLDER_MODE, Wanted, Writes, keep_file, write_files
+from oppflow.pipeline.pool import Pool, WorkerDied
+from oppflow.pipeline.staging import FOLDER_MODE, Wanted, keep_files, write_files
 from oppflow.pipeline.stamps import Stamps, make_stamp
 from oppflow.vendors.walk import OUTPUT_MARKER
 
@@ -19,16 +22,19 @@ STAGE = f"{OUTPUT_MARKER}/staging"
 SPARE = f"{OUTPUT_MARKER}/spare"
 FILES_WORTH_A_SPARE = 2000
 
-_SECONDS_PER_WRITE = 50e-6
+_SECONDS_PER_FILE = 20e-6
+
+Item = TypeVar("Item")
 
 
 class Folder:
     """Paths start at the output folder, whose stamps `live` holds."""
 
-    def __init__(self, top: str, wanted: dict[str, Wanted], live: Stamps) -> None:
+    def __init__(self, top: str, wanted: dict[str, Wanted], live: Stamps, pool: Pool) -> None:
         self.top = top
         self.wanted = wanted
         self._live = live
+        self._pool = pool
         self._out, self._stage = live.root, f"{live.root}/{STAGE}"
         self._spare = f"{live.root}/{SPARE}/{top}"
         self._folders = _folders_of(wanted)
@@ -45,23 +51,16 @@ class Folder:
         """The files that publishing would replace or remove."""
         self.differs = bool(self.stale or self.surplus) or folders != self._folders
 
-    def stage(self, root: str, pool: Pool) -> None:
-        """`root` is where the sources of copies start."""
+    def stage(self, root: str) -> None:
         os.makedirs(os.path.dirname(f"{self._stage}/{self.top}"), exist_ok=True)
         if os.path.isdir(self._spare):
             os.rename(self._spare, f"{self._stage}/{self.top}")
         self._link(self.wanted.keys() - self.stale)
         writes = [(path, file) for path, file in self.wanted.items() if path in self.stale]
+        write = partial(write_files, root, self._stage)
         # Bytes that are held here are quicker to write than to send.
-        here = [write for write in writes if not write[1].output.source]
-        copies = [write for write in writes if write[1].output.source]
-        if pool.is_parallel and len(copies) * _SECONDS_PER_WRITE > pool.start_seconds:
-            size = -(-len(copies) // (pool.size * 2))
-            parts = [copies[start : start + size] for start in range(0, len(copies), size)]
-            list(pool.run(write_files, [Writes(root, self._stage, part) for part in parts]))
-        else:
-            here += copies
-        write_files(Writes(root, self._stage, here))
+        write([item for item in writes if not item[1].output.source])
+        self._spread(write, [item for item in writes if item[1].output.source])
 
     def settle(self) -> None:
         """After the swap: make the spare, and bring the stamps up to date."""
@@ -70,7 +69,7 @@ class Folder:
             del seen[path]
         _, self._entries = self._list()
         if len(self.wanted) >= FILES_WORTH_A_SPARE:
-            with contextlib.suppress(OSError):
+            with contextlib.suppress(OSError, WorkerDied):
                 self._link(self._entries.keys() & self.wanted.keys())
                 os.makedirs(os.path.dirname(self._spare), exist_ok=True)
                 os.rename(f"{self._stage}/{self.top}", self._spare)
@@ -123,9 +122,16 @@ class Folder:
                     missing.remove(path)
                 else:
                     os.unlink(entry)
-        for path in sorted(missing):
-            keep_file(f"{self._out}/{path}", f"{self._stage}/{path}")
         self._touched |= missing
+        self._spread(partial(keep_files, self._out, self._stage), sorted(missing))
+
+    def _spread(self, work: Callable[[list[Item]], None], items: list[Item]) -> None:
+        pool = self._pool
+        if pool.is_parallel and len(items) * _SECONDS_PER_FILE > pool.start_seconds:
+            size = -(-len(items) // (pool.size * 2))
+            list(pool.run(work, [items[at : at + size] for at in range(0, len(items), size)]))
+        else:
+            work(items)
 
 
 def _folders_of(files: dict[str, Wanted]) -> dict[str, int]:

@@ -30,13 +30,15 @@ class Pool:
 
     def __init__(self, jobs: int | None = None, dask: str | None = None) -> None:
         self.size = jobs or _usable_cores()
+        self.cores_lent: Callable[[], int] = lambda: 0
+        """How many of its cores something else is using at the moment."""
         self._dask = dask
         self._client: Any = None
         self._executor: Executor | None = None
 
     @property
     def is_parallel(self) -> bool:
-        return self.size > 1 or self._dask is not None
+        return self.size - self.cores_lent() > 1 or self._dask is not None
 
     @property
     def start_seconds(self) -> float:

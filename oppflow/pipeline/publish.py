@@ -63,7 +63,7 @@ class Publisher:
             ledger.files[self._archive] = Tag(None, None)
         try:
             for folder in changed:
-                folder.stage(inputs.root, self._pool)
+                folder.stage(inputs.root)
             archives = [self._archive] if self._stage_archive(archive, package) else []
             self._commit([folder.top for folder in changed] + archives, ledger, foreign)
             for folder in changed:
@@ -80,7 +80,7 @@ class Publisher:
         if os.path.islink(place := f"{self._out}/{top}") or os.path.isfile(place):
             raise OUTPUT_NOT_OURS.error(Location(place), "not a real folder")
         wanted = {p: Wanted.of(file, inputs) for p, file in files.items() if p.startswith(area)}
-        return Folder(top, wanted, self._live)
+        return Folder(top, wanted, self._live, self._pool)
 
     def _foreign(self, folder: Folder) -> list[str]:
         """Those of the files about to go that oppflow did not write."""

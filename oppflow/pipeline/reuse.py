@@ -52,6 +52,17 @@ class CachedWork(Work):
         self.tree = Tree(self.tree.root, paths)
 
     def map(self, unit: Unit[Job, Result], jobs: Mapping[str, Job]) -> dict[str, Result]:
+        outcomes = self._outcomes(unit, jobs)
+        results, decode = {}, decoders(unit)[1].decode
+        for name in jobs:
+            # Each is let go as it is decoded, or a large build would hold everything twice.
+            outcome = outcomes.pop(name)
+            self.findings += outcome.findings
+            if outcome.result is not None:
+                results[name] = decode(outcome.result)
+        return results
+
+    def _outcomes(self, unit: Unit[Job, Any], jobs: Mapping[str, Job]) -> dict[str, Outcome]:
         name = f"{unit.__module__.removeprefix('oppflow.')}.{unit.__name__}"
         self._calls[name] += 1
         name = f"{name}.{self._calls[name]}"
@@ -77,14 +88,7 @@ class CachedWork(Work):
             kept = {key: outcome for key, outcome in outcomes.items() if outcome.is_repeatable}
             self.is_repeatable &= len(kept) == len(outcomes)
             self._cache.store_table(name, kept, changed=[*stale, *removed])
-
-        results, decode = {}, decoders(unit)[1].decode
-        for job_name in jobs:
-            outcome = outcomes[job_name]
-            self.findings += outcome.findings
-            if outcome.result is not None:
-                results[job_name] = decode(outcome.result)
-        return results
+        return outcomes
 
     def once(
         self,

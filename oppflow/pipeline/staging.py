@@ -37,15 +37,10 @@ class Wanted(Struct, frozen=True, array_like=True, gc=False):
         return cls(output, content, PROGRAM_MODE if mode & 0o111 else FILE_MODE)
 
 
-class Writes(Struct, frozen=True):
-    root: str
-    stage: str
-    files: list[tuple[str, Wanted]]
-
-
-def write_files(writes: Writes) -> None:
-    for path, wanted in writes.files:
-        output, target = wanted.output, f"{writes.stage}/{path}"
+def write_files(root: str, stage: str, files: list[tuple[str, Wanted]]) -> None:
+    """`root` is where the sources of copies start."""
+    for path, wanted in files:
+        output, target = wanted.output, f"{stage}/{path}"
         if output.link is not None:
             os.symlink(output.link, target)
             continue
@@ -53,7 +48,7 @@ def write_files(writes: Writes) -> None:
         try:
             os.fchmod(descriptor, wanted.mode)
             written = xxh3_128()
-            for piece in _pieces(writes.root, output):
+            for piece in _pieces(root, output):
                 written.update(piece)
                 while piece:
                     piece = piece[os.write(descriptor, piece) :]
@@ -66,12 +61,13 @@ def write_files(writes: Writes) -> None:
             raise INPUT_CHANGED.error(Location(output.source or path), "changed during the build")
 
 
-def keep_file(live: str, staged: str) -> None:
-    """Carry an unchanged file over, with its modification time."""
-    try:
-        os.link(live, staged, follow_symlinks=False)
-    except OSError:
-        shutil.copy2(live, staged, follow_symlinks=False)
+def keep_files(out: str, stage: str, paths: list[str]) -> None:
+    """Carry unchanged files over, with their modification times."""
+    for path in paths:
+        try:
+            os.link(f"{out}/{path}", f"{stage}/{path}", follow_symlinks=False)
+        except OSError:
+            shutil.copy2(f"{out}/{path}", f"{stage}/{path}", follow_symlinks=False)
 
 
 def _pieces(root: str, output: Output) -> Iterator[bytes]:
@@ -83,8 +79,8 @@ def _pieces(root: str, output: Output) -> Iterator[bytes]:
     except FileNotFoundError:
         raise INPUT_CHANGED.error(Location(output.source), "vanished during the build") from None
     try:
-        first = os.read(descriptor, output.offset + _PIECE_BYTES)
-        yield first[: output.offset] + output.data + first[output.offset :]
+        piece = os.read(descriptor, output.offset + _PIECE_BYTES)
+        yield piece[: output.offset] + output.data + piece[output.offset :]
         while piece := os.read(descriptor, _PIECE_BYTES):
             yield piece
     finally:

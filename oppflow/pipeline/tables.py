@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 class Tables:
     def __init__(self, pool: Pool) -> None:
         self._pool = pool
+        self._is_ready = False
         self._helper: tuple[int, Connection] | None = None
 
     def prepare(self) -> None:
@@ -39,6 +40,7 @@ class Tables:
                 os._exit(0)
         theirs.close()
         self._helper = process, ours
+        self._pool.cores_lent = lambda: int(self._is_importing())
 
     def of(self, vendor: VendorRecord, cache: Cache) -> dict[str, bytes]:
         findings = [
@@ -60,11 +62,15 @@ class Tables:
             os.waitpid(process, 0)
             self._helper = None
 
+    def _is_importing(self) -> bool:
+        return bool(self._helper and not self._is_ready and not self._helper[1].poll())
+
     def _ask(self, vendor: VendorRecord) -> dict[str, bytes]:
         """Nothing, if there is no helper or it has died."""
         files: dict[str, bytes] = {}
         if self._helper:
             with contextlib.suppress(OSError, EOFError):
+                self._is_ready = self._is_ready or self._helper[1].recv()
                 self._helper[1].send(vendor)
                 files = self._helper[1].recv()
         return files
@@ -72,6 +78,9 @@ class Tables:
 
 def _serve(connection: "Connection") -> None:
     """Ends with `EOFError` when the build does, however that ends."""
+    # numpy's maths library would start a spinning thread on every core.
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"
     importlib.import_module("oppflow.reports.frames")
+    connection.send(True)
     while True:
         connection.send(vendor_files(connection.recv()))
