@@ -91,7 +91,7 @@ def test_a_signal_at_random_moments(scene, tmp_path, name, tries):
 
 
 def test_a_worker_that_dies(large_scene):
-    result = large_scene.run(*SABOTAGE, "SIGKILL", "worker", flags=["--jobs", "2"])
+    result = large_scene.run(*SABOTAGE, "SIGKILL", "worker", flags=["--jobs", "3"])
     assert result.returncode == 2
     assert "a worker process died" in result.stdout
     assert built(large_scene.out) == large_scene.old
@@ -100,7 +100,7 @@ def test_a_worker_that_dies(large_scene):
 
 def test_workers_do_not_outlive_a_killed_build(large_scene):
     # This returns only when no process holds the build's output pipes any more.
-    result = large_scene.run(*SABOTAGE, "SIGKILL", "parent", flags=["--jobs", "2"])
+    result = large_scene.run(*SABOTAGE, "SIGKILL", "parent", flags=["--jobs", "3"])
     assert result.returncode == -signal.SIGKILL
     assert built(large_scene.out) == large_scene.old
     large_scene.assert_recovers()
