@@ -10,6 +10,7 @@ from oppflow.cli.output import print_findings
 from oppflow.core.findings import Severity
 from oppflow.pipeline.baseline import Accepted, read_baseline, write_baseline
 from oppflow.pipeline.check import check
+from oppflow.reports.phrases import plural
 from oppflow.reports.terminal import shown_path
 
 
@@ -32,7 +33,7 @@ def run(args: Namespace) -> int:
     status = 0
     for result in results:
         status |= print_findings([f for f in result.findings if f.fatal], result.vendor.root)
-    count = f"{len(accepted):,} finding{'s' * (len(accepted) != 1)}"
+    count = plural(len(accepted), "finding")
     print(f"accepted {count} in {shown_path('', plan.baseline)}")
     if status:
         print("the errors above cannot be accepted, because they leave something unbuilt")

@@ -14,6 +14,7 @@ from oppflow.cli.options import add_selection, request_of
 from oppflow.cli.output import use_colour
 from oppflow.core.findings import Finding, Severity
 from oppflow.pipeline.check import Checked, check
+from oppflow.reports.phrases import plural
 from oppflow.reports.terminal import findings_text, shown_path
 
 _FINDINGS_SHOWN = 50
@@ -56,5 +57,5 @@ def _verdict(findings: list[Finding]) -> str:
         sum(finding.severity is severity and not finding.baselined for finding in findings)
         for severity in (Severity.ERROR, Severity.WARNING)
     )
-    counts = f"{errors:,} error{'s' * (errors != 1)}, {warnings:,} warning{'s' * (warnings != 1)}"
+    counts = f"{plural(errors, 'error')}, {plural(warnings, 'warning')}"
     return f"{'failed' if errors else 'passed'}: {counts}"

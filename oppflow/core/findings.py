@@ -1,10 +1,11 @@
 """Findings: what is wrong, where, and what to do about it."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from enum import StrEnum
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 
 class Severity(StrEnum):
@@ -75,6 +76,27 @@ class InputError(Exception):
 
 class UsageError(Exception):
     """The command cannot run at all, whatever the inputs hold: exit status 2."""
+
+
+def with_source_lines(
+    findings: Iterable[Finding], text_of: Callable[[str], str], width: int | None = None
+) -> list[Finding]:
+    """Give each finding the text of its line, if it lacks it and the file can be read."""
+    result = list(findings)
+    by_path: dict[str, list[int]] = {}
+    for index, finding in enumerate(result):
+        if finding.line and not finding.source:
+            by_path.setdefault(finding.path, []).append(index)
+    for path, indexes in by_path.items():
+        try:
+            lines = text_of(path).split("\n", max(result[index].line for index in indexes))
+        except InputError:
+            continue
+        for index in indexes:
+            if result[index].line <= len(lines):
+                source = lines[result[index].line - 1].strip()[:width]
+                result[index] = replace(result[index], source=source)
+    return result
 
 
 def quoted(text: object, limit: int = 80) -> str:

@@ -1,6 +1,5 @@
 """A vendor's files, as readers see them."""
 
-import os
 from collections.abc import Collection
 from functools import cached_property
 
@@ -18,16 +17,6 @@ class Tree:
     def __init__(self, root: str, paths: Collection[str]) -> None:
         self.root = root
         self._paths = paths
-
-    @classmethod
-    def scan(cls, root: str) -> "Tree":
-        """Every file under `root`, with none of discovery's filters."""
-        paths = [
-            os.path.normpath(os.path.join(os.path.relpath(folder, root), name))
-            for folder, _, names in os.walk(root)
-            for name in names
-        ]
-        return cls(root, sorted(paths))
 
     def read(self, path: str) -> bytes:
         """Raises `InputError` when the file cannot be read."""

@@ -55,6 +55,11 @@ FORMAT_ALIASES = {
 }
 """Further spellings in op-info files."""
 
+ANY_SOC = "any"
+"""Stands for the SoC where the sources name none."""
+CPU = "cpu"
+"""Stands for the SoC of CPU ops, which have none."""
+
 _SOC = re.compile(r"(?:ascend|kirin|hi|bs|as|mc|sd)x?\d[a-z0-9_]*")
 
 

@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator
 from msgspec.structs import replace
 
 from oppflow.core.findings import Finding
+from oppflow.core.types import CPU
 from oppflow.pipeline.plan import Scope
 from oppflow.reports.record import Change, LayoutRecord, VendorRecord
-from oppflow.vendors.installation import CPU
 
 
 def compared(now: VendorRecord, before: VendorRecord | None, scope: Scope) -> VendorRecord:

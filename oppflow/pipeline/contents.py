@@ -10,8 +10,9 @@ from oppflow.core.findings import Finding, InputError
 from oppflow.core.jsontext import JsonDocument
 from oppflow.core.outputs import Member, Output, join_members
 from oppflow.core.rules import UNREADABLE
+from oppflow.core.types import ANY_SOC
 from oppflow.pipeline.ledger import Tag
-from oppflow.pipeline.plan import ANY_SOC, Scope
+from oppflow.pipeline.plan import Scope
 from oppflow.pipeline.stamps import Stamps
 
 
@@ -68,7 +69,7 @@ def assemble(
     """The files to publish. Outside a narrowed run's scope, the published ones stand."""
 
     def is_built(op: str | None, soc: str | None) -> bool:
-        return not failures.cover(op, soc) and (not scope or scope.holds(op, soc))
+        return not failures.cover(op, soc) and scope.holds(op, soc)
 
     files = {
         path: file

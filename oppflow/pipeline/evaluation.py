@@ -4,9 +4,10 @@ import importlib
 import time
 from collections.abc import Callable
 
-from oppflow.core.findings import Finding, InputError, Location
+from oppflow.core.findings import Finding, InputError, Location, with_source_lines
 from oppflow.core.policy import graded
 from oppflow.core.tree import Tree
+from oppflow.core.types import CPU
 from oppflow.pipeline.cache import Cache
 from oppflow.pipeline.plan import Subject, Vendor
 from oppflow.pipeline.pool import Pool
@@ -14,9 +15,8 @@ from oppflow.pipeline.reuse import CachedWork, Progress, silently
 from oppflow.pipeline.stamps import Stamps
 from oppflow.pipeline.steps.discover import NO_INPUTS
 from oppflow.pipeline.steps.known import Known
-from oppflow.pipeline.units import with_source_lines
+from oppflow.pipeline.units import MAX_SOURCE_LINE
 from oppflow.reports.record import STEPS, StepRecord
-from oppflow.vendors.installation import CPU
 from oppflow.vendors.kinds import Kind
 
 _MAX_REASONS = 20
@@ -79,7 +79,7 @@ class Evaluation:
             message = "no op-info file, op definition, kernel or tiling data was found here"
             found.append(NO_INPUTS.at(Location(vendor.only[0] if vendor.only else "."), message))
         found = graded(found, vendor.profile, vendor.rules)
-        return with_source_lines(found, Tree(vendor.root, ()))
+        return with_source_lines(found, Tree(vendor.root, ()).text, MAX_SOURCE_LINE)
 
     def subjects(self) -> list[Subject]:
         """All that `--op` and `--soc` could select."""

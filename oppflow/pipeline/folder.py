@@ -11,9 +11,8 @@ import shutil
 import time
 from collections.abc import Callable
 from functools import partial
-from typing import TypeVar
 
-from oppflow.pipeline.pool import Pool, WorkerDied
+from oppflow.pipeline.pool import Item, Pool, WorkerDied
 from oppflow.pipeline.staging import FOLDER_MODE, Wanted, keep_files, write_files
 from oppflow.pipeline.stamps import Stamps, make_stamp
 from oppflow.vendors.walk import OUTPUT_MARKER
@@ -23,8 +22,6 @@ SPARE = f"{OUTPUT_MARKER}/spare"
 FILES_WORTH_A_SPARE = 2000
 
 _SECONDS_PER_FILE = 20e-6
-
-Item = TypeVar("Item")
 
 
 class Folder:
@@ -128,8 +125,7 @@ class Folder:
     def _spread(self, work: Callable[[list[Item]], None], items: list[Item]) -> None:
         pool = self._pool
         if pool.is_parallel and len(items) * _SECONDS_PER_FILE > pool.start_seconds:
-            size = -(-len(items) // (pool.size * 2))
-            list(pool.run(work, [items[at : at + size] for at in range(0, len(items), size)]))
+            list(pool.run(work, pool.split(items, per_worker=2)))
         else:
             work(items)
 

@@ -10,14 +10,11 @@ from msgspec.structs import replace
 from oppflow.core.files import is_file_name
 from oppflow.core.findings import Finding, Severity, UsageError, did_you_mean, quoted
 from oppflow.core.policy import Level, Profile
-from oppflow.core.types import snake_case
+from oppflow.core.types import ANY_SOC, CPU, snake_case
 from oppflow.kernels.codes import KeyFormat
 from oppflow.pipeline.config import DEFAULT_CONFIG, Config, VendorConfig, load_config
-from oppflow.vendors.installation import CPU
 from oppflow.vendors.lookup import Lookup, runtime_vendors, vendors_at
 from oppflow.vendors.naming import folder_name, vendor_name
-
-ANY_SOC = "any"
 
 Subject = tuple[str | None, str | None]
 """The op and the SoC that an entry, file or finding is about."""

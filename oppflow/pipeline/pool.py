@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from concurrent.futures import Executor
 
 Batch = TypeVar("Batch")
+Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _CLUSTER_SECONDS = 5
@@ -46,6 +47,11 @@ class Pool:
         if self._dask:
             return 0.0
         return 0.005 if self._executor else 0.03 if can_fork() else 0.3
+
+    def split(self, items: list[Item], per_worker: int) -> list[list[Item]]:
+        """Runs of neighbouring items, about `per_worker` for each worker."""
+        size = -(-len(items) // (self.size * per_worker))
+        return [items[start : start + size] for start in range(0, len(items), size)]
 
     def run(self, work: Callable[[Batch], Result], batches: Sequence[Batch]) -> Iterator[Result]:
         """The results, as they come."""

@@ -138,11 +138,8 @@ class CachedWork(Work):
             waiting.reverse()
             paths = "\n".join(self.paths)
             # Neighbours share headers, so a batch is a run of them.
-            size = -(-len(waiting) // (self._pool.size * _BATCHES_PER_WORKER))
-            batches = [
-                Batch(unit, self.tree.root, paths, dict(waiting[start : start + size]))
-                for start in range(0, len(waiting), size)
-            ]
+            runs = self._pool.split(waiting, _BATCHES_PER_WORKER)
+            batches = [Batch(unit, self.tree.root, paths, dict(run)) for run in runs]
             for encoded in self._pool.run(run_batch, batches):
                 yield msgpack.decode(encoded, type=Done)
 

@@ -1,16 +1,20 @@
 """Running units of work, and noting everything that each one asks about. Workers run this."""
 
 import time
-from collections import defaultdict
-from collections.abc import Iterable
 from functools import cache, lru_cache
 from typing import Any, get_args, get_type_hints
 
 from msgspec import Struct, msgpack
-from msgspec.structs import replace
 
 from oppflow.core.files import read_with_status
-from oppflow.core.findings import Finding, InputError, Location, Severity, printable
+from oppflow.core.findings import (
+    Finding,
+    InputError,
+    Location,
+    Severity,
+    printable,
+    with_source_lines,
+)
 from oppflow.core.outputs import digest
 from oppflow.core.rules import Rule
 from oppflow.core.tree import Tree
@@ -112,7 +116,7 @@ def run_jobs(unit: Unit[Any, Any], tree: Tree, jobs: dict[str, bytes]) -> Done:
         except Exception as error:  # One file must not stop its neighbours.
             message = printable(f"oppflow failed here: {error!r}"[:300])
             findings = [INTERNAL_ERROR.at(Location(name.partition("#")[0]), message)]
-        findings = with_source_lines(findings, recording)
+        findings = with_source_lines(findings, recording.text, MAX_SOURCE_LINE)
         asked = recording.reads, recording.lookups, recording.probes
         done.outcomes[name] = Outcome(digest(job), *asked, encoded, findings)
         done.stamps.update(recording.stamps)
@@ -124,24 +128,6 @@ def decoders(unit: Unit[Any, Any]) -> tuple[msgpack.Decoder[Any], msgpack.Decode
     """For a unit's job and its result, from its annotations."""
     _, job, returned = get_type_hints(unit).values()
     return msgpack.Decoder(job), msgpack.Decoder(get_args(returned)[0])
-
-
-def with_source_lines(findings: Iterable[Finding], tree: Tree) -> list[Finding]:
-    result = list(findings)
-    by_path = defaultdict(list)
-    for index, finding in enumerate(result):
-        if finding.line and not finding.source:
-            by_path[finding.path].append(index)
-    for path, indexes in by_path.items():
-        try:
-            lines = tree.text(path).split("\n", max(result[index].line for index in indexes))
-        except InputError:
-            continue
-        for index in indexes:
-            if result[index].line <= len(lines):
-                source = lines[result[index].line - 1].strip()[:MAX_SOURCE_LINE]
-                result[index] = replace(result[index], source=source)
-    return result
 
 
 @lru_cache(maxsize=1)

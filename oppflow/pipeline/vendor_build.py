@@ -10,18 +10,18 @@ from msgspec.structs import replace
 
 from oppflow.core.findings import Finding, InputError, Location, Severity, printable
 from oppflow.core.rules import Rule
+from oppflow.core.types import ANY_SOC, CPU
 from oppflow.pipeline.baseline import Accepted, with_baseline
 from oppflow.pipeline.cache import Cache
 from oppflow.pipeline.contents import Contents, Failures, assemble
 from oppflow.pipeline.ledger import Ledger
-from oppflow.pipeline.plan import ANY_SOC, Plan, Subject, Vendor
+from oppflow.pipeline.plan import Plan, Subject, Vendor
 from oppflow.pipeline.pool import Pool, WorkerDied
 from oppflow.pipeline.publish import Published, Publisher
 from oppflow.pipeline.reuse import Progress, silently
 from oppflow.pipeline.stamps import Stamp, Stamps
 from oppflow.pipeline.tables import Tables
 from oppflow.reports.record import STEPS, OpRecord, StepRecord, VendorRecord
-from oppflow.vendors.installation import CPU
 
 if TYPE_CHECKING:
     from oppflow.pipeline.evaluation import Evaluation

@@ -6,6 +6,7 @@ from functools import partial
 from urllib.parse import quote
 
 from oppflow.core.findings import Finding, Severity, printable
+from oppflow.core.types import CPU
 from oppflow.reports import phrases, tables
 from oppflow.reports.markup import Content, Html, joined, tag
 from oppflow.reports.phrases import plural
@@ -116,7 +117,7 @@ def _files_to_fix(vendor: VendorRecord) -> Content:
 def _contents(vendor: VendorRecord) -> str:
     counts = {
         "op": len({op.name for op in vendor.ops}),
-        "SoC": len({op.soc for op in vendor.ops} - {"cpu"}),
+        "SoC": len({op.soc for op in vendor.ops} - {CPU}),
         "kernel": vendor.kernels,
         "tiling header": vendor.headers,
     }

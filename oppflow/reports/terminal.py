@@ -70,11 +70,6 @@ def summary_text(record: RunRecord, report_path: str, *, colour: bool) -> str:
     return _text(paragraphs)
 
 
-def failure_message(record: RunRecord) -> str:
-    """One line that names the vendors that failed, with their counts."""
-    return phrases.verdict(record)
-
-
 def shown_path(root: str, path: str) -> str:
     """The path joined to `root`, or the way there from the current folder if that is shorter."""
     whole = root if root and path in ("", ".") else os.path.join(root, path)

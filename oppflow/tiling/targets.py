@@ -7,9 +7,8 @@ from itertools import chain, count
 from msgspec import Struct
 
 from oppflow.core.outputs import Output
+from oppflow.core.types import ANY_SOC
 from oppflow.tiling.header import Contents, file_name, render
-
-ANY_SOC = "any"
 
 _NOT_IN_NAMES = re.compile(r"[^A-Za-z0-9_-]")
 _MAX_NAME_LENGTH = 150

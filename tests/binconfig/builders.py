@@ -4,9 +4,9 @@ import json
 
 from oppflow.binconfig.project import check_configs
 from oppflow.core.findings import Location
-from oppflow.core.tree import Tree
 from oppflow.core.work import Work
 from oppflow.opinfo.model import Entry
+from tests.support import tree_of
 
 SOC = "ascend910b"
 FOLDER = f"image/blend/op_host/config/{SOC}"
@@ -64,7 +64,7 @@ def as_text(content):
 
 def run(root, entries=(), only=None, earlier=()):
     """The findings on the configs and key inis under `root`, and what the configs list."""
-    work = Work(Tree.scan(str(root)))
+    work = Work(tree_of(str(root)))
     work.findings += earlier
     paths = only or sorted(str(path.relative_to(root)) for path in root.rglob("*.*"))
     configs, key_inis = ([p for p in paths if p.lower().endswith(s)] for s in (".json", ".ini"))

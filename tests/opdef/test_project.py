@@ -6,7 +6,6 @@ import msgspec
 import pytest
 
 from oppflow.core.findings import Location
-from oppflow.core.tree import Tree
 from oppflow.core.work import Work
 from oppflow.opdef.outcome import Job, Outcome
 from oppflow.opdef.project import read_definitions, read_file
@@ -15,6 +14,7 @@ from oppflow.opdef.switches import Switches
 from oppflow.opinfo.convert import Options
 from tests.cpp.support import MemoryTree, mutated
 from tests.opdef.support import PATH, X, definition, read, read_files
+from tests.support import tree_of
 
 FAMILY = {
     "common/family.h": r"""
@@ -214,7 +214,7 @@ def test_every_upstream_definition_gives_what_op_build_gives(repository, corpus,
     expected = json.loads(
         lzma.decompress((corpus / f"op-defs/{repository}.op-info.json.xz").read_bytes())
     )
-    work = Work(Tree.scan(str(upstream / repository)))
+    work = Work(tree_of(str(upstream / repository)))
     wrong = []
     for op in expected["ops"]:
         entries = read_definitions(work, [op["source"]], [], Options())

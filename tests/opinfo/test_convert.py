@@ -2,10 +2,10 @@ import msgspec
 import pytest
 
 from oppflow.core.findings import Location
-from oppflow.core.tree import Tree
 from oppflow.opinfo.convert import Options, Source, convert_file, entry_of, member_of, merge
 from oppflow.opinfo.model import Entry, Op
 from tests.opinfo.samples import AI_CORE, CPU, convert, edited, output, parsed, report
+from tests.support import tree_of
 
 
 def test_the_bytes_of_the_output():
@@ -17,7 +17,7 @@ def test_the_bytes_of_the_output():
 
 
 def test_entries_summarise_their_ops_and_survive_the_cache(project):
-    tree = Tree.scan(str(project({"ops.ini": AI_CORE + CPU})))
+    tree = tree_of(str(project({"ops.ini": AI_CORE + CPU})))
     entries, _ = convert_file(tree, Source("ops.ini", "ascend310p", Options()))
     blend, tally = msgspec.msgpack.decode(msgspec.msgpack.encode(entries), type=list[Entry])
     assert (blend.soc, blend.is_cpu, blend.kernel_file) == ("ascend310p", False, "blend")

@@ -5,7 +5,8 @@ import pty
 import pytest
 
 from oppflow.cli.output import print_findings, use_colour
-from oppflow.reports.terminal import failure_message, findings_text, summary_text
+from oppflow.reports.phrases import verdict
+from oppflow.reports.terminal import findings_text, summary_text
 from tests.reports.records import finding, night, run, vendor
 
 
@@ -125,7 +126,7 @@ def test_the_failure_message_names_vendors_and_counts():
         vendor("b"),
         vendor("c", "failed", findings=[finding(new=True)]),
     )
-    assert failure_message(record) == "2 of 3 vendors failed: a (2 errors), c (1 error, 1 new)"
+    assert verdict(record) == "2 of 3 vendors failed: a (2 errors), c (1 error, 1 new)"
 
 
 def test_printing_reads_the_source_line_however_the_file_is_saved(project):

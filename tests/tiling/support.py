@@ -3,10 +3,9 @@
 import subprocess
 from typing import NamedTuple
 
-from oppflow.core.tree import Tree
 from oppflow.core.work import Work
 from oppflow.tiling.project import Target, headers_from_sources
-from tests.support import write_files
+from tests.support import tree_of, write_files
 
 GXX = ["g++", "-std=c++17", "-Wall", "-Wextra", "-Werror"]
 
@@ -29,7 +28,7 @@ class Built(NamedTuple):
 
 
 def build(root, targets=(), within=()):
-    tree = Tree.scan(str(root))
+    tree = tree_of(str(root))
     paths = sorted(str(p.relative_to(root)) for p in root.rglob("*") if p.suffix in (".h", ".cpp"))
     work = Work(tree)
     made = headers_from_sources(work, paths, [Target(*target) for target in targets], within)

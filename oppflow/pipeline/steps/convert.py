@@ -6,12 +6,12 @@ from msgspec.structs import replace
 
 from oppflow.core.findings import Finding, Location, Severity, did_you_mean, quoted
 from oppflow.core.rules import Rule
+from oppflow.core.types import CPU
 from oppflow.opinfo.convert import Options, Source, convert_file, member_of, merge
 from oppflow.opinfo.model import Entry
 from oppflow.opinfo.recognise import soc_of
 from oppflow.pipeline.reuse import CachedWork
 from oppflow.pipeline.steps.known import Known, tally
-from oppflow.vendors.installation import CPU
 from oppflow.vendors.kinds import Kind
 
 SOC_UNKNOWN = Rule(

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from oppflow.core.findings import Finding, Location
 from oppflow.core.outputs import Member, Output
-from oppflow.core.types import looks_like_soc
+from oppflow.core.types import ANY_SOC, looks_like_soc
 from oppflow.kernels.codes import LEGACY_NOTE
 from oppflow.kernels.listed import Declared
 from oppflow.pipeline.reuse import CachedWork
@@ -20,8 +20,6 @@ if TYPE_CHECKING:
     from oppflow.kernels.project import Kernels
 
 
-_NO_SOC = "any"
-"""Lets kernels of an unknown SoC be checked. They are not packaged."""
 _SHELF = re.compile(r"op_impl/ai_core/tbe/kernel/([^/]+/.+)/[^/]+")
 """CANN's own packages put a level, as in `ascend910b/ops_nn`, between a SoC and its op folders.
 
@@ -46,7 +44,8 @@ def run(known: Known, work: CachedWork) -> str:
             )
         if known.installed and (shelf := _SHELF.fullmatch(path)):
             soc = shelf[1]
-        folders.append(Folder(path, soc or _NO_SOC, names))
+        # Kernels of an unknown SoC are checked, but not packaged.
+        folders.append(Folder(path, soc or ANY_SOC, names))
     declared = [Declared(e.name, e.soc, e.kernel_file) for e in known.entries if not e.is_cpu]
     for place in sorted({folder.soc for folder in folders if "/" in folder.soc}):
         declared += [replace(op, soc=place) for op in declared if place.startswith(f"{op.soc}/")]
@@ -84,7 +83,7 @@ def _add_to_package(known: Known, kernels: "Kernels") -> None:
     changed = set(kernels.changed_socs)
     outputs = []
     for output in kernels.outputs:
-        if output.soc == _NO_SOC:
+        if output.soc == ANY_SOC:
             continue
         if not output.source:
             known.contents.configs[f"{top}/{output.path}"] = output.data
@@ -93,7 +92,7 @@ def _add_to_package(known: Known, kernels: "Kernels") -> None:
             output = replace(original, op=output.op, soc=output.soc)
         outputs.append(output)
     known.contents.add(top, _unshelved(outputs))
-    members = [member for member in kernels.members if member.soc != _NO_SOC]
+    members = [member for member in kernels.members if member.soc != ANY_SOC]
     for path in {member.path for member in members if member.soc in changed}:
         carried.pop(f"{top}/{path}", None)
     known.contents.add_members(top, _unshelved(members))

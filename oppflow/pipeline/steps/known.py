@@ -8,6 +8,7 @@ from oppflow.opinfo.model import Entry
 from oppflow.pipeline.contents import Contents
 from oppflow.pipeline.plan import Vendor
 from oppflow.pipeline.stamps import Stamps
+from oppflow.reports.phrases import plural
 from oppflow.reports.record import LayoutRecord
 from oppflow.vendors.inventory import Inventory
 from oppflow.vendors.walk import Listing
@@ -35,4 +36,4 @@ class Known(Struct):
 
 def tally(*counts: tuple[int, str]) -> str:
     """`tally((2, "op"), (0, "kernel"), (1, "header"))` is "2 ops, 1 header"."""
-    return ", ".join(f"{n:,} {noun}{'s' * (n != 1)}" for n, noun in counts if n)
+    return ", ".join(plural(count, noun) for count, noun in counts if count)

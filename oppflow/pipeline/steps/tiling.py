@@ -3,8 +3,8 @@
 import os
 from typing import TYPE_CHECKING
 
+from oppflow.core.types import ANY_SOC
 from oppflow.pipeline.config import TilingLibrary
-from oppflow.pipeline.plan import ANY_SOC
 from oppflow.pipeline.reuse import CachedWork
 from oppflow.pipeline.steps.discover import wanted_by
 from oppflow.pipeline.steps.known import Known, tally
