@@ -18,8 +18,8 @@ from typing import IO, Any, NoReturn
 import msgspec
 
 from oppflow.core.findings import UsageError, printable
-from oppflow.pipeline.pool import collect_rarely
 from oppflow.reports.record import RunRecord
+from oppflow.work.pool import collect_rarely
 
 Answer = RunRecord | str
 """What was built, or why the command could not run."""

@@ -11,8 +11,8 @@ from prefect.context import get_run_context
 
 from oppflow.core.files import TRANSIENT_ERRORS
 from oppflow.core.findings import printable
-from oppflow.pipeline.pool import WorkerDied
 from oppflow.tasks.watcher import watcher
+from oppflow.work.pool import WorkerDied
 
 P = ParamSpec("P")
 R = TypeVar("R")

@@ -6,11 +6,11 @@ from prefect import State, get_run_logger
 from prefect.states import Completed
 
 from oppflow.core.findings import printable
-from oppflow.pipeline.reuse import CachedWork
 from oppflow.pipeline.vendor_build import VendorBuild
 from oppflow.reports import phrases
 from oppflow.reports.record import StepRecord
 from oppflow.tasks.progress import shown_progress
+from oppflow.work.cached_work import CachedWork
 
 MAX_NAMED = 5
 

@@ -7,7 +7,7 @@ import msgspec
 import pytest
 
 from oppflow.pipeline.history import last_record
-from oppflow.pipeline.ledger import ledger_path
+from oppflow.publish.manifest import ledger_path
 from tests.samples import INI, OP_INFO, broken_ini, last_run, op_files
 from tests.support import REPOSITORY, write_files
 

@@ -15,7 +15,7 @@ from typing import NoReturn
 
 from oppflow.core import __version__
 from oppflow.core.findings import InputError, UsageError, printable
-from oppflow.pipeline.pool import collect_rarely
+from oppflow.work.pool import collect_rarely
 
 COMMANDS = {
     "build": "build every vendor's package, tiling headers and reports",

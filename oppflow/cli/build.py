@@ -10,7 +10,7 @@ from argparse import ArgumentParser, Namespace
 from oppflow.cli.options import add_selection, request_of
 from oppflow.cli.output import use_colour
 from oppflow.pipeline.build import build_directly, exit_status
-from oppflow.pipeline.destination import REPORT
+from oppflow.pipeline.output_folder import REPORT
 from oppflow.pipeline.plan import make_plan
 from oppflow.reports.terminal import findings_text, summary_text
 

@@ -7,14 +7,15 @@ from datetime import UTC, datetime
 
 from oppflow.core import __version__
 from oppflow.core.findings import Severity
-from oppflow.pipeline import changes, destination, history
+from oppflow.pipeline import history, output_folder
 from oppflow.pipeline.baseline import read_baseline
 from oppflow.pipeline.plan import Plan
-from oppflow.pipeline.pool import Pool
 from oppflow.pipeline.tables import Tables
 from oppflow.pipeline.vendor_build import BUILD_INTERRUPTED, Run, VendorBuild
+from oppflow.reports import changes
 from oppflow.reports.record import RunRecord, Shadowed, TrendPoint, VendorRecord
 from oppflow.vendors.installation import suppliers
+from oppflow.work.pool import Pool
 
 TREND_RUNS = 30
 
@@ -26,7 +27,7 @@ class Build:
 
     def __init__(self, plan: Plan, pool: Pool, tables: Tables) -> None:
         self.plan = plan
-        self.report_path = f"{plan.out}/{destination.REPORT}"
+        self.report_path = f"{plan.out}/{output_folder.REPORT}"
         self._started, self._clock = datetime.now(UTC), time.monotonic()
         self._last = history.last_record(plan.out)
         run_id, baseline = history.run_id(self._started), read_baseline(plan.baseline)
@@ -38,7 +39,7 @@ class Build:
     def opened(cls, plan: Plan, say: Say) -> Iterator["Build"]:
         """Locks the output folder. Leaving the block, in any way, ends the worker processes."""
         with (
-            destination.claimed(plan, say),
+            output_folder.claimed(plan, say),
             contextlib.closing(Pool(plan.jobs, plan.dask)) as pool,
             contextlib.closing(Tables(pool)) as tables,
         ):
@@ -50,17 +51,17 @@ class Build:
         built = {vendor.name: vendor.record for vendor in self.vendors}
         passed = all(record.status == "passed" for record in built.values())
         # After a failure, a vendor that seems gone may only be out of reach.
-        retired = destination.retire_vendors(plan, self._run.pool, self._run.id) if passed else []
-        destination.write_priority(plan)
+        retired = output_folder.retire_vendors(plan, self._run.pool, self._run.id) if passed else []
+        output_folder.write_priority(plan)
 
         before = {vendor.name: vendor for vendor in self._last.vendors} if self._last else {}
-        if plan.scope and passed:
+        if plan.selection and passed:
             # An op that has left the sources can still be named, to take it out of the package.
             earlier = [(op.name, op.soc) for n in built if n in before for op in before[n].ops]
-            plan.scope.confirm([*earlier, *(s for v in self.vendors for s in v.subjects)])
+            plan.selection.confirm([*earlier, *(s for v in self.vendors for s in v.subjects)])
         names = dict.fromkeys([vendor.name for vendor in plan.vendors] + list(before))
         vendors = [
-            changes.compared(built[name], before.get(name), plan.scope)
+            changes.compared(built[name], before.get(name), plan.selection)
             if name in built
             else changes.skipped(before[name])
             for name in names
@@ -72,20 +73,20 @@ class Build:
             started=started,
             seconds=round(time.monotonic() - self._clock, 2),
             oppflow_version=__version__,
-            socs=list(plan.scope.socs),
-            ops=list(plan.scope.ops),
+            socs=list(plan.selection.socs),
+            ops=list(plan.selection.ops),
             vendors=vendors,
             shadowed=_shadowed(vendors),
             trend=self._trend(vendors, started),
         )
-        destination.write_reports(record, plan, self._run.tables)
+        output_folder.write_reports(record, plan, self._run.tables)
         history.save_record(plan.out, record, plan.config.keep_runs)
         return record
 
     def _trend(self, vendors: list[VendorRecord], started: str) -> list[TrendPoint]:
         points = list(self._last.trend) if self._last else []
         for vendor in vendors:
-            if vendor.status != "skipped" and not self.plan.scope:
+            if vendor.status != "skipped" and not self.plan.selection:
                 counts = vendor.count(Severity.ERROR), vendor.count(Severity.WARNING)
                 points.append(
                     TrendPoint(self._run.id, started, vendor.name, vendor.status, *counts)

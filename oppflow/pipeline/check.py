@@ -11,15 +11,15 @@ from msgspec.structs import replace
 
 from oppflow.core.findings import Finding, UsageError
 from oppflow.pipeline.baseline import read_baseline, with_baseline
-from oppflow.pipeline.cache import Cache
-from oppflow.pipeline.evaluation import Evaluation
 from oppflow.pipeline.plan import Plan, Planner, Request, Vendor
-from oppflow.pipeline.pool import Pool
-from oppflow.pipeline.stamps import Stamps
 from oppflow.pipeline.steps.discover import NO_INPUTS
+from oppflow.pipeline.steps.runner import Evaluation
 from oppflow.vendors.inventory import is_build_folder
 from oppflow.vendors.naming import has_build_script
 from oppflow.vendors.walk import is_skipped
+from oppflow.work.cache import Cache
+from oppflow.work.file_state import Stamps
+from oppflow.work.pool import Pool
 
 _OP_FOLDERS = ("op_host", "op_kernel", "op_kernel_aicpu")
 _MAX_LEVELS_UP = 6
@@ -48,13 +48,13 @@ def check(request: Request, *, for_baseline: bool = False) -> tuple[Plan, list[C
             findings = [
                 finding
                 for finding in evaluation.findings()
-                if plan.scope.holds(finding.op, finding.soc)
+                if plan.selection.holds(finding.op, finding.soc)
                 and _concerns(finding, named.get(vendor.root))
             ]
             results.append(Checked(vendor, list(with_baseline(findings, vendor.name, baseline))))
-            subjects += evaluation.subjects() if plan.scope else []
+            subjects += evaluation.subjects() if plan.selection else []
     if not any(finding.fails for result in results for finding in result.findings):
-        plan.scope.confirm(subjects)
+        plan.selection.confirm(subjects)
     return plan, results
 
 

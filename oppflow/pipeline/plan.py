@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -10,14 +10,12 @@ from msgspec.structs import replace
 from oppflow.core.files import is_file_name
 from oppflow.core.findings import Finding, Severity, UsageError, did_you_mean, quoted
 from oppflow.core.policy import Level, Profile
-from oppflow.core.types import ANY_SOC, CPU, snake_case
+from oppflow.core.selection import Selection
 from oppflow.kernels.codes import KeyFormat
 from oppflow.pipeline.config import DEFAULT_CONFIG, Config, VendorConfig, load_config
 from oppflow.vendors.lookup import Lookup, runtime_vendors, vendors_at
 from oppflow.vendors.naming import folder_name, vendor_name
-
-Subject = tuple[str | None, str | None]
-"""The op and the SoC that an entry, file or finding is about."""
+from oppflow.work.cache import Cache
 
 
 class Request(Struct, frozen=True, kw_only=True):
@@ -37,37 +35,6 @@ class Request(Struct, frozen=True, kw_only=True):
     force: bool = False
     jobs: int | None = None
     dask: str | None = None
-
-
-class Scope(Struct, frozen=True):
-    """What a run is narrowed to. Empty means everything."""
-
-    socs: tuple[str, ...] = ()
-    ops: tuple[str, ...] = ()
-
-    def __bool__(self) -> bool:
-        return bool(self.socs or self.ops)
-
-    def holds(self, op: str | None, soc: str | None) -> bool:
-        """What belongs to no op or SoC in particular concerns them all."""
-        if self.socs and soc not in (*self.socs, None, ANY_SOC):
-            return False
-        return not self.ops or op is None or op in self.ops or snake_case(op) in self.ops
-
-    def confirm(self, subjects: Collection[Subject]) -> None:
-        """Raises `UsageError` for a name that selects nothing, which would pass for a success."""
-        ops = {name for op, _ in subjects if op for name in (op, snake_case(op))}
-        socs = {soc for _, soc in subjects if soc and soc != ANY_SOC}
-        # Where nothing is particular to a SoC, everything serves each of them.
-        for asked, names in ((self.ops, ops), (self.socs if socs - {CPU} else (), socs)):
-            if unknown := [name for name in asked if name not in names]:
-                hint = did_you_mean(unknown[0], names)
-                message = f"no vendor has anything for {', '.join(unknown)}"
-                raise UsageError(f"{message}; {hint}" if hint else message)
-        held = (op and self.holds(op, None if soc == CPU else soc) for op, soc in subjects)
-        if self.ops and not any(held):
-            both = f"{', '.join(self.ops)} on {', '.join(self.socs)}"
-            raise UsageError(f"no vendor has anything for {both}")
 
 
 class Vendor(Struct, frozen=True, kw_only=True):
@@ -96,7 +63,7 @@ class Plan(Struct, frozen=True, kw_only=True):
     selected: list[Vendor]
     origins: set[str]
     """Those all of whose vendors are in this run."""
-    scope: Scope
+    selection: Selection
     out: str
     baseline: str
     keep_going: bool
@@ -104,6 +71,9 @@ class Plan(Struct, frozen=True, kw_only=True):
     jobs: int | None
     dask: str | None
     config: Config
+
+    def cache(self, vendor: str) -> Cache:
+        return Cache(f"{self.out}/cache/{vendor}", self.force)
 
 
 class Planner:
@@ -133,7 +103,7 @@ class Planner:
             vendors=vendors,
             selected=[v for v in vendors if not request.vendors or v.name in request.vendors],
             origins=origins - {self._origin} if request.roots else origins,
-            scope=Scope(tuple(request.socs), tuple(request.ops)),
+            selection=Selection(tuple(request.socs), tuple(request.ops)),
             out=os.path.realpath(request.out) if request.out else self._resolve(config.out),
             baseline=os.path.abspath(request.baseline or self._resolve(config.baseline)),
             keep_going=request.keep_going or config.keep_going,

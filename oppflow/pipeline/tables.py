@@ -11,10 +11,10 @@ import signal
 import sys
 from typing import TYPE_CHECKING
 
-from oppflow.pipeline.cache import Cache
-from oppflow.pipeline.pool import Pool, can_fork
 from oppflow.reports.record import VendorRecord
 from oppflow.reports.tables import vendor_files
+from oppflow.work.cache import Cache
+from oppflow.work.pool import Pool, can_fork
 
 if TYPE_CHECKING:
     from multiprocessing.connection import Connection

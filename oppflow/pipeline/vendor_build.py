@@ -10,21 +10,21 @@ from msgspec.structs import replace
 
 from oppflow.core.findings import Finding, InputError, Location, Severity, printable
 from oppflow.core.rules import Rule
+from oppflow.core.selection import Subject
 from oppflow.core.types import ANY_SOC, CPU
 from oppflow.pipeline.baseline import Accepted, with_baseline
-from oppflow.pipeline.cache import Cache
-from oppflow.pipeline.contents import Contents, Failures, assemble
-from oppflow.pipeline.ledger import Ledger
-from oppflow.pipeline.plan import Plan, Subject, Vendor
-from oppflow.pipeline.pool import Pool, WorkerDied
-from oppflow.pipeline.publish import Published, Publisher
-from oppflow.pipeline.reuse import Progress, silently
-from oppflow.pipeline.stamps import Stamp, Stamps
+from oppflow.pipeline.plan import Plan, Vendor
 from oppflow.pipeline.tables import Tables
+from oppflow.publish.manifest import Ledger
+from oppflow.publish.publisher import Published, Publisher
+from oppflow.publish.selection import Contents, Failures, assemble
 from oppflow.reports.record import STEPS, OpRecord, StepRecord, VendorRecord
+from oppflow.work.cached_work import Progress, silently
+from oppflow.work.file_state import Stamp, Stamps
+from oppflow.work.pool import Pool, WorkerDied
 
 if TYPE_CHECKING:
-    from oppflow.pipeline.evaluation import Evaluation
+    from oppflow.pipeline.steps.runner import Evaluation
 
 BUILD_INTERRUPTED = Rule(
     "build-interrupted",
@@ -69,7 +69,7 @@ class VendorBuild:
         self._vendor = vendor
         self._run = run
         self._baseline = [entry for entry in run.baseline if entry.vendor == vendor.name]
-        self._cache = Cache.of(vendor.name, run.plan)
+        self._cache = run.plan.cache(vendor.name)
         self._done: dict[str, StepRecord] = {}
         self._evaluation: Evaluation | None = None
         self._unchanged: VendorRecord | None = None
@@ -120,7 +120,7 @@ class VendorBuild:
         uses_library = vendor.config.tiling_library is not None
         environment = [os.environ.get(name) for name in _LIBRARY_ENVIRONMENT if uses_library]
         self._settings = msgpack.encode(
-            (vendor, plan.scope, plan.keep_going, self._baseline, environment)
+            (vendor, plan.selection, plan.keep_going, self._baseline, environment)
         )
         last = self._cache.load("snapshot", _Snapshot, plan.out) or _Snapshot()
         self._inputs, self._live = Stamps(vendor.root, last.inputs), Stamps(plan.out, last.outputs)
@@ -133,7 +133,7 @@ class VendorBuild:
             self._unchanged, self.subjects = last.record, last.subjects
         else:
             self._run.tables.prepare()
-            from oppflow.pipeline.evaluation import Evaluation
+            from oppflow.pipeline.steps.runner import Evaluation
 
             self._inputs.restart()
             self._live.restart()
@@ -141,7 +141,7 @@ class VendorBuild:
 
     def _conclude(self, evaluation: "Evaluation") -> None:
         self.record = self._record_of(evaluation)
-        self.subjects = evaluation.subjects() if self._run.plan.scope else []
+        self.subjects = evaluation.subjects() if self._run.plan.selection else []
         try:
             done = self._write(evaluation.known.contents)
         except InputError as error:
@@ -154,7 +154,7 @@ class VendorBuild:
         self.record = replace(self.record, written=done.written, notes=self.record.notes + notes)
 
     def _record_of(self, evaluation: "Evaluation") -> VendorRecord:
-        known, holds = evaluation.known, self._run.plan.scope.holds
+        known, holds = evaluation.known, self._run.plan.selection.holds
         in_scope = (finding for finding in evaluation.findings() if holds(finding.op, finding.soc))
         findings = list(with_baseline(in_scope, self.name, self._baseline))
         return replace(
@@ -179,12 +179,14 @@ class VendorBuild:
             return Published()
         publisher = Publisher(self.name, self._live, self._run.pool, self._cache, self._run.id)
         failures = Failures(self.record.findings)
-        files, tags = assemble(contents, failures, plan.scope, publisher.ledger.files, self._live)
+        files, tags = assemble(
+            contents, failures, plan.selection, publisher.ledger.files, self._live
+        )
         if failed and not files:
             return Published()
         ledger = Ledger(origin=self._vendor.origin, files=tags)
         # A narrowed run removes nothing else that was published, so it keeps an archive current.
-        archive = self._vendor.archive or (bool(plan.scope) and publisher.has_archive)
+        archive = self._vendor.archive or (bool(plan.selection) and publisher.has_archive)
         done = publisher.publish(files, ledger, self._inputs, archive)
         self.record = replace(self.record, published=True, left_out=failures.names())
         return done

@@ -4,6 +4,7 @@ import importlib
 import re
 from collections.abc import Iterator
 from functools import cache
+from operator import itemgetter
 from pathlib import Path
 
 from oppflow.core.rules import DECLARED, Rule
@@ -20,6 +21,8 @@ AREAS = {
     "registry": "The torch_npu registry",
     "launch": "Launch plans",
     "pipeline": "Builds and packages",
+    "publish": "Builds and packages",
+    "work": "Builds and packages",
 }
 """Titles by package, in the manual's order. Any other package follows under its own name."""
 
@@ -31,7 +34,7 @@ _ABOVE_THE_LIBRARY = ("cli", "flows", "tasks")
 def rules_by_area() -> dict[str, list[Rule]]:
     """Rules under the title of their area, each area sorted by name."""
     areas: dict[str, list[Rule]] = {title: [] for title in AREAS.values()}
-    for package, name in sorted(_declarations()):
+    for package, name in sorted(_declarations(), key=itemgetter(1)):
         areas.setdefault(AREAS.get(package, package), []).append(DECLARED[name])
     return {title: rules for title, rules in areas.items() if rules}
 

@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 
-from oppflow.pipeline import folder
+from oppflow.publish import staged_folder
 from tests.samples import (
     INI,
     OP_INFO,
@@ -73,7 +73,7 @@ def test_random_edits_give_what_a_fresh_build_gives(
     oppflow, project, tmp_path, out, seed, monkeypatch
 ):
     if seed % 2:
-        monkeypatch.setattr(folder, "FILES_WORTH_A_SPARE", 1)
+        monkeypatch.setattr(staged_folder, "FILES_WORTH_A_SPARE", 1)
     chance = random.Random(seed)
     root = project({path: versions[0] for path, versions in VERSIONS.items()})
     write_files(root, {f"{INI}steady.ini": ini("Steady")})

@@ -10,9 +10,9 @@ from oppflow.core.types import CPU
 from oppflow.opinfo.convert import Options, Source, convert_file, member_of, merge
 from oppflow.opinfo.model import Entry
 from oppflow.opinfo.recognise import soc_of
-from oppflow.pipeline.reuse import CachedWork
-from oppflow.pipeline.steps.known import Known, tally
+from oppflow.pipeline.steps.state import Known, tally
 from oppflow.vendors.kinds import Kind
+from oppflow.work.cached_work import CachedWork
 
 SOC_UNKNOWN = Rule(
     "soc-unknown",

@@ -7,12 +7,12 @@ from oppflow.core.findings import Location, Severity
 from oppflow.core.outputs import Output
 from oppflow.core.rules import Rule
 from oppflow.pipeline.plan import Vendor
-from oppflow.pipeline.reuse import CachedWork
-from oppflow.pipeline.steps.known import Known, tally
+from oppflow.pipeline.steps.state import Known, tally
 from oppflow.vendors.inventory import take_inventory
 from oppflow.vendors.kinds import Kind
 from oppflow.vendors.naming import is_installed
 from oppflow.vendors.walk import OUTPUT_MARKER, matcher, walk
+from oppflow.work.cached_work import CachedWork
 
 NO_INPUTS = Rule(
     "no-inputs",

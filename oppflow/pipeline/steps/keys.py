@@ -11,10 +11,10 @@ from oppflow.core.outputs import Member, Output
 from oppflow.core.types import ANY_SOC, looks_like_soc
 from oppflow.kernels.codes import LEGACY_NOTE
 from oppflow.kernels.listed import Declared
-from oppflow.pipeline.reuse import CachedWork
 from oppflow.pipeline.steps.convert import SOC_UNKNOWN
-from oppflow.pipeline.steps.known import Known, tally
+from oppflow.pipeline.steps.state import Known, tally
 from oppflow.vendors.kinds import Kind
+from oppflow.work.cached_work import CachedWork
 
 if TYPE_CHECKING:
     from oppflow.kernels.project import Kernels

@@ -2,9 +2,9 @@
 
 from oppflow.launch.project import check_launches
 from oppflow.launch.settings import LaunchSettings
-from oppflow.pipeline.reuse import CachedWork
-from oppflow.pipeline.steps.known import Known, tally
+from oppflow.pipeline.steps.state import Known, tally
 from oppflow.vendors.kinds import Kind
+from oppflow.work.cached_work import CachedWork
 
 
 def run(known: Known, work: CachedWork) -> str:

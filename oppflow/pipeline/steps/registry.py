@@ -2,9 +2,9 @@
 
 import os
 
-from oppflow.pipeline.reuse import CachedWork
-from oppflow.pipeline.steps.known import Known, tally
+from oppflow.pipeline.steps.state import Known, tally
 from oppflow.registry.project import build_registry
+from oppflow.work.cached_work import CachedWork
 
 
 def run(known: Known, work: CachedWork) -> str:

@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING
 
 from oppflow.core.types import ANY_SOC
 from oppflow.pipeline.config import TilingLibrary
-from oppflow.pipeline.reuse import CachedWork
 from oppflow.pipeline.steps.discover import wanted_by
-from oppflow.pipeline.steps.known import Known, tally
+from oppflow.pipeline.steps.state import Known, tally
 from oppflow.reports.record import LayoutRecord
+from oppflow.work.cached_work import CachedWork
 
 if TYPE_CHECKING:
     from oppflow.tiling.project import Headers, Target

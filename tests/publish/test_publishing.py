@@ -8,7 +8,7 @@ import tarfile
 
 import pytest
 
-from oppflow.pipeline import swap
+from oppflow.publish import swap
 from tests.samples import (
     INI,
     KERNELS,

@@ -8,19 +8,19 @@ from collections.abc import Callable, Iterator
 
 from oppflow.core.files import without_waiting, write_atomically
 from oppflow.core.findings import UsageError
-from oppflow.pipeline.cache import Cache
-from oppflow.pipeline.ledger import Ledger, published_vendors
 from oppflow.pipeline.plan import Plan
-from oppflow.pipeline.pool import Pool
-from oppflow.pipeline.publish import Publisher, recover
-from oppflow.pipeline.staging import FILE_MODE
-from oppflow.pipeline.stamps import Stamps
 from oppflow.pipeline.tables import Tables
+from oppflow.publish.manifest import Ledger, published_vendors
+from oppflow.publish.publisher import Publisher, recover
+from oppflow.publish.write import FILE_MODE
 from oppflow.reports import html
 from oppflow.reports.record import RunRecord
 from oppflow.reports.tables import FILE_NAMES
 from oppflow.vendors.priority import priority_bytes, read_priority
 from oppflow.vendors.walk import OUTPUT_FOLDERS, OUTPUT_MARKER
+from oppflow.work.cache import Cache
+from oppflow.work.file_state import Stamps
+from oppflow.work.pool import Pool
 
 REPORT = "reports/index.html"
 
@@ -55,7 +55,7 @@ def retire_vendors(plan: Plan, pool: Pool, run_id: str) -> list[str]:
     for name in sorted(set(published_vendors(plan.out)) - {vendor.name for vendor in plan.vendors}):
         live = Stamps(plan.out)
         publisher = Publisher(name, live, pool, Cache(None), run_id)
-        if publisher.ledger.origin in plan.origins and not plan.scope:
+        if publisher.ledger.origin in plan.origins and not plan.selection:
             publisher.publish({}, Ledger(), live, archive=False)
             _write_tables(f"{plan.out}/reports/{name}", {})
             retired.append(name)
@@ -90,7 +90,7 @@ def write_priority(plan: Plan) -> None:
 
 def write_reports(record: RunRecord, plan: Plan, tables: Tables) -> None:
     for vendor in record.vendors:
-        files = tables.of(vendor, Cache.of(vendor.name, plan))
+        files = tables.of(vendor, plan.cache(vendor.name))
         _write_tables(f"{plan.out}/reports/{vendor.name}", files)
     write_atomically(f"{plan.out}/{REPORT}", html.page(record))
 

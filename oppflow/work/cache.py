@@ -12,7 +12,6 @@ from xxhash import xxh3_64_intdigest, xxh3_128
 
 import oppflow
 from oppflow.core.files import write_atomically
-from oppflow.pipeline.plan import Plan
 
 Value = TypeVar("Value")
 
@@ -30,10 +29,6 @@ class Cache:
     def __init__(self, folder: str | None, force: bool = False) -> None:
         self._folder = folder
         self._force = force
-
-    @classmethod
-    def of(cls, vendor: str, plan: Plan) -> "Cache":
-        return cls(f"{plan.out}/cache/{vendor}", plan.force)
 
     def load(self, name: str, kind: type[Value], key: Any = None) -> Value | None:
         path = f"{self._folder}/{name}.msgpack"

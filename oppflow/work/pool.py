@@ -101,7 +101,7 @@ class Pool:
             import distributed
         except ImportError:
             raise UsageError('a Dask cluster needs the "dask" extra of oppflow') from None
-        from oppflow.pipeline.cache import code_digest
+        from oppflow.work.cache import code_digest
 
         connect: Any = distributed.Client
         try:

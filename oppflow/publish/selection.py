@@ -10,10 +10,10 @@ from oppflow.core.findings import Finding, InputError
 from oppflow.core.jsontext import JsonDocument
 from oppflow.core.outputs import Member, Output, join_members
 from oppflow.core.rules import UNREADABLE
+from oppflow.core.selection import Selection
 from oppflow.core.types import ANY_SOC
-from oppflow.pipeline.ledger import Tag
-from oppflow.pipeline.plan import Scope
-from oppflow.pipeline.stamps import Stamps
+from oppflow.publish.manifest import Tag
+from oppflow.work.file_state import Stamps
 
 
 class Contents(Struct):
@@ -64,12 +64,16 @@ class Failures:
 
 
 def assemble(
-    contents: Contents, failures: Failures, scope: Scope, published: dict[str, Tag], live: Stamps
+    contents: Contents,
+    failures: Failures,
+    selection: Selection,
+    published: dict[str, Tag],
+    live: Stamps,
 ) -> tuple[dict[str, Output], dict[str, Tag]]:
     """The files to publish. Outside a narrowed run's scope, the published ones stand."""
 
     def is_built(op: str | None, soc: str | None) -> bool:
-        return not failures.cover(op, soc) and scope.holds(op, soc)
+        return not failures.cover(op, soc) and selection.holds(op, soc)
 
     files = {
         path: file
@@ -77,14 +81,14 @@ def assemble(
         if is_built(file.op, file.soc) and (path in contents.members or not failures.spoil(file))
     }
     shared = {path: members[0].soc for path, members in contents.members.items()}
-    if scope:
+    if selection:
         for path, tag in published.items():
             if tag.shared:
                 shared.setdefault(path, tag.soc)
-            elif not scope.holds(tag.op, tag.soc) and (content := live.of(path)[1]):
+            elif not selection.holds(tag.op, tag.soc) and (content := live.of(path)[1]):
                 files[path] = Output(path, content, op=tag.op, soc=tag.soc)
-    if scope or failures:
-        from oppflow.pipeline.kernel_configs import mend_configs
+    if selection or failures:
+        from oppflow.publish.kernel_configs import mend_configs
 
         mend_configs(files, contents.files | published, contents.configs, is_built, live.root)
     tags = {path: Tag(file.op, file.soc) for path, file in files.items()}
@@ -93,9 +97,9 @@ def assemble(
         members = contents.members.get(path, [])
         texts = {member.op: member.text for member in members}
         chosen = {op: text for op, text in texts.items() if is_built(op, soc)}
-        if scope and path in published:
+        if selection and path in published:
             earlier = _members_of(f"{live.root}/{path}")
-            chosen |= {op: text for op, text in earlier.items() if not scope.holds(op, soc)}
+            chosen |= {op: text for op, text in earlier.items() if not selection.holds(op, soc)}
         if not chosen:
             files.pop(path, None)
             tags.pop(path, None)

@@ -9,13 +9,13 @@ from msgspec import Struct
 from oppflow.core.findings import Location, Severity, quoted
 from oppflow.core.outputs import Output
 from oppflow.core.rules import Rule
-from oppflow.pipeline.cache import Cache
-from oppflow.pipeline.folder import STAGE, Folder
-from oppflow.pipeline.ledger import Ledger, Tag, ledger_path, read_ledger, write_ledger
-from oppflow.pipeline.pool import Pool
-from oppflow.pipeline.staging import Wanted
-from oppflow.pipeline.stamps import Stamps
-from oppflow.pipeline.swap import restore, swap_in, uninterrupted
+from oppflow.publish.manifest import Ledger, Tag, ledger_path, read_ledger, write_ledger
+from oppflow.publish.staged_folder import STAGE, Folder
+from oppflow.publish.swap import restore, swap_in, uninterrupted
+from oppflow.publish.write import Wanted
+from oppflow.work.cache import Cache
+from oppflow.work.file_state import Stamps
+from oppflow.work.pool import Pool
 
 AREAS = ("tiling", "registry", "vendors")
 """The folders of the output folder in which each vendor has one of its own."""
@@ -99,7 +99,7 @@ class Publisher:
         key = sorted((path, file.digest, file.mode) for path, file in package.wanted.items())
         if current and current == self._cache.load("archive", bytes, key):
             return False
-        from oppflow.pipeline.archive import write_archive
+        from oppflow.publish.archive import write_archive
 
         os.makedirs(f"{self._stage}/packages")
         folder = f"{self._stage if package.differs else self._out}/{package.top}"

@@ -12,10 +12,10 @@ from oppflow.core.outputs import digest
 from oppflow.core.rules import INPUT_CHANGED
 from oppflow.core.tree import Tree
 from oppflow.core.work import Job, Result, Unit, Work
-from oppflow.pipeline.cache import Cache
-from oppflow.pipeline.pool import Pool
-from oppflow.pipeline.stamps import Stamp, Stamps
-from oppflow.pipeline.units import Batch, Done, Outcome, decoders, run_batch, run_jobs
+from oppflow.work.cache import Cache
+from oppflow.work.file_state import Stamp, Stamps
+from oppflow.work.pool import Pool
+from oppflow.work.worker import Batch, Done, Outcome, decoders, run_batch, run_jobs
 
 Progress = Callable[[int, int], None]
 """Told how many units are done, of how many."""

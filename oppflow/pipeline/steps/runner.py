@@ -6,18 +6,19 @@ from collections.abc import Callable
 
 from oppflow.core.findings import Finding, InputError, Location, with_source_lines
 from oppflow.core.policy import graded
+from oppflow.core.selection import Subject
 from oppflow.core.tree import Tree
 from oppflow.core.types import CPU
-from oppflow.pipeline.cache import Cache
-from oppflow.pipeline.plan import Subject, Vendor
-from oppflow.pipeline.pool import Pool
-from oppflow.pipeline.reuse import CachedWork, Progress, silently
-from oppflow.pipeline.stamps import Stamps
+from oppflow.pipeline.plan import Vendor
 from oppflow.pipeline.steps.discover import NO_INPUTS
-from oppflow.pipeline.steps.known import Known
-from oppflow.pipeline.units import MAX_SOURCE_LINE
+from oppflow.pipeline.steps.state import Known
 from oppflow.reports.record import STEPS, StepRecord
 from oppflow.vendors.kinds import Kind
+from oppflow.work.cache import Cache
+from oppflow.work.cached_work import CachedWork, Progress, silently
+from oppflow.work.file_state import Stamps
+from oppflow.work.pool import Pool
+from oppflow.work.worker import MAX_SOURCE_LINE
 
 _MAX_REASONS = 20
 _MAX_NAMES = 20

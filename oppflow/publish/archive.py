@@ -7,7 +7,7 @@ import os
 import tarfile
 from pathlib import Path
 
-from oppflow.pipeline.staging import FILE_MODE
+from oppflow.publish.write import FILE_MODE
 
 
 def write_archive(package: str, target: str) -> None:

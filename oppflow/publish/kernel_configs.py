@@ -9,7 +9,7 @@ from typing import Any
 from oppflow.core.files import read_bytes
 from oppflow.core.findings import InputError
 from oppflow.core.outputs import Output
-from oppflow.pipeline.ledger import Tag
+from oppflow.publish.manifest import Tag
 
 _KERNEL = re.compile(r"(.+?/op_impl/ai_core/tbe/kernel)/(?!config/)(.+)/[^/]+")
 

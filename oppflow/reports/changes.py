@@ -6,12 +6,12 @@ from collections.abc import Iterable, Iterator
 from msgspec.structs import replace
 
 from oppflow.core.findings import Finding
+from oppflow.core.selection import Selection
 from oppflow.core.types import CPU
-from oppflow.pipeline.plan import Scope
 from oppflow.reports.record import Change, LayoutRecord, VendorRecord
 
 
-def compared(now: VendorRecord, before: VendorRecord | None, scope: Scope) -> VendorRecord:
+def compared(now: VendorRecord, before: VendorRecord | None, selection: Selection) -> VendorRecord:
     """Mark new findings, and list the fixed ones and the other changes.
 
     What this run did not look at, or could not read, is neither fixed nor gone.
@@ -22,7 +22,7 @@ def compared(now: VendorRecord, before: VendorRecord | None, scope: Scope) -> Ve
     unread_paths, unread_ops = {f.path for f in fatal}, {f.op for f in fatal if f.op}
 
     def was_skipped(op: str | None, soc: str | None) -> bool:
-        return "." in unread_paths or not scope.holds(op, None if soc == CPU else soc)
+        return "." in unread_paths or not selection.holds(op, None if soc == CPU else soc)
 
     def is_hidden(finding: Finding) -> bool:
         was_unread = finding.path in unread_paths or finding.op in unread_ops

@@ -19,7 +19,7 @@ from oppflow.core.outputs import digest
 from oppflow.core.rules import Rule
 from oppflow.core.tree import Tree
 from oppflow.core.work import Unit
-from oppflow.pipeline.stamps import Stamp, make_stamp
+from oppflow.work.file_state import Stamp, make_stamp
 
 MAX_SOURCE_LINE = 200
 

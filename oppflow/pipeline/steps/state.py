@@ -5,13 +5,13 @@ from msgspec import Struct, field
 from oppflow.core.outputs import Output
 from oppflow.kernels.listed import Listed
 from oppflow.opinfo.model import Entry
-from oppflow.pipeline.contents import Contents
 from oppflow.pipeline.plan import Vendor
-from oppflow.pipeline.stamps import Stamps
+from oppflow.publish.selection import Contents
 from oppflow.reports.phrases import plural
 from oppflow.reports.record import LayoutRecord
 from oppflow.vendors.inventory import Inventory
 from oppflow.vendors.walk import Listing
+from oppflow.work.file_state import Stamps
 
 
 class Known(Struct):

@@ -1,0 +1,1 @@
+"""Putting a vendor's files in place, all or nothing."""

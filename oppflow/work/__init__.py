@@ -1,0 +1,1 @@
+"""Doing no work twice: the cache, the state of files, and worker processes."""
