@@ -1,6 +1,6 @@
 """Reading C++ without a compiler.
 
-Text goes through `lexer` and `preprocessor` to tokens, through `parser` to `syntax`, and through
-`interpreter` to `values`. `standard` is the library that programs see; `calls.Library` and
-`calls.NativeType` let a reader add its own. `constants` is the short way to one integer.
+Text goes through `lexer` and `preprocess` to tokens, through `parse` to syntax, and through
+`evaluate` to the values of `runtime`. `runtime.calls` lets a reader add its own library.
+`constants` is the short way to one integer.
 """

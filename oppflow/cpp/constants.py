@@ -8,10 +8,10 @@ from functools import cache, partial
 from oppflow.core.findings import InputError, Location, quoted
 from oppflow.core.tree import Tree
 from oppflow.cpp.context import Fault
-from oppflow.cpp.declarations import namespace as opened
-from oppflow.cpp.interpreter import Interpreter
+from oppflow.cpp.evaluate.declarations import namespace as opened
+from oppflow.cpp.evaluate.interpreter import Interpreter
 from oppflow.cpp.lexer import split
-from oppflow.cpp.preprocessor import (
+from oppflow.cpp.preprocess.preprocessor import (
     Follow,
     Guess,
     Source,
@@ -21,9 +21,9 @@ from oppflow.cpp.preprocessor import (
     readings,
 )
 from oppflow.cpp.rules import CPP_UNREADABLE
-from oppflow.cpp.scope import Scope
-from oppflow.cpp.standard import GLOBALS
-from oppflow.cpp.values import type_of
+from oppflow.cpp.runtime.scope import Scope
+from oppflow.cpp.runtime.standard import GLOBALS
+from oppflow.cpp.runtime.values import type_of
 
 _PLAIN_NUMBER = re.compile(r"[1-9][0-9]{0,8}")
 

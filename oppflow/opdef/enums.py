@@ -4,10 +4,10 @@ from collections.abc import Iterable, Mapping
 from itertools import repeat
 
 from oppflow.core.types import DTYPE_ALIASES, DTYPE_ENUM, FORMAT_IDS
-from oppflow.cpp.calls import Library
-from oppflow.cpp.numbers import INT, UINT32, EnumType
-from oppflow.cpp.standard import GLOBALS
-from oppflow.cpp.strings import STRING
+from oppflow.cpp.runtime.calls import Library
+from oppflow.cpp.runtime.numbers import INT, UINT32, EnumType
+from oppflow.cpp.runtime.standard import GLOBALS
+from oppflow.cpp.runtime.strings import STRING
 
 GE, OPS = Library(), Library()
 TOOLKIT = Library(GLOBALS, GE, OPS)

@@ -7,9 +7,9 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from oppflow.core.findings import Finding, Location, quoted
-from oppflow.cpp.calls import NativeType
 from oppflow.cpp.context import Context
-from oppflow.cpp.values import Mutable
+from oppflow.cpp.runtime.calls import NativeType
+from oppflow.cpp.runtime.values import Mutable
 
 Side = Literal["input", "output"]
 SIDES: tuple[Side, Side] = ("input", "output")

@@ -3,12 +3,12 @@
 from functools import partial
 from typing import Any
 
-from oppflow.cpp.calls import NativeType, native_part
-from oppflow.cpp.containers import SequenceType
 from oppflow.cpp.context import Context
-from oppflow.cpp.numbers import BOOL, FLOAT, INT64, UINT32
-from oppflow.cpp.strings import C_STRING, STRING
-from oppflow.cpp.values import Container, Type
+from oppflow.cpp.runtime.calls import NativeType, native_part
+from oppflow.cpp.runtime.containers import SequenceType
+from oppflow.cpp.runtime.numbers import BOOL, FLOAT, INT64, UINT32
+from oppflow.cpp.runtime.strings import C_STRING, STRING
+from oppflow.cpp.runtime.values import Container, Type
 from oppflow.opdef import tensor_methods  # noqa: F401  Importing it defines them.
 from oppflow.opdef.enums import OPS, OPTION, OPTIONS
 from oppflow.opdef.model import (

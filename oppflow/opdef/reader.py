@@ -4,13 +4,13 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 
 from oppflow.core.findings import Finding, Location, Severity, quoted
-from oppflow.cpp import syntax as s
-from oppflow.cpp.calls import Overloads, native_part
-from oppflow.cpp.classes import ClassType
 from oppflow.cpp.context import Fault
-from oppflow.cpp.interpreter import Interpreter
-from oppflow.cpp.preprocessor import Source
-from oppflow.cpp.scope import Scope, value_of
+from oppflow.cpp.evaluate.classes import ClassType
+from oppflow.cpp.evaluate.interpreter import Interpreter
+from oppflow.cpp.parse import syntax as s
+from oppflow.cpp.preprocess.preprocessor import Source
+from oppflow.cpp.runtime.calls import Overloads, native_part
+from oppflow.cpp.runtime.scope import Scope, value_of
 from oppflow.opdef import op_methods  # noqa: F401  Importing it completes the toolkit.
 from oppflow.opdef.enums import TOOLKIT
 from oppflow.opdef.model import Config, Definition

@@ -4,12 +4,12 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import Any
 
-from oppflow.cpp.calls import Kind
-from oppflow.cpp.containers import SequenceType
 from oppflow.cpp.context import Context, Fault
-from oppflow.cpp.numbers import FLOAT, INT64, UINT32, UINT64
-from oppflow.cpp.strings import STRING
-from oppflow.cpp.values import Container
+from oppflow.cpp.runtime.calls import Kind
+from oppflow.cpp.runtime.containers import SequenceType
+from oppflow.cpp.runtime.numbers import FLOAT, INT64, UINT32, UINT64
+from oppflow.cpp.runtime.strings import STRING
+from oppflow.cpp.runtime.values import Container
 from oppflow.opdef import enums
 from oppflow.opdef.enums import DATA_TYPE, FORMAT, OPTION, OPTIONS, dtype_names, format_names
 from oppflow.opdef.model import METHODS, QUERIES, Stated, TensorDef, TypedValue, counted

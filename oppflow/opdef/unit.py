@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from oppflow.core.findings import Finding, InputError, Location, Severity, quoted
 from oppflow.core.tree import Tree
-from oppflow.cpp.preprocessor import Source, whatever_the_build
+from oppflow.cpp.preprocess.preprocessor import Source, whatever_the_build
 from oppflow.cpp.rules import CPP_UNREADABLE
 from oppflow.opdef.model import Config
 from oppflow.opdef.outcome import Derived, Job, Outcome, Variant

@@ -6,8 +6,8 @@ from functools import lru_cache
 from msgspec import Struct
 
 from oppflow.core.findings import InputError, Location
-from oppflow.cpp.conditions import DEFINED, holds
 from oppflow.cpp.lexer import split
+from oppflow.cpp.preprocess.conditions import DEFINED, holds
 
 
 class _Chip(Struct, frozen=True):

@@ -9,9 +9,9 @@ from msgspec.structs import replace
 from oppflow.core.findings import Finding, InputError
 from oppflow.core.tree import Tree
 from oppflow.cpp.constants import Constants
-from oppflow.cpp.includes import included_name
 from oppflow.cpp.lexer import UNCLOSED_COMMENT, blank_comments
-from oppflow.cpp.preprocessor import Guess, Source, no_include, project_include, readings
+from oppflow.cpp.preprocess.includes import included_name
+from oppflow.cpp.preprocess.preprocessor import Guess, Source, no_include, project_include, readings
 from oppflow.tiling.reader import BEGIN, REGISTER, Declaration, Declared, Reader
 from oppflow.tiling.search import includers
 from oppflow.tiling.toolkit import CONSTANTS

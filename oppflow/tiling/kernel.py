@@ -16,9 +16,9 @@ from msgspec.structs import replace
 from oppflow.core.findings import Location
 from oppflow.core.rules import LIMIT_EXCEEDED
 from oppflow.core.tree import Tree
-from oppflow.cpp.conditions import TESTS
-from oppflow.cpp.includes import included_name
 from oppflow.cpp.lexer import passages
+from oppflow.cpp.preprocess.conditions import TESTS
+from oppflow.cpp.preprocess.includes import included_name
 from oppflow.tiling.chips import decide
 from oppflow.tiling.search import find_include, include_graph, searchable
 

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from oppflow.core.findings import Finding, InputError, Location, did_you_mean, quoted
 from oppflow.cpp.constants import Constants
-from oppflow.cpp.preprocessor import Source
+from oppflow.cpp.preprocess.preprocessor import Source
 from oppflow.tiling.model import INVALID_STRUCT, Definition, Member, scalar_named
 
 BEGIN, END = "BEGIN_TILING_DATA_DEF", "END_TILING_DATA_DEF"

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from itertools import islice
 
 from oppflow.core.tree import Tree
-from oppflow.cpp.includes import included_name, resolve
+from oppflow.cpp.preprocess.includes import included_name, resolve
 
 _SOURCE_SUFFIXES = (".cpp", ".cc", ".cxx", ".asc")
 _IN_SIBLING = re.compile(r"(?:\.\./)++([^/]++)/(.+)")

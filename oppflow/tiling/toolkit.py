@@ -8,9 +8,9 @@ import re
 from functools import cache
 
 from oppflow.core.findings import Location
-from oppflow.cpp.calls import Library
-from oppflow.cpp.numbers import UINT64
-from oppflow.cpp.standard import GLOBALS
+from oppflow.cpp.runtime.calls import Library
+from oppflow.cpp.runtime.numbers import UINT64
+from oppflow.cpp.runtime.standard import GLOBALS
 from oppflow.tiling.model import Definition, Member
 
 SHORTER_IN_KERNELS = frozenset({"Conv3DBpFilterParams", "TConv3DBpFilterBasicBlockTiling"})

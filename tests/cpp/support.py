@@ -2,10 +2,10 @@ import re
 
 from oppflow.core.findings import Location
 from oppflow.core.tree import Tree
-from oppflow.cpp.interpreter import Interpreter
+from oppflow.cpp.evaluate.interpreter import Interpreter
 from oppflow.cpp.lexer import blank_comments, split
-from oppflow.cpp.preprocessor import whatever_the_build
-from oppflow.cpp.standard import GLOBALS
+from oppflow.cpp.preprocess.preprocessor import whatever_the_build
+from oppflow.cpp.runtime.standard import GLOBALS
 
 
 class MemoryTree(Tree):

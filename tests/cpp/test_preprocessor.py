@@ -2,9 +2,9 @@ import pytest
 
 from oppflow.core.findings import InputError, Location
 from oppflow.cpp.constants import Constants
-from oppflow.cpp.includes import resolve
 from oppflow.cpp.lexer import blank_comments, split
-from oppflow.cpp.preprocessor import project_include, readings
+from oppflow.cpp.preprocess.includes import resolve
+from oppflow.cpp.preprocess.preprocessor import project_include, readings
 from tests.cpp.support import MemoryTree, result_of
 
 

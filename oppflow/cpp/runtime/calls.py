@@ -6,8 +6,8 @@ from typing import Any, TypeVar
 
 from oppflow.core.findings import quoted
 from oppflow.cpp.context import Context, Fault
-from oppflow.cpp.scope import Scope, constant, value_of
-from oppflow.cpp.values import (
+from oppflow.cpp.runtime.scope import Scope, constant, value_of
+from oppflow.cpp.runtime.values import (
     CONSTRUCTED,
     EXACT,
     FUNCTION,

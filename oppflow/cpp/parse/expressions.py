@@ -7,10 +7,10 @@ from functools import lru_cache
 from typing import TypeVar
 
 from oppflow.core.findings import quoted
-from oppflow.cpp import literals
-from oppflow.cpp import syntax as s
 from oppflow.cpp.context import Excess, Fault
-from oppflow.cpp.cursor import Cursor
+from oppflow.cpp.parse import literals
+from oppflow.cpp.parse import syntax as s
+from oppflow.cpp.parse.cursor import Cursor
 
 Parsed = TypeVar("Parsed")
 

@@ -7,15 +7,15 @@ from typing import TYPE_CHECKING, Any
 from msgspec import Struct
 
 from oppflow.core.findings import quoted
-from oppflow.cpp import syntax as s
-from oppflow.cpp.calls import Instance, NativeType, Overloads
 from oppflow.cpp.context import Context, Fault
-from oppflow.cpp.functions import UserFunction
-from oppflow.cpp.scope import Lazy, Ref, Scope, value_of
-from oppflow.cpp.values import CONSTRUCTED, CONVERTED, EXACT, Braces, Rank, Type, worst
+from oppflow.cpp.evaluate.functions import UserFunction
+from oppflow.cpp.parse import syntax as s
+from oppflow.cpp.runtime.calls import Instance, NativeType, Overloads
+from oppflow.cpp.runtime.scope import Lazy, Ref, Scope, value_of
+from oppflow.cpp.runtime.values import CONSTRUCTED, CONVERTED, EXACT, Braces, Rank, Type, worst
 
 if TYPE_CHECKING:
-    from oppflow.cpp.interpreter import Interpreter
+    from oppflow.cpp.evaluate.interpreter import Interpreter
 
 
 class Field(Struct, frozen=True):

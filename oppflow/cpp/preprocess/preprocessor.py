@@ -17,10 +17,10 @@ from msgspec.structs import replace
 from oppflow.core.findings import InputError, Location, quoted
 from oppflow.core.rules import LIMIT_EXCEEDED
 from oppflow.core.tree import Tree
-from oppflow.cpp.conditions import DEFINED, TESTS, holds
-from oppflow.cpp.includes import included_name, resolve
 from oppflow.cpp.lexer import UNCLOSED_COMMENT, Passage, Tokens, passages, split
-from oppflow.cpp.macros import Macros
+from oppflow.cpp.preprocess.conditions import DEFINED, TESTS, holds
+from oppflow.cpp.preprocess.includes import included_name, resolve
+from oppflow.cpp.preprocess.macros import Macros
 from oppflow.cpp.rules import CPP_UNREADABLE
 
 MAX_INCLUDE_DEPTH = 64

@@ -6,15 +6,15 @@ from typing import TYPE_CHECKING, Any
 from msgspec.structs import replace
 
 from oppflow.core.findings import quoted
-from oppflow.cpp import syntax as s
-from oppflow.cpp.calls import Function, spelled, total_rank
-from oppflow.cpp.containers import ContainerType
 from oppflow.cpp.context import Context, Fault
-from oppflow.cpp.scope import Ref, Scope, value_of
-from oppflow.cpp.values import VOID, Braces, Pointer, Type, copy, type_of
+from oppflow.cpp.parse import syntax as s
+from oppflow.cpp.runtime.calls import Function, spelled, total_rank
+from oppflow.cpp.runtime.containers import ContainerType
+from oppflow.cpp.runtime.scope import Ref, Scope, value_of
+from oppflow.cpp.runtime.values import VOID, Braces, Pointer, Type, copy, type_of
 
 if TYPE_CHECKING:
-    from oppflow.cpp.interpreter import Interpreter
+    from oppflow.cpp.evaluate.interpreter import Interpreter
 
 # Between equal fits, a plain function beats a template.
 _TEMPLATE_COST = 0.5

@@ -3,9 +3,9 @@
 import re
 
 from oppflow.core.findings import InputError, Location
-from oppflow.cpp.interpreter import Interpreter
+from oppflow.cpp.evaluate.interpreter import Interpreter
 from oppflow.cpp.lexer import Tokens
-from oppflow.cpp.scope import Ref, Scope, constant
+from oppflow.cpp.runtime.scope import Ref, Scope, constant
 
 DEFINED = re.compile(r"\bdefined\b\s*+(?:\(\s*+(\w+)\s*+\)|(\w+))")
 TESTS = {"if": "{}", "elif": "{}", "ifdef": "defined {}", "ifndef": "!defined {}", "else": "1"}

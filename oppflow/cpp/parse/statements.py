@@ -1,7 +1,7 @@
 """The parser's top floor: statements."""
 
-from oppflow.cpp import syntax as s
-from oppflow.cpp.parse_declarations import DeclarationParser
+from oppflow.cpp.parse import syntax as s
+from oppflow.cpp.parse.declarations import DeclarationParser
 
 
 class Parser(DeclarationParser):

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from typing import Any
 
-from oppflow.cpp import container_methods, containers, strings
 from oppflow.cpp.context import Context, Fault
-from oppflow.cpp.numbers import CHAR, COMPARISONS, INT64, EnumType, arithmetic
-from oppflow.cpp.scope import Ref
-from oppflow.cpp.values import POINTER, Container, Pointer, decayed, listed, type_of
+from oppflow.cpp.runtime import container_methods, containers, strings
+from oppflow.cpp.runtime.numbers import CHAR, COMPARISONS, INT64, EnumType, arithmetic
+from oppflow.cpp.runtime.scope import Ref
+from oppflow.cpp.runtime.values import POINTER, Container, Pointer, decayed, listed, type_of
 
 
 def truth(value: object) -> bool:

@@ -7,8 +7,8 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from oppflow.cpp.context import Context, Fault
-from oppflow.cpp.scope import Scope, value_of
-from oppflow.cpp.values import CONVERTED, PLAIN_TYPES, PROMOTED, Rank, Type, type_of
+from oppflow.cpp.runtime.scope import Scope, value_of
+from oppflow.cpp.runtime.values import CONVERTED, PLAIN_TYPES, PROMOTED, Rank, Type, type_of
 
 
 class NumberType(Type):

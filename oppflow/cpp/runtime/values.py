@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any, NoReturn, Self
 
 from oppflow.cpp.context import Context, Excess, Fault
-from oppflow.cpp.scope import Ref, Scope, place_of, value_of
+from oppflow.cpp.runtime.scope import Ref, Scope, place_of, value_of
 
 MAX_TYPE_NAME = 2_000
 

@@ -4,7 +4,7 @@ import re
 
 from oppflow.core.findings import quoted
 from oppflow.cpp.context import Fault
-from oppflow.cpp.numbers import CHAR, FLOAT, INT, INT64, UINT32, UINT64
+from oppflow.cpp.runtime.numbers import CHAR, FLOAT, INT, INT64, UINT32, UINT64
 
 _INTEGER = re.compile(r"(0x[0-9a-f]{1,32}|0b[01]{1,64}|0[0-7]{0,32}|[1-9][0-9]{0,32})([ul]{0,3})")
 _FLOAT = re.compile(r"((?:[0-9]++\.[0-9]*+|\.[0-9]++|[0-9]++(?=e))(?:e[-+]?[0-9]++)?)([fl]?)")

@@ -5,9 +5,9 @@ from itertools import takewhile
 from msgspec.structs import replace
 
 from oppflow.core.findings import quoted
-from oppflow.cpp import syntax as s
 from oppflow.cpp.context import Excess, Fault
-from oppflow.cpp.parse_expressions import ExpressionParser
+from oppflow.cpp.parse import syntax as s
+from oppflow.cpp.parse.expressions import ExpressionParser
 
 _Template = tuple[s.TemplateParameter, ...]
 

@@ -5,15 +5,42 @@ import sys
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from oppflow.cpp import container_methods, strings
-from oppflow.cpp.calls import ANYTHING, CALLABLE, Kind, Library, NativeType, Overloads, Template
-from oppflow.cpp.containers import ArrayType, LookupType, SequenceType, TupleType, between
 from oppflow.cpp.context import Context, Fault
-from oppflow.cpp.numbers import BOOL, CHAR, DOUBLE, FLOAT, INT64, INTEGERS, UINT64, IntegerType
-from oppflow.cpp.operators import assign, binary, truth
-from oppflow.cpp.scope import Ref, Scope, value_of
-from oppflow.cpp.strings import STRING
-from oppflow.cpp.values import POINTER, VOID, Braces, Container, Pointer, Rank, Type, copy, type_of
+from oppflow.cpp.runtime import container_methods, strings
+from oppflow.cpp.runtime.calls import (
+    ANYTHING,
+    CALLABLE,
+    Kind,
+    Library,
+    NativeType,
+    Overloads,
+    Template,
+)
+from oppflow.cpp.runtime.containers import ArrayType, LookupType, SequenceType, TupleType, between
+from oppflow.cpp.runtime.numbers import (
+    BOOL,
+    CHAR,
+    DOUBLE,
+    FLOAT,
+    INT64,
+    INTEGERS,
+    UINT64,
+    IntegerType,
+)
+from oppflow.cpp.runtime.operators import assign, binary, truth
+from oppflow.cpp.runtime.scope import Ref, Scope, value_of
+from oppflow.cpp.runtime.strings import STRING
+from oppflow.cpp.runtime.values import (
+    POINTER,
+    VOID,
+    Braces,
+    Container,
+    Pointer,
+    Rank,
+    Type,
+    copy,
+    type_of,
+)
 
 STD = Library()
 GLOBALS = Library(STD)

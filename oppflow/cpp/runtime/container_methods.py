@@ -3,12 +3,12 @@
 from typing import Any
 
 from oppflow.core.findings import quoted
-from oppflow.cpp.calls import ANYTHING
-from oppflow.cpp.containers import ARRAY, COMMON, LOOKUP, VECTOR, LookupType, comparable
 from oppflow.cpp.context import Context, Fault
-from oppflow.cpp.numbers import UINT64
-from oppflow.cpp.scope import Ref
-from oppflow.cpp.values import (
+from oppflow.cpp.runtime.calls import ANYTHING
+from oppflow.cpp.runtime.containers import ARRAY, COMMON, LOOKUP, VECTOR, LookupType, comparable
+from oppflow.cpp.runtime.numbers import UINT64
+from oppflow.cpp.runtime.scope import Ref
+from oppflow.cpp.runtime.values import (
     POINTER,
     Braces,
     Container,

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from typing import Any
 
-from oppflow.cpp.calls import Library
 from oppflow.cpp.context import Context, Fault
-from oppflow.cpp.numbers import CHAR, UINT64
-from oppflow.cpp.scope import value_of
-from oppflow.cpp.values import PLAIN_TYPES, Type
+from oppflow.cpp.runtime.calls import Library
+from oppflow.cpp.runtime.numbers import CHAR, UINT64
+from oppflow.cpp.runtime.scope import value_of
+from oppflow.cpp.runtime.values import PLAIN_TYPES, Type
 
 _METHODS = Library(has_methods=True)
 _NOT_FOUND = UINT64.cast(-1)

@@ -5,17 +5,17 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from oppflow.core.findings import quoted
-from oppflow.cpp import syntax as s
-from oppflow.cpp.calls import Library, Overloads, Template
-from oppflow.cpp.classes import ClassType
 from oppflow.cpp.context import Excess, Fault
-from oppflow.cpp.functions import UserFunction, template_scope
-from oppflow.cpp.numbers import INT, EnumType, IntegerType
-from oppflow.cpp.scope import Lazy, Ref, Scope, constant, value_of
-from oppflow.cpp.values import Type
+from oppflow.cpp.evaluate.classes import ClassType
+from oppflow.cpp.evaluate.functions import UserFunction, template_scope
+from oppflow.cpp.parse import syntax as s
+from oppflow.cpp.runtime.calls import Library, Overloads, Template
+from oppflow.cpp.runtime.numbers import INT, EnumType, IntegerType
+from oppflow.cpp.runtime.scope import Lazy, Ref, Scope, constant, value_of
+from oppflow.cpp.runtime.values import Type
 
 if TYPE_CHECKING:
-    from oppflow.cpp.interpreter import Interpreter
+    from oppflow.cpp.evaluate.interpreter import Interpreter
 
 MAX_USED_NAMESPACES = 100
 

@@ -4,11 +4,11 @@ from bisect import bisect_left
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from oppflow.cpp.calls import Library, spelled
 from oppflow.cpp.context import Context, Fault
-from oppflow.cpp.numbers import UINT64, NumberType
-from oppflow.cpp.scope import Ref, value_of
-from oppflow.cpp.values import (
+from oppflow.cpp.runtime.calls import Library, spelled
+from oppflow.cpp.runtime.numbers import UINT64, NumberType
+from oppflow.cpp.runtime.scope import Ref, value_of
+from oppflow.cpp.runtime.values import (
     CONSTRUCTED,
     EXACT,
     Braces,

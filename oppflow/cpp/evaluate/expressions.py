@@ -5,17 +5,17 @@ from collections.abc import Callable
 from typing import Any, NoReturn
 
 from oppflow.core.findings import did_you_mean, quoted
-from oppflow.cpp import operators
-from oppflow.cpp import syntax as s
-from oppflow.cpp.calls import Ignored, Instance, Overloads, Template
-from oppflow.cpp.classes import Field
-from oppflow.cpp.containers import ArrayType, SequenceType
 from oppflow.cpp.context import Context, Fault
-from oppflow.cpp.numbers import CHAR, UINT64
-from oppflow.cpp.scope import Ref, Scope, place_of, value_of
-from oppflow.cpp.standard import AUTO
-from oppflow.cpp.strings import C_STRING
-from oppflow.cpp.values import POINTER, Braces, Container, Pointer, Type, type_of
+from oppflow.cpp.evaluate.classes import Field
+from oppflow.cpp.parse import syntax as s
+from oppflow.cpp.runtime import operators
+from oppflow.cpp.runtime.calls import Ignored, Instance, Overloads, Template
+from oppflow.cpp.runtime.containers import ArrayType, SequenceType
+from oppflow.cpp.runtime.numbers import CHAR, UINT64
+from oppflow.cpp.runtime.scope import Ref, Scope, place_of, value_of
+from oppflow.cpp.runtime.standard import AUTO
+from oppflow.cpp.runtime.strings import C_STRING
+from oppflow.cpp.runtime.values import POINTER, Braces, Container, Pointer, Type, type_of
 
 _PAIR_FIELDS = {"first": 0, "second": 1}
 

@@ -6,20 +6,20 @@ from typing import Any, Self
 from msgspec import Struct
 
 from oppflow.core.findings import Location, quoted
-from oppflow.cpp import syntax as s
-from oppflow.cpp.calls import Instance, Overloads
-from oppflow.cpp.classes import Field
-from oppflow.cpp.container_methods import begin, end
-from oppflow.cpp.containers import between
 from oppflow.cpp.context import Excess, Fault
-from oppflow.cpp.declarations import DECLARATIONS, declare
-from oppflow.cpp.expressions import Evaluator
-from oppflow.cpp.functions import UserFunction
+from oppflow.cpp.evaluate.classes import Field
+from oppflow.cpp.evaluate.declarations import DECLARATIONS, declare
+from oppflow.cpp.evaluate.expressions import Evaluator
+from oppflow.cpp.evaluate.functions import UserFunction
 from oppflow.cpp.lexer import Tokens
-from oppflow.cpp.operators import binary
-from oppflow.cpp.parser import Parser
-from oppflow.cpp.scope import Lazy, Ref, Scope, place_of, value_of
-from oppflow.cpp.values import Braces, Container, copy, type_of
+from oppflow.cpp.parse import syntax as s
+from oppflow.cpp.parse.statements import Parser
+from oppflow.cpp.runtime.calls import Instance, Overloads
+from oppflow.cpp.runtime.container_methods import begin, end
+from oppflow.cpp.runtime.containers import between
+from oppflow.cpp.runtime.operators import binary
+from oppflow.cpp.runtime.scope import Lazy, Ref, Scope, place_of, value_of
+from oppflow.cpp.runtime.values import Braces, Container, copy, type_of
 
 MAX_CALL_DEPTH = 32
 

@@ -1,0 +1,1 @@
+"""Includes, macros and conditions: from a file to its tokens."""
