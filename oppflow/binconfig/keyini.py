@@ -10,8 +10,8 @@ from oppflow.binconfig.keymode import KeyMode
 from oppflow.binconfig.socs import check_soc
 from oppflow.core.findings import Finding, Location, Severity, did_you_mean, quoted
 from oppflow.core.rules import LIMIT_EXCEEDED, Rule
+from oppflow.core.socs import looks_like_soc
 from oppflow.core.text import decode, decode_exactly
-from oppflow.core.types import looks_like_soc
 
 MAX_LINES = 10_000
 

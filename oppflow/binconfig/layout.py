@@ -7,8 +7,9 @@ from msgspec import Struct
 
 from oppflow.binconfig.socs import check_soc
 from oppflow.core.findings import Finding, Location, Severity, quoted
+from oppflow.core.names import snake_case
 from oppflow.core.rules import Rule
-from oppflow.core.types import looks_like_soc, snake_case
+from oppflow.core.socs import soc_of
 
 CONFIG_SUFFIX = "_binary.json"
 KEY_INI_SUFFIX = "_simplified_key.ini"
@@ -59,7 +60,7 @@ class Place(Struct, frozen=True, array_like=True):
         op_name, host, config, parent, _ = ["", "", "", *f"{root}/{path}".split("/")][-5:]
         if (host, config) == ("op_host", "config"):
             return cls(path, parent, op_name)
-        return cls(path, parent if looks_like_soc(parent) else None, None)
+        return cls(path, soc_of(path, [parent]), None)
 
     @property
     def folder(self) -> str:

@@ -7,9 +7,11 @@ from oppflow.binconfig.faults import abridged
 from oppflow.binconfig.folder import Folder, Pair, Subject, check_folder, check_pair
 from oppflow.binconfig.keymode import CMAKE_FILES
 from oppflow.binconfig.layout import CONFIG_SUFFIX, KEY_INI_SUFFIX, Place, op_folder
-from oppflow.binconfig.socs import SUCCESSORS, check_soc
+from oppflow.binconfig.socs import check_soc
 from oppflow.core.findings import Finding, Severity, did_you_mean, quoted
+from oppflow.core.names import squashed
 from oppflow.core.rules import Rule
+from oppflow.core.socs import SUCCESSORS
 from oppflow.core.tree import Tree
 from oppflow.core.work import Work
 from oppflow.kernels.listed import Listed
@@ -73,7 +75,7 @@ class _Definitions:
             if entry.is_cpu or entry.soc is None:
                 continue
             if (home := op_folder(entry.location.path)) is None:
-                self._elsewhere[_plain(entry.name)].append(entry)
+                self._elsewhere[squashed(entry.name)].append(entry)
             else:
                 self._by_folder[home].append(entry)
         errors = [finding for finding in findings if finding.severity is Severity.ERROR]
@@ -82,12 +84,12 @@ class _Definitions:
 
     def likely(self, places: Sequence[Place]) -> list[Entry]:
         """A guess from one folder's paths, which spares nearly every config a second reading."""
-        stems = dict.fromkeys(_plain(place.stem) for place in places)
+        stems = dict.fromkeys(squashed(place.stem) for place in places)
         named = [entry for stem in stems for entry in self._elsewhere.get(stem, [])]
         return [e for e in self._at_home(places[0].path) + named if e.soc == places[0].soc]
 
     def declared_elsewhere(self, op_type: str, soc: str) -> Entry | None:
-        entries = self._elsewhere.get(_plain(op_type), [])
+        entries = self._elsewhere.get(squashed(op_type), [])
         return next((e for e in entries if (e.name, e.soc) == (op_type, soc)), None)
 
     def explain_absence(self, subject: Subject, soc: str) -> Iterator[Finding]:
@@ -100,7 +102,7 @@ class _Definitions:
             socs = sorted(quoted(entry.soc) for entry in same)
             message = f"the definition does not configure {quoted(soc)}, only {abridged(socs)}"
             yield SOC_UNDECLARED.at(where, message, op=op, soc=soc, see=same[0].location)
-        elif _plain(op) not in self._elsewhere:
+        elif squashed(op) not in self._elsewhere:
             names = list(dict.fromkeys(entry.name for entry in near))
             defined = abridged([quoted(name) for name in names])
             message = f"the op type is {quoted(op)}, but this folder defines {defined}"
@@ -155,8 +157,3 @@ def _obsolete_socs(entries: Sequence[Entry]) -> Iterator[Finding]:
             groups[entry.location.path, entry.soc].append(entry)
     for first, *others in groups.values():
         yield from check_soc(first.soc, first.location, None if others else first.name)
-
-
-def _plain(name: str) -> str:
-    """What an op type and the name of its files have in common."""
-    return name.replace("_", "").lower()

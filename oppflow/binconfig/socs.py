@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from oppflow.core.findings import Finding, Location, Severity
 from oppflow.core.rules import Rule
+from oppflow.core.socs import SUCCESSORS
 
 OBSOLETE_SOC = Rule(
     "obsolete-soc",
@@ -13,9 +14,6 @@ OBSOLETE_SOC = Rule(
     why="Their builds no longer accept that name, so whatever stands under it is never used.",
     fix="remove it, unless you build with a CANN release that still has this SoC",
 )
-
-# From the list of SoCs that build.sh accepts in ops-nn: commits b927bff23, ad121f9f2 and 2f541bc3e.
-SUCCESSORS = {"ascend910_95": "ascend950", "mc62cm12a": "mc62", "ascend910_55": None}
 
 
 def check_soc(name: str | None, where: Location, op: str | None) -> Iterator[Finding]:

@@ -54,7 +54,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _from_library(args: argparse.Namespace) -> tuple[Contents | None, list[Finding]]:
-    from oppflow.tiling.library import Libraries, installed_libraries
+    from oppflow.tiling.library.load import Libraries, installed_libraries
     from oppflow.vendors.lookup import opp_root, search_path
 
     if args.library and not os.path.isfile(args.library):

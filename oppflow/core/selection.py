@@ -5,7 +5,8 @@ from collections.abc import Collection
 from msgspec import Struct
 
 from oppflow.core.findings import UsageError, did_you_mean
-from oppflow.core.types import ANY_SOC, CPU, snake_case
+from oppflow.core.names import snake_case
+from oppflow.core.socs import ANY_SOC, CPU
 
 Subject = tuple[str | None, str | None]
 """The op and the SoC that an entry, file or finding is about."""

@@ -1,9 +1,7 @@
-"""The names and numbers of dtypes, formats and SoCs.
+"""The names and numbers of dtypes and formats.
 
 The numbers are those of metadef's `graph/c_types.h`. Names are case-sensitive.
 """
-
-import re
 
 
 def _numbered(names: str) -> dict[str, int]:
@@ -54,20 +52,3 @@ FORMAT_ALIASES = {
     **{n.removeprefix("HASHTABLE_"): n for n in FORMAT_IDS if n.startswith("HASHTABLE_")},
 }
 """Further spellings in op-info files."""
-
-ANY_SOC = "any"
-"""Stands for the SoC where the sources name none."""
-CPU = "cpu"
-"""Stands for the SoC of CPU ops, which have none."""
-
-_SOC = re.compile(r"(?:ascend|kirin|hi|bs|as|mc|sd)x?\d[a-z0-9_]*")
-
-
-def looks_like_soc(name: str) -> bool:
-    """The set of SoCs is open, so a name is judged by its family: `ascend910_93`, `kirinx90`."""
-    return _SOC.fullmatch(name) is not None
-
-
-def snake_case(op_type: str) -> str:
-    """CANN's file name for an op type: `MaxPool3D` is `max_pool3_d`."""
-    return re.sub(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", "_", op_type).lower()

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 
 from msgspec import Struct
 
+from oppflow.core.names import squashed
 from oppflow.kernels.codes import IMPL_MODES, KeyFormat
 from oppflow.kernels.listed import Declared, Listed
 from oppflow.kernels.model import Kernel
@@ -58,15 +59,15 @@ class Clues(Struct, frozen=True, array_like=True):
     def _guess(self, name: str, key_format: KeyFormat) -> OpType:
         head = name.partition("_")[0]
         spellings = _spellings(self.folder)
-        if _squashed(head) in spellings:
+        if squashed(head) in spellings:
             return OpType(head)
         # Legacy keys keep a dtype that is glued to the type, to match those of existing builds.
         bare = [_without_dtype(name)] if key_format == "compiler" else []
         for stem in (*_stems(name), *bare):
-            if _squashed(stem) in spellings and not stem.islower():
+            if squashed(stem) in spellings and not stem.islower():
                 return OpType(stem)
         guess = words[0] if (words := _WORDS_THEN_HASH.match(name)) else head
-        return OpType(guess, doubtful=_squashed(guess)[:3] == spellings[0][:3])
+        return OpType(guess, doubtful=squashed(guess)[:3] == spellings[0][:3])
 
 
 class Catalogue:
@@ -79,9 +80,9 @@ class Catalogue:
         for op in declared:
             self._declared.add(op.op_type)
             for folder in {op.op_type, op.kernel_file or op.op_type}:
-                self._owners[_squashed(folder)].add(op.op_type)
+                self._owners[squashed(folder)].add(op.op_type)
         for entry in listed:
-            for word in {entry.bin_filename.partition("_")[0], _squashed(entry.op_type)}:
+            for word in {entry.bin_filename.partition("_")[0], squashed(entry.op_type)}:
                 self._listed[word].append(entry)
         # No name prefix gives these away, and they are rare, so every folder hears of them.
         self._underscored = {name for name in self._declared if "_" in name}
@@ -94,7 +95,7 @@ class Catalogue:
         named = self._declared.intersection([*heads, *map(_without_dtype, heads)])
         listed = [entry for word in (*heads, *spellings) for entry in self._listed.get(word, ())]
         # Copied configs repeat names across ops, so the likeliest entry goes last and wins.
-        listed.sort(key=lambda e: (_squashed(e.op_type) in spellings, e.soc is not None))
+        listed.sort(key=lambda e: (squashed(e.op_type) in spellings, e.soc is not None))
         return Clues(
             folder,
             tuple(sorted(owners)),
@@ -124,9 +125,4 @@ def _without_dtype(name: str) -> str:
 
 
 def _spellings(folder: str) -> tuple[str, str]:
-    return _squashed(folder), _squashed(_BUILD_SUFFIX.sub("", folder))
-
-
-def _squashed(name: str) -> str:
-    """Where words break is not reliable: the folder of `Conv3DV2` is `conv3dv2`."""
-    return name.replace("_", "").lower()
+    return squashed(folder), squashed(_BUILD_SUFFIX.sub("", folder))

@@ -8,10 +8,10 @@ from msgspec.structs import replace
 
 from oppflow.core.files import is_file_name
 from oppflow.core.findings import Finding, Location, Severity, quoted
+from oppflow.core.names import snake_case
 from oppflow.core.outputs import Member, Output, digest
 from oppflow.core.rules import Rule
 from oppflow.core.tree import Tree
-from oppflow.core.types import snake_case
 from oppflow.kernels.codes import KeyFormat
 from oppflow.kernels.folder import BAD_NAME, Keyed, bad_name, counted, key_folder
 from oppflow.kernels.index import CORE_TYPES, Placed, index_member, op_config

@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 from msgspec import Struct
 
 from oppflow.core.findings import Finding, InputError, Location, quoted
-from oppflow.core.types import looks_like_soc, snake_case
+from oppflow.core.names import snake_case
+from oppflow.core.socs import looks_like_soc
 from oppflow.cpp.context import Context
 from oppflow.opdef import aclnn
 from oppflow.opdef.merging import followed, merged

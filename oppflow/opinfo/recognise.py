@@ -7,9 +7,6 @@ _KEY = re.compile(r"^[^\S\n]*+(?:(?:in|out)put\d++|opInfo|attr)\.\w++[^\S\n]*+="
 _OWN_KEY = re.compile(r"^[^\S\n]*+(?:opInfo\.|\w++\.paramType)", re.MULTILINE)
 _LOWER_CASE_FORMAT = re.compile(r"\.format[^\S\n]*+=[^\S\n]*+[a-z]")
 _GROUP = re.compile(r"opInfo|(?:in|out)put\d+")
-_FILE_NAME = re.compile(r"aic-(\w+)-ops-info(?:-\w+)?\.(?:ini|json)", re.ASCII | re.IGNORECASE)
-# An installed vendor has tbe/config/ between ai_core/ and the SoC.
-_SOC_FOLDER = re.compile(r"(?:^|/|op_info_cfg\.)ai_core/(?:tbe/config/)?(?!tbe/)([^/]+)(?=/)")
 
 
 def is_op_info_ini(text: str) -> bool:
@@ -27,11 +24,3 @@ def is_op_info_json(value: object) -> bool:
         if isinstance(op, dict)
         for group, fields in op.items()
     )
-
-
-def soc_of(path: str) -> str | None:
-    """The SoC that a file's name or folder gives; the content never names one."""
-    if match := _FILE_NAME.fullmatch(path.rpartition("/")[2]):
-        return match[1].lower()
-    folders: list[str] = _SOC_FOLDER.findall(path)
-    return folders[-1] if folders else None

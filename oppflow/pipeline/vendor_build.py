@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from oppflow.core.findings import Finding, InputError, Location, Severity, printable
 from oppflow.core.rules import Rule
 from oppflow.core.selection import Subject
-from oppflow.core.types import ANY_SOC, CPU
+from oppflow.core.socs import ANY_SOC, CPU
 from oppflow.pipeline.baseline import Accepted, with_baseline
 from oppflow.pipeline.plan import Plan, Vendor
 from oppflow.pipeline.tables import Tables

@@ -11,7 +11,7 @@ from oppflow.core.jsontext import JsonDocument
 from oppflow.core.outputs import Member, Output, join_members
 from oppflow.core.rules import UNREADABLE
 from oppflow.core.selection import Selection
-from oppflow.core.types import ANY_SOC
+from oppflow.core.socs import ANY_SOC
 from oppflow.publish.manifest import Tag
 from oppflow.work.file_state import Stamps
 

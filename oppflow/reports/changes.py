@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from oppflow.core.findings import Finding
 from oppflow.core.selection import Selection
-from oppflow.core.types import CPU
+from oppflow.core.socs import CPU
 from oppflow.reports.record import Change, LayoutRecord, VendorRecord
 
 

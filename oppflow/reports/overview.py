@@ -6,7 +6,7 @@ from functools import partial
 from urllib.parse import quote
 
 from oppflow.core.findings import Finding, Severity, printable
-from oppflow.core.types import CPU
+from oppflow.core.socs import CPU
 from oppflow.reports import phrases, tables
 from oppflow.reports.markup import Content, Html, joined, tag
 from oppflow.reports.phrases import plural

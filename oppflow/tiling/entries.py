@@ -3,8 +3,8 @@
 import posixpath
 import re
 
+from oppflow.core.socs import arch_folder, distance, with_borrowed
 from oppflow.core.tree import Tree
-from oppflow.tiling.chips import arch_folder, distance, with_borrowed
 
 _CMAKE_COMMENT = re.compile(r"#.*")
 _ADD_KERNEL_SOURCES = re.compile(r"add_kernel_sources\s*+\(([^()]*+)\)")

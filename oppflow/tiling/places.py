@@ -10,9 +10,9 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from msgspec import Struct
 
-from oppflow.core.types import snake_case
+from oppflow.core.names import snake_case, squashed
+from oppflow.cpp.scan import is_source_file
 from oppflow.tiling.entries import stem
-from oppflow.tiling.search import is_source_file
 from oppflow.tiling.targets import Target
 
 _OP_PART = re.compile(r"(?:^|/)op_(?:host|kernel)/")
@@ -77,16 +77,16 @@ class Places:
                     if "op_kernel/" in path:
                         self._kernels[folder].append(path)
                     if subfolder := _KERNEL_SUBFOLDER.search(path):
-                        self._by_subfolder[folder, _squashed(subfolder[1])].append(path)
+                        self._by_subfolder[folder, squashed(subfolder[1])].append(path)
         self._op_folders = {folder for folder, paths in files.items() if _is_one_ops(folder, paths)}
-        self._by_name = {_squashed(_base(f)): f for f in sorted(self._op_folders, reverse=True)}
+        self._by_name = {squashed(_base(f)): f for f in sorted(self._op_folders, reverse=True)}
         self.ops = self._find_ops(targets)
         """Defined ones come first, so that they have the first pick of names."""
         self.residents: dict[str | None, list[Op]] = defaultdict(list)
         for op in self.ops:
             self.residents[op.folder].append(op)
         for home, ops in self.residents.items():
-            namesakes = [op for op in ops if _squashed(op.type) == _squashed(_base(home or ""))]
+            namesakes = [op for op in ops if squashed(op.type) == squashed(_base(home or ""))]
             owners = namesakes or [op for op in ops if op.is_defined] or ops
             if home is not None and len(owners) == 1:
                 owners[0].owns_folder = True
@@ -95,7 +95,7 @@ class Places:
         """What its files may be called, the likeliest first."""
         folder = [_base(op.folder)] if op.folder and op.owns_folder else []
         own = stem(op.source).removesuffix("_def")
-        name = own if _squashed(own) == _squashed(op.type) else snake_case(op.type)
+        name = own if squashed(own) == squashed(op.type) else snake_case(op.type)
         return [*folder, name] if op.folder in self._op_folders else [name, *folder]
 
     def entries(self, op: Op, name: str) -> list[str]:
@@ -107,7 +107,7 @@ class Places:
             path for s in sorted(set(map(_family, names))) for path in self._by_stem.get(s, ())
         ]
         nearby = [path for path in named if folder_of(path) == op.folder]
-        nearby = nearby or self._by_subfolder.get((op.folder, _squashed(op.type)), [])
+        nearby = nearby or self._by_subfolder.get((op.folder, squashed(op.type)), [])
         return nearby or [path for path in named if "op_kernel/" in path]
 
     def find(self, op_type: str, name: str) -> Op:
@@ -141,8 +141,8 @@ class Places:
 
     def _namesake(self, name: str, registration: str) -> str | None:
         """The likeliest folder of an op without a definition."""
-        if _squashed(name) in self._by_name:
-            return self._by_name[_squashed(name)]
+        if squashed(name) in self._by_name:
+            return self._by_name[squashed(name)]
         named = self._by_stem.get(name, [])
         clues = [*(path for path in named if "op_kernel/" in path), registration, *named]
         return next(map(folder_of, filter(None, clues)), None)
@@ -162,8 +162,3 @@ def _base(folder: str) -> str:
 def _family(name: str) -> str:
     """An entry file's name without the ending that marks it as one chip's."""
     return _ENTRY_SUFFIX.sub("", name)
-
-
-def _squashed(name: str) -> str:
-    """What `Conv3DV2` and `conv3d_v2` have in common."""
-    return name.replace("_", "").lower()

@@ -8,12 +8,12 @@ from msgspec.structs import replace
 
 from oppflow.core.findings import Finding, Location, Severity, quoted
 from oppflow.core.rules import LIMIT_EXCEEDED, Rule
+from oppflow.core.socs import arch_folder
 from oppflow.core.work import Work
-from oppflow.tiling.chips import arch_folder
-from oppflow.tiling.generate import Group, OpJob, make_headers
+from oppflow.tiling.choose import Group, OpJob, make_headers
+from oppflow.tiling.host.registrations import Registry
+from oppflow.tiling.host.survey import Search, Survey, survey_folder
 from oppflow.tiling.places import Op, Places, by_folder, folder_of
-from oppflow.tiling.registry import Registry
-from oppflow.tiling.survey import Search, Survey, survey_folder
 from oppflow.tiling.targets import Headers, Names, Summary, Target
 
 __all__ = ["Headers", "Project", "Summary", "Target", "headers_from_sources"]

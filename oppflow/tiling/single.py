@@ -5,14 +5,14 @@ from collections.abc import Mapping, Sequence
 from msgspec.structs import replace
 
 from oppflow.core.findings import Finding, Location, Severity, did_you_mean, quoted
+from oppflow.core.names import snake_case
 from oppflow.core.rules import Rule
-from oppflow.core.types import snake_case
 from oppflow.core.work import Work
-from oppflow.tiling.generate import choose_contents
+from oppflow.tiling.choose import choose_contents
 from oppflow.tiling.header import Contents
+from oppflow.tiling.host.registrations import Registered
 from oppflow.tiling.places import by_folder
 from oppflow.tiling.project import Project
-from oppflow.tiling.registry import Registered
 from oppflow.tiling.targets import Target
 
 NOT_FOUND = Rule(

@@ -7,7 +7,7 @@ from itertools import chain, count
 from msgspec import Struct
 
 from oppflow.core.outputs import Output
-from oppflow.core.types import ANY_SOC
+from oppflow.core.socs import ANY_SOC
 from oppflow.tiling.header import Contents, file_name, render
 
 _NOT_IN_NAMES = re.compile(r"[^A-Za-z0-9_-]")

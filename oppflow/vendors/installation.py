@@ -11,7 +11,7 @@ from oppflow.core.files import read_text
 from oppflow.core.findings import Finding, InputError, Location, Severity
 from oppflow.core.jsontext import JsonDocument
 from oppflow.core.rules import UNREADABLE, Rule
-from oppflow.core.types import CPU
+from oppflow.core.socs import CPU
 from oppflow.vendors.lookup import opp_root, runtime_vendors, search_path
 
 VENDOR_PRIVATE = Rule(

@@ -6,9 +6,9 @@ from enum import StrEnum
 import msgspec
 
 from oppflow.core.findings import Finding, InputError
+from oppflow.core.socs import looks_like_soc
 from oppflow.core.text import decode
 from oppflow.core.tree import Tree
-from oppflow.core.types import looks_like_soc
 
 
 class Kind(StrEnum):

@@ -8,7 +8,7 @@ from msgspec import Struct
 from oppflow.core.files import TRANSIENT_ERRORS
 from oppflow.core.findings import Finding, Location, Severity, printable, quoted
 from oppflow.core.rules import LIMIT_EXCEEDED, UNREADABLE, Rule
-from oppflow.core.types import looks_like_soc
+from oppflow.core.socs import looks_like_soc
 
 MAX_FOLDER_DEPTH = 100
 

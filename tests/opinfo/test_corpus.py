@@ -4,10 +4,11 @@ import tarfile
 import pytest
 
 from oppflow.core.outputs import join_members
+from oppflow.core.socs import soc_of
 from oppflow.core.tree import Tree
 from oppflow.opinfo import vocabulary
 from oppflow.opinfo.convert import Options, Source, convert_file, member_of, merge
-from oppflow.opinfo.recognise import is_op_info_ini, is_op_info_json, soc_of
+from oppflow.opinfo.recognise import is_op_info_ini, is_op_info_json
 
 pytestmark = pytest.mark.conformance
 

@@ -1,6 +1,7 @@
 import pytest
 
-from oppflow.opinfo.recognise import is_op_info_ini, is_op_info_json, soc_of
+from oppflow.core.socs import soc_of
+from oppflow.opinfo.recognise import is_op_info_ini, is_op_info_json
 from tests.opinfo.samples import AI_CORE, CPU, parsed
 
 

@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from oppflow.tiling.library import headers_from_library, loaded_files
+from oppflow.tiling.library.load import headers_from_library, loaded_files
 from oppflow.tiling.project import Target
 from tests.support import write_files
 from tests.tiling.support import build, default_of, gxx, members, struct

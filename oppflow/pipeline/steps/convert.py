@@ -6,10 +6,9 @@ from msgspec.structs import replace
 
 from oppflow.core.findings import Finding, Location, Severity, did_you_mean, quoted
 from oppflow.core.rules import Rule
-from oppflow.core.types import CPU
+from oppflow.core.socs import CPU, soc_of
 from oppflow.opinfo.convert import Options, Source, convert_file, member_of, merge
 from oppflow.opinfo.model import Entry
-from oppflow.opinfo.recognise import soc_of
 from oppflow.pipeline.steps.state import Known, tally
 from oppflow.vendors.kinds import Kind
 from oppflow.work.cached_work import CachedWork

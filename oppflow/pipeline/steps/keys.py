@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from oppflow.core.findings import Finding, Location
 from oppflow.core.outputs import Member, Output
-from oppflow.core.types import ANY_SOC, looks_like_soc
+from oppflow.core.socs import ANY_SOC, soc_of
 from oppflow.kernels.codes import LEGACY_NOTE
 from oppflow.kernels.listed import Declared
 from oppflow.pipeline.steps.convert import SOC_UNKNOWN
@@ -37,7 +37,8 @@ def run(known: Known, work: CachedWork) -> str:
     vendor = known.vendor
     folders = []
     for path, names in _kernel_folders(known):
-        soc = _soc_of(vendor.root, path) or vendor.soc
+        # The outermost comes first, since an op's own folder could look like a SoC too.
+        soc = soc_of("", [*path.split("/"), *vendor.root.split("/")[:-4:-1]]) or vendor.soc
         if soc is None and not any(f"{path}/{name}".lstrip("/") in vendor.only for name in names):
             work.findings.append(
                 SOC_UNKNOWN.at(Location(path or "."), "these kernels' SoC is not known")
@@ -65,12 +66,6 @@ def _kernel_folders(known: Known) -> Iterator[tuple[str, tuple[str, ...]]]:
         names = known.listing.folders[folder]
         kept = [n for n in names if folder + n in kernels or not n.lower().endswith(".json")]
         yield folder.removesuffix("/"), tuple(kept)
-
-
-def _soc_of(root: str, folder: str) -> str | None:
-    """The outermost folder named like a SoC, since an op's own folder could be, too."""
-    above = root.split("/")[:-4:-1]
-    return next(filter(looks_like_soc, [*folder.split("/"), *above]), None)
 
 
 def _unshelved(items: list[_Tagged]) -> list[_Tagged]:

@@ -7,8 +7,8 @@ from collections.abc import Callable
 from oppflow.core.findings import Finding, InputError, Location, with_source_lines
 from oppflow.core.policy import graded
 from oppflow.core.selection import Subject
+from oppflow.core.socs import CPU
 from oppflow.core.tree import Tree
-from oppflow.core.types import CPU
 from oppflow.pipeline.plan import Vendor
 from oppflow.pipeline.steps.discover import NO_INPUTS
 from oppflow.pipeline.steps.state import Known

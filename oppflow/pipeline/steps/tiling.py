@@ -3,7 +3,7 @@
 import os
 from typing import TYPE_CHECKING
 
-from oppflow.core.types import ANY_SOC
+from oppflow.core.socs import ANY_SOC
 from oppflow.pipeline.config import TilingLibrary
 from oppflow.pipeline.steps.discover import wanted_by
 from oppflow.pipeline.steps.state import Known, tally
@@ -45,7 +45,7 @@ def run(known: Known, work: CachedWork) -> str:
 def _from_library(
     known: Known, work: CachedWork, library: TilingLibrary, targets: list["Target"]
 ) -> "Headers":
-    from oppflow.tiling.library import headers_from_library, loaded_files
+    from oppflow.tiling.library.load import headers_from_library, loaded_files
     from oppflow.tiling.project import Headers
 
     root = known.vendor.root

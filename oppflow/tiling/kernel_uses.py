@@ -16,15 +16,19 @@ from msgspec.structs import replace
 from oppflow.core.findings import Location
 from oppflow.core.rules import LIMIT_EXCEEDED
 from oppflow.core.tree import Tree
-from oppflow.cpp.lexer import passages
 from oppflow.cpp.preprocess.conditions import TESTS
 from oppflow.cpp.preprocess.includes import included_name
-from oppflow.tiling.chips import decide
-from oppflow.tiling.search import find_include, include_graph, searchable
+from oppflow.cpp.scan import (
+    MAX_KERNEL_CONDITIONS,
+    Branch,
+    branched_passages,
+    find_include,
+    include_graph,
+    searchable,
+    undecided,
+)
 
 MAX_KERNEL_MENTIONS = 2_000
-MAX_KERNEL_CONDITIONS = 200
-"""The `#if` and `#elif` lines that one line depends on."""
 
 
 class Kind(Enum):
@@ -59,19 +63,6 @@ _DECLARED = re.compile(
     rb"\s*+(?:alignas\(\w++\)\s*+|__attribute__\(\([\w(), ]{1,80}\)\)\s*+)?(\w+)"
 )
 _MACRO_HEAD = re.compile(r"\w*+(?:\(([^()]*+)\))?")
-
-
-class Branch(Struct, frozen=True, gc=False):
-    """One arm of an `#if`: the last of `conditions` holds, and the earlier ones do not."""
-
-    start: Location
-    conditions: tuple[str, ...]
-
-    def is_taken(self, soc: str | None) -> bool | None:
-        *earlier, own = (decide(condition, soc) for condition in self.conditions)
-        if own is False or True in earlier:
-            return False
-        return None if own is None or None in earlier else True
 
 
 class Mention(Struct, frozen=True, gc=False):
@@ -160,7 +151,7 @@ class Kernel:
                 subject = (follow and find_include(self._tree, path, subject)) or ""
                 if not subject or subject not in self._relevant:
                     continue
-            if (branches := _undecided(mention.branches, soc)) is not None:
+            if (branches := undecided(mention.branches, soc)) is not None:
                 first = Mention(mention.kind, subject, mention.location, branches)
                 found.setdefault((mention.kind, subject, branches), first)
         return list(found.values())
@@ -194,40 +185,18 @@ class Kernel:
         return worth - {self._entry}
 
 
-def _undecided(branches: tuple[Branch, ...], soc: str | None) -> tuple[Branch, ...] | None:
-    """None if the SoC rules one of them out."""
-    verdicts = {branch: branch.is_taken(soc) for branch in branches}
-    if False in verdicts.values():
-        return None
-    return tuple(branch for branch, verdict in verdicts.items() if verdict is None)
-
-
 def _scan(text: str, path: str) -> Iterator[Mention]:
-    branches: tuple[Branch, ...] = ()
-    parts = list(passages(text))
-    for index, part in enumerate(parts):
-        if not part.is_directive:
-            yield from _in_code(part.text, Location(path, part.line), branches, ())
-            continue
+    for part, branches in branched_passages(text, path):
         where = Location(path, part.line)
+        if not part.is_directive:
+            yield from _in_code(part.text, where, branches, ())
+            continue
         keyword, rest = part.command()
-        if keyword in ("if", "ifdef", "ifndef"):
-            following = [after.command() for after in parts[index + 1 : index + 2]]
-            is_guard = keyword == "ifndef" and following == [("define", rest)]
-            branches += (Branch(where, ("1" if is_guard else TESTS[keyword].format(rest),)),)
-        elif keyword in ("elif", "else") and branches:
-            conditions = (*branches[-1].conditions, TESTS[keyword].format(rest))
-            branches = (*branches[:-1], Branch(branches[-1].start, conditions))
-        elif keyword == "endif":
-            branches = branches[:-1]
-        elif keyword == "include" and (name := included_name(part.text)):
+        if keyword == "include" and (name := included_name(part.text)):
             yield Mention(Kind.INCLUDE, name, where, branches)
         elif keyword == "define" and (head := _MACRO_HEAD.match(rest)):
             parameters = tuple(map(str.strip, (head[1] or "").split(",")))
             yield from _in_code(rest[head.end() :], where, branches, parameters)
-        if keyword in TESTS and sum(len(b.conditions) for b in branches) > MAX_KERNEL_CONDITIONS:
-            message = f"this line depends on more than {MAX_KERNEL_CONDITIONS} conditions"
-            raise LIMIT_EXCEEDED.error(where, message)
 
 
 def _in_code(

@@ -8,10 +8,10 @@ from msgspec import Struct
 from oppflow.core.findings import Finding, InputError
 from oppflow.core.tree import Tree
 from oppflow.cpp.lexer import blank_comments
-from oppflow.tiling.definitions import read_declared
-from oppflow.tiling.kernel import may_choose_struct
-from oppflow.tiling.reader import BEGIN, REGISTER, Declared
-from oppflow.tiling.search import include_graph, is_source_file, searchable
+from oppflow.cpp.scan import include_graph, is_source_file, searchable
+from oppflow.tiling.host.parse import BEGIN, REGISTER, Declared
+from oppflow.tiling.host.read_file import read_declared
+from oppflow.tiling.kernel_uses import may_choose_struct
 
 _OP_ADD = re.compile(r"OP_ADD\s*+\(\s*+([^\W\d]\w*)")
 _DEFINE = re.compile(r"#[^\S\n]*+define[^\S\n]++(\w+)(.*)")

@@ -10,10 +10,10 @@ from msgspec.structs import replace
 
 from oppflow.core.findings import Finding, InputError, Location, Severity, did_you_mean, quoted
 from oppflow.core.rules import Rule
-from oppflow.tiling.chips import FOREIGN, distance
+from oppflow.core.socs import FOREIGN, distance
+from oppflow.tiling.host.parse import REGISTER, Declaration, Registration, Scope, visible
+from oppflow.tiling.host.survey import Survey
 from oppflow.tiling.model import Definition, Layout, Layouts, Member
-from oppflow.tiling.reader import REGISTER, Declaration, Registration, Scope, visible
-from oppflow.tiling.survey import Survey
 from oppflow.tiling.toolkit import is_toolkit_struct, toolkit_struct
 
 # Keys are 64-bit: longer numbers can only be part of an op's name.

@@ -12,8 +12,8 @@ from oppflow.cpp.constants import Constants
 from oppflow.cpp.lexer import UNCLOSED_COMMENT, blank_comments
 from oppflow.cpp.preprocess.includes import included_name
 from oppflow.cpp.preprocess.preprocessor import Guess, Source, no_include, project_include, readings
-from oppflow.tiling.reader import BEGIN, REGISTER, Declaration, Declared, Reader
-from oppflow.tiling.search import includers
+from oppflow.cpp.scan import includers
+from oppflow.tiling.host.parse import BEGIN, REGISTER, Declaration, Declared, Reader
 from oppflow.tiling.toolkit import CONSTANTS
 
 _DIRECTIVE = re.compile(r"\n[^\S\n]*+#[^\S\n]*+(.*)")

@@ -23,10 +23,10 @@ from msgspec.structs import replace
 
 from oppflow.core.files import MAX_FILE_BYTES
 from oppflow.core.findings import Finding, InputError, Location, Severity, printable, quoted
+from oppflow.core.names import snake_case
 from oppflow.core.rules import LIMIT_EXCEEDED, Rule
-from oppflow.core.types import snake_case
-from oppflow.tiling.described import LIBRARY_UNREADABLE, Descriptions
 from oppflow.tiling.header import USERS_CHOICE, Contents
+from oppflow.tiling.library.descriptions import LIBRARY_UNREADABLE, Descriptions
 from oppflow.tiling.targets import Headers, Names, Target
 
 _REGISTER = "libregister.so"

@@ -11,9 +11,9 @@ from oppflow.core.rules import Rule
 from oppflow.core.tree import Tree
 from oppflow.tiling.entries import named_by_cmake, named_by_convention
 from oppflow.tiling.header import USERS_CHOICE, Contents
-from oppflow.tiling.kernel import Kernel, Kind, Mention
-from oppflow.tiling.reader import REGISTER
-from oppflow.tiling.registry import Registered
+from oppflow.tiling.host.parse import REGISTER
+from oppflow.tiling.host.registrations import Registered
+from oppflow.tiling.kernel_uses import Kernel, Kind, Mention
 from oppflow.tiling.targets import Headers
 from oppflow.tiling.toolkit import is_toolkit_struct
 

@@ -1,0 +1,89 @@
+"""The SoCs: their names, their source folders, and how a path names one."""
+
+import re
+from collections.abc import Iterable
+
+from msgspec import Struct
+
+Soc = str
+"""The name of one SoC, such as `ascend910b`. What is about no particular SoC has None."""
+
+ANY_SOC = "any"
+"""Stands for the SoC where the sources name none."""
+CPU = "cpu"
+"""Stands for the SoC of CPU ops, which have none."""
+
+
+class Architecture(Struct, frozen=True):
+    folder: str
+    npu_arch: int
+    core: str = ""
+    """As in `__DAV_C220_VEC__`. Its number is `__CCE_AICORE__`."""
+
+
+ARCHITECTURES: dict[str | None, Architecture] = {
+    "ascend910": Architecture("arch22", 1001, "C100"),
+    "ascend310p": Architecture("arch20", 2002, "M200"),
+    "ascend910b": Architecture("arch22", 2201, "C220"),
+    "ascend910_93": Architecture("arch22", 2201, "C220"),
+    "ascend310b": Architecture("arch22", 3002, "M300"),
+    "kirinx90": Architecture("arch22", 3003),
+    "kirin9030": Architecture("arch22", 3113),
+    "ascend950": Architecture("arch35", 3510, "C310"),
+    "ascend910_95": Architecture("arch35", 3510, "C310"),
+    "ascend350": Architecture("arch35", 3510, "C310"),
+    "mc62": Architecture("arch35", 5102),
+    "mc62cm12a": Architecture("arch35", 5102),
+}
+
+# From the list of SoCs that build.sh accepts in ops-nn: commits b927bff23, ad121f9f2 and 2f541bc3e.
+SUCCESSORS = {"ascend910_95": "ascend950", "mc62cm12a": "mc62", "ascend910_55": None}
+"""The names that CANN's operator repositories have given up, and the ones that took their place."""
+
+_EARLIER_NAMES = {"arch32": "arch22"}
+_BORROWS_FROM: dict[str | None, str] = {"arch20": "arch22"}
+"""Most ops have no folder for this chip, and list it among those of another."""
+
+_ARCH_FOLDER = re.compile(r"(?:^|/)(arch\d+)/")
+_SOC = re.compile(r"(?:ascend|kirin|hi|bs|as|mc|sd)x?\d[a-z0-9_]*")
+_OP_INFO_NAME = re.compile(r"aic-(\w+)-ops-info(?:-\w+)?\.(?:ini|json)", re.ASCII | re.IGNORECASE)
+# An installed vendor has tbe/config/ between ai_core/ and the SoC.
+_SOC_FOLDER = re.compile(
+    r"(?:^|/|op_info_cfg\.)(?:ai_core/(?:tbe/config/)?(?!tbe/)|op_host/config/)([^/]+)(?=/)"
+)
+
+OWN, BORROWED, SHARED, FOREIGN = range(4)
+
+
+def looks_like_soc(name: str) -> bool:
+    """The set of SoCs is open, so a name is judged by its family: `ascend910_93`, `kirinx90`."""
+    return _SOC.fullmatch(name) is not None
+
+
+def soc_of(path: str, folders: Iterable[str] = ()) -> Soc | None:
+    """The SoC of a file, whose content never names one.
+
+    Whatever stands where a path should have the SoC counts. Failing that, the first of `folders`
+    that looks like a SoC does.
+    """
+    if match := _OP_INFO_NAME.fullmatch(path.rpartition("/")[2]):
+        return match[1].lower()
+    placed: list[str] = _SOC_FOLDER.findall(path)
+    return placed[-1] if placed else next(filter(looks_like_soc, folders), None)
+
+
+def distance(path: str, arch: str | None) -> int:
+    """Whether a file lies in this arch folder, in one that it borrows, in none, or in another."""
+    match = _ARCH_FOLDER.search(path)
+    if not match:
+        return SHARED
+    folder = _EARLIER_NAMES.get(match[1], match[1])
+    return {arch: OWN, _BORROWS_FROM.get(arch): BORROWED}.get(folder, FOREIGN)
+
+
+def with_borrowed(arch: str | None) -> list[str]:
+    return list(filter(None, (arch, _BORROWS_FROM.get(arch))))
+
+
+def arch_folder(soc: str | None) -> str | None:
+    return ARCHITECTURES[soc].folder if soc in ARCHITECTURES else None

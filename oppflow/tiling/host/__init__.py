@@ -1,0 +1,1 @@
+"""Tiling structs and their registrations, from host sources."""

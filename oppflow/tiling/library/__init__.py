@@ -1,0 +1,1 @@
+"""Tiling structs from a compiled library."""
