@@ -13,7 +13,7 @@ from pathlib import Path
 
 from oppflow.core.files import read_text
 from oppflow.core.findings import InputError
-from oppflow.launch.model import Kernel
+from oppflow.launch.model import LaunchKernel
 from oppflow.launch.reader import pair_files, read_kernel
 from oppflow.launch.solver import solve
 from oppflow.launch.sweep import sweep
@@ -70,11 +70,11 @@ def _axis_row() -> Row:
     )
 
 
-def _kernel(name: str) -> Kernel:
+def _kernel(name: str) -> LaunchKernel:
     return read_kernel(read_text, pair_files(map(str, META.glob(f"{name}*.json")))[0])
 
 
-def _seconds_per_solve(kernel: Kernel, samples: list[dict[str, int]]) -> float:
+def _seconds_per_solve(kernel: LaunchKernel, samples: list[dict[str, int]]) -> float:
     hosts = kernel.host_shapes
     launches = [[[sample.get(n, n) for n in host] for host in hosts] for sample in samples]
     start = time.process_time()

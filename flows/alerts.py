@@ -84,7 +84,7 @@ def _message(run: FlowRun, state: State[Any], record: RunRecord | None) -> tuple
     )
     lines = (state.message or "").split("\n")[:MAX_LISTED]
     for vendor in phrases.built(record) if record else []:
-        urgent = phrases.faults(f for f in vendor.findings if f.fails or phrases.state(f) == "new")
+        urgent = phrases.grouped(f for f in vendor.findings if f.fails or phrases.state(f) == "new")
         if urgent:
             tallies = filter(None, (phrases.tally(vendor.findings), phrases.movement(vendor)))
             lines += ["", f"{vendor.name}: {'; '.join(tallies)}"]

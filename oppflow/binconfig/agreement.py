@@ -5,12 +5,12 @@ from functools import partial
 from typing import TypeVar
 
 from oppflow.binconfig.attributes import check_settings
-from oppflow.binconfig.faults import Fault
+from oppflow.binconfig.faults import JsonProblem
 from oppflow.binconfig.members import bounded
 from oppflow.binconfig.model import (
     SIDES,
-    Binary,
     BinaryConfig,
+    ConfigEntry,
     Operand,
     arity,
     tensor_label,
@@ -18,7 +18,7 @@ from oppflow.binconfig.model import (
 from oppflow.binconfig.rows import Column, check_rows
 from oppflow.core.findings import Severity, quoted
 from oppflow.core.rules import Rule
-from oppflow.opinfo.model import Op
+from oppflow.opinfo.model import OpInfo
 
 TENSOR_COUNT = Rule(
     "binary-tensor-count",
@@ -47,7 +47,7 @@ PARAM_TYPE = Rule(
 _Part = TypeVar("_Part")
 
 
-def check_agreement(config: BinaryConfig, op: Op) -> Iterator[Fault]:
+def check_agreement(config: BinaryConfig, op: OpInfo) -> Iterator[JsonProblem]:
     inputs, outputs = op.tensors("input"), op.tensors("output")
     aligned = []
     for binary in config.binaries:
@@ -57,7 +57,7 @@ def check_agreement(config: BinaryConfig, op: Op) -> Iterator[Fault]:
             # Comparing such an entry by position would only echo this.
             found, due = arity(binary.inputs, binary.outputs), arity(inputs, outputs)
             message = f"an entry has {found}, but the definition has {due}"
-            yield Fault(TENSOR_COUNT, ("op_list", binary.number), message, see=op.location)
+            yield JsonProblem(TENSOR_COUNT, ("op_list", binary.number), message, see=op.location)
 
     columns = [
         Column(side, position, tensor, [getattr(binary, side)[position] for binary in aligned])
@@ -73,8 +73,10 @@ def check_agreement(config: BinaryConfig, op: Op) -> Iterator[Fault]:
 
 
 def _each(
-    binaries: Sequence[Binary], parts: Sequence[_Part], check: Callable[[_Part], Iterator[Fault]]
-) -> list[Fault]:
+    binaries: Sequence[ConfigEntry],
+    parts: Sequence[_Part],
+    check: Callable[[_Part], Iterator[JsonProblem]],
+) -> list[JsonProblem]:
     """Check one part of every entry, but equal parts only once."""
     faulty = {part: faults for part in set(parts) if (faults := list(check(part)))}
     if not faulty:
@@ -86,16 +88,16 @@ def _each(
     ]
 
 
-def _check_operand(column: Column, operand: Operand | None) -> Iterator[Fault]:
+def _check_operand(column: Column, operand: Operand | None) -> Iterator[JsonProblem]:
     side, position, tensor = column.side, column.position, column.tensor
     keys, see, kind = (side, position), tensor.location, tensor.param_type
     if operand and operand.name and tensor.name and operand.name != tensor.name:
         label = tensor_label(side, position, operand.name)
         message = f"{label} is {quoted(tensor.name)} in the definition"
-        yield Fault(TENSOR_NAME, (*keys, "name"), message, see=see)
+        yield JsonProblem(TENSOR_NAME, (*keys, "name"), message, see=see)
     if kind in ("required", "optional", "dynamic") and (here := _other_kind(operand, kind)):
         message = f"{column.label} is {here} here, but {kind} in the definition"
-        yield Fault(PARAM_TYPE, (*keys, "paramType"), message, see=see)
+        yield JsonProblem(PARAM_TYPE, (*keys, "paramType"), message, see=see)
 
 
 def _other_kind(operand: Operand | None, param_type: str) -> str | None:

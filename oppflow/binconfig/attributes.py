@@ -3,13 +3,13 @@
 from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
 
-from oppflow.binconfig.faults import Fault, abridged
+from oppflow.binconfig.faults import JsonProblem, abridged
 from oppflow.binconfig.model import (
     Setting,
 )
 from oppflow.core.findings import Severity, quoted
 from oppflow.core.rules import Rule
-from oppflow.opinfo.model import Attribute, Op
+from oppflow.opinfo.model import Attribute, OpInfo
 
 ATTRIBUTE_MISSING = Rule(
     "binary-attribute-missing",
@@ -44,8 +44,8 @@ _TYPE_SYNONYMS = {"string": "str", "float32": "float", "int32": "int", "int64": 
 
 
 def check_settings(
-    op: Op, declared: Mapping[str, Attribute], settings: Sequence[Setting | None]
-) -> Iterator[Fault]:
+    op: OpInfo, declared: Mapping[str, Attribute], settings: Sequence[Setting | None]
+) -> Iterator[JsonProblem]:
     positions = {setting.name: position for position, setting in enumerate(settings) if setting}
     # A null holds the place of the attribute at its position.
     absent = [
@@ -62,18 +62,18 @@ def check_settings(
         if due := renamed.get(name):
             message += f", which has {quoted(due)} instead"
         see = declared[due].location if due else op.location
-        yield Fault(ATTRIBUTE_UNKNOWN, keys, message, see=see, misspelt=(name, absent))
+        yield JsonProblem(ATTRIBUTE_UNKNOWN, keys, message, see=see, misspelt=(name, absent))
     if absent and not renamed:
         names = abridged([quoted(name) for name in absent])
         message = f"an entry lacks the definition's attribute{'s' * (len(absent) > 1)} {names}"
-        yield Fault(ATTRIBUTE_MISSING, ("attrs",), message, see=declared[absent[0]].location)
+        yield JsonProblem(ATTRIBUTE_MISSING, ("attrs",), message, see=declared[absent[0]].location)
     yield from _check_order(positions, declared)
     yield from _check_types(settings, declared)
 
 
 def _check_order(
     positions: Mapping[str, int], declared: Mapping[str, Attribute]
-) -> Iterator[Fault]:
+) -> Iterator[JsonProblem]:
     listed = (name for name in positions if name in declared)
     expected = (name for name in declared if name in positions)
     for found, due in zip(listed, expected, strict=True):
@@ -81,13 +81,13 @@ def _check_order(
             message = f"attribute {quoted(due)} follows {quoted(found)}, but is defined before it"
             advice = f"move {quoted(due)} before {quoted(found)}"
             keys = ("attrs", positions[due])
-            yield Fault(ATTRIBUTE_ORDER, keys, message, advice, declared[due].location)
+            yield JsonProblem(ATTRIBUTE_ORDER, keys, message, advice, declared[due].location)
             return
 
 
 def _check_types(
     settings: Sequence[Setting | None], declared: Mapping[str, Attribute]
-) -> Iterator[Fault]:
+) -> Iterator[JsonProblem]:
     for position, setting in enumerate(settings):
         if setting is None or not (attribute := declared.get(setting.name)):
             continue
@@ -97,7 +97,7 @@ def _check_types(
                 f"but {quoted(attribute.type)} in the definition"
             )
             keys = ("attrs", position, "dtype")
-            yield Fault(ATTRIBUTE_TYPE, keys, message, see=attribute.location)
+            yield JsonProblem(ATTRIBUTE_TYPE, keys, message, see=attribute.location)
 
 
 @lru_cache(maxsize=64)

@@ -4,9 +4,9 @@ import re
 from collections import Counter
 from collections.abc import Hashable, Iterator
 
-from oppflow.binconfig.faults import Fault
+from oppflow.binconfig.faults import JsonProblem
 from oppflow.binconfig.keymode import KeyMode
-from oppflow.binconfig.model import Binary, BinaryConfig, arity, tensor_label
+from oppflow.binconfig.model import BinaryConfig, ConfigEntry, arity, tensor_label
 from oppflow.core.findings import Severity, quoted
 from oppflow.core.rules import Rule
 
@@ -64,7 +64,7 @@ OPTIONAL_UNCOVERED = Rule(
 _BAD_CHARACTER = re.compile(r"[^A-Za-z0-9_-]")
 
 
-def check_consistency(config: BinaryConfig, mode: KeyMode) -> Iterator[Fault]:
+def check_consistency(config: BinaryConfig, mode: KeyMode) -> Iterator[JsonProblem]:
     yield from _names(config)
     yield from _arity(config)
     yield from _repeats(config, mode)
@@ -72,23 +72,25 @@ def check_consistency(config: BinaryConfig, mode: KeyMode) -> Iterator[Fault]:
         yield from _optional_inputs(config, mode)
 
 
-def _names(config: BinaryConfig) -> Iterator[Fault]:
+def _names(config: BinaryConfig) -> Iterator[JsonProblem]:
     op_type = config.op_type
     numbers: dict[str, int] = {}
     for number, name in config.names.items():
         keys = ("op_list", number, "bin_filename")
         if bad := _BAD_CHARACTER.search(name):
             message = f"{quoted(name)} holds the character {quoted(bad[0])}"
-            yield Fault(BAD_BIN_FILENAME, keys, message)
+            yield JsonProblem(BAD_BIN_FILENAME, keys, message)
         elif op_type and name.partition("_")[0] != op_type:
             message = f"the part of the name before the first underscore is not {quoted(op_type)}"
-            yield Fault(NAME_PREFIX, keys, message, see=("op_type",))
+            yield JsonProblem(NAME_PREFIX, keys, message, see=("op_type",))
         if (first := numbers.setdefault(name, number)) != number:
             message = f"{quoted(name)} already names another entry"
-            yield Fault(DUPLICATE_BIN_FILENAME, keys, message, see=("op_list", first, keys[2]))
+            yield JsonProblem(
+                DUPLICATE_BIN_FILENAME, keys, message, see=("op_list", first, keys[2])
+            )
 
 
-def _arity(config: BinaryConfig) -> Iterator[Fault]:
+def _arity(config: BinaryConfig) -> Iterator[JsonProblem]:
     arities = [(len(binary.inputs), len(binary.outputs)) for binary in config.binaries]
     if len(set(arities)) < 2:
         return
@@ -99,12 +101,12 @@ def _arity(config: BinaryConfig) -> Iterator[Fault]:
             found, due = arity(binary.inputs, binary.outputs), arity(usual.inputs, usual.outputs)
             message = f"an entry has {found}, but others have {due}"
             keys = ("op_list", binary.number)
-            yield Fault(ARITY_VARIES, keys, message, see=("op_list", usual.number))
+            yield JsonProblem(ARITY_VARIES, keys, message, see=("op_list", usual.number))
 
 
-def _repeats(config: BinaryConfig, mode: KeyMode) -> Iterator[Fault]:
-    copies: dict[Hashable, Binary] = {}
-    kernels: dict[Hashable, Binary] = {}
+def _repeats(config: BinaryConfig, mode: KeyMode) -> Iterator[JsonProblem]:
+    copies: dict[Hashable, ConfigEntry] = {}
+    kernels: dict[Hashable, ConfigEntry] = {}
     for binary in config.binaries:
         content = binary.inputs, binary.outputs, binary.settings, binary.simplified_key
         if (first := copies.setdefault((content, binary.options), binary)) is not binary:
@@ -113,24 +115,24 @@ def _repeats(config: BinaryConfig, mode: KeyMode) -> Iterator[Fault]:
             rule, message = REDUNDANT_ENTRY, _redundancy(binary, first)
         else:
             continue
-        yield Fault(rule, ("op_list", binary.number), message, see=("op_list", first.number))
+        yield JsonProblem(rule, ("op_list", binary.number), message, see=("op_list", first.number))
 
 
-def _kernel(binary: Binary, mode: KeyMode) -> Hashable:
+def _kernel(binary: ConfigEntry, mode: KeyMode) -> Hashable:
     """What decides an entry's code and key. Ascend C kernels get attribute values at run time."""
     operands = tuple([operand and operand.identity for operand in binary.inputs + binary.outputs])
     keyed_settings = () if binary.simplified_key or mode.value == "0" else binary.settings
     return operands, keyed_settings, binary.simplified_key, binary.options
 
 
-def _redundancy(binary: Binary, first: Binary) -> str:
+def _redundancy(binary: ConfigEntry, first: ConfigEntry) -> str:
     if (binary.inputs, binary.outputs) != (first.inputs, first.outputs):
         return "an entry duplicates an earlier one, which serves every dtype of that width"
     key = 'their "simplified_key"' if binary.simplified_key else "key mode 0"
     return f"an entry duplicates an earlier one but for attribute values, which {key} ignores"
 
 
-def _optional_inputs(config: BinaryConfig, mode: KeyMode) -> Iterator[Fault]:
+def _optional_inputs(config: BinaryConfig, mode: KeyMode) -> Iterator[JsonProblem]:
     # A hand-written key is not subject to the mode.
     if any(binary.simplified_key for binary in config.binaries):
         return
@@ -140,4 +142,4 @@ def _optional_inputs(config: BinaryConfig, mode: KeyMode) -> Iterator[Fault]:
             label = tensor_label("inputs", position, column[0].name)
             message = f"key mode 1 needs an entry without optional {label}"
             keys = ("op_list", 0, "inputs", position)
-            yield Fault(OPTIONAL_UNCOVERED, keys, message, see=mode.location)
+            yield JsonProblem(OPTIONAL_UNCOVERED, keys, message, see=mode.location)

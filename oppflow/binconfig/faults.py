@@ -22,7 +22,7 @@ _SHOWN = 3
 Keys = tuple[Key, ...]
 
 
-class Fault(Struct, frozen=True):
+class JsonProblem(Struct, frozen=True):
     rule: Rule
     keys: Keys
     message: str
@@ -37,13 +37,17 @@ class Fault(Struct, frozen=True):
     def is_error(self) -> bool:
         return self.rule.severity is Severity.ERROR
 
-    def under(self, *keys: Key) -> "Fault":
+    def under(self, *keys: Key) -> "JsonProblem":
         """The same fault, seen from further up the document."""
         return replace(self, keys=keys + self.keys)
 
 
 def summarise(
-    faults: Iterable[Fault], document: JsonDocument, path: str, op: str | None, soc: str | None
+    faults: Iterable[JsonProblem],
+    document: JsonDocument,
+    path: str,
+    op: str | None,
+    soc: str | None,
 ) -> Iterator[Finding]:
     """One finding for each distinct error or misspelling, and one for each other rule."""
 
@@ -51,7 +55,7 @@ def summarise(
         found = document.locate(*place) if isinstance(place, tuple) else place
         return Location(found.path or path, found.line)
 
-    causes: dict[tuple[str, str], list[Fault]] = {}
+    causes: dict[tuple[str, str], list[JsonProblem]] = {}
     for fault in faults:
         cause = fault.rule.name, fault.message if fault.is_error or fault.misspelt else ""
         if cause not in causes and len(causes) == MAX_FINDINGS:
@@ -80,6 +84,6 @@ def abridged(items: Sequence[str], separator: str = ", ") -> str:
     return separator.join([*items[:_SHOWN], *more])
 
 
-def _message(group: list[Fault]) -> str:
+def _message(group: list[JsonProblem]) -> str:
     counts = Counter(fault.message for fault in group)
     return abridged([f"{text} ({n} times)" if n > 1 else text for text, n in counts.items()], "; ")

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from oppflow.binconfig.agreement import check_agreement
 from oppflow.binconfig.consistency import check_consistency
-from oppflow.binconfig.faults import Fault, summarise
+from oppflow.binconfig.faults import JsonProblem, summarise
 from oppflow.binconfig.keyini import KeyIni, check_key_ini, read_key_ini
 from oppflow.binconfig.keymode import UNKNOWN_MODE, KeyMode, cmake_mode
 from oppflow.binconfig.layout import CONFIG_SUFFIX, KEY_INI_SUFFIX, ORPHAN, Place, check_place
@@ -17,17 +17,17 @@ from oppflow.binconfig.reader import op_type_line, parse, read_config
 from oppflow.core.findings import Finding, InputError, Location
 from oppflow.core.jsontext import JsonDocument
 from oppflow.core.tree import Tree
-from oppflow.kernels.listed import Listed
-from oppflow.opinfo.model import Entry
+from oppflow.kernels.listed import ListedKernel
+from oppflow.opinfo.model import RenderedOpInfo
 
 
-class Folder(Struct, array_like=True):
+class ConfigFolder(Struct, array_like=True):
     """The files of one `config/<soc>/`, and what they are to be set against."""
 
     soc: str | None
     configs: list[Place] = []
     key_inis: list[Place] = []
-    entries: list[Entry] = []
+    entries: list[RenderedOpInfo] = []
     """The ops on this SoC that the configs are likely to be for."""
     cmake_files: list[str] = []
     unasked: list[str] = []
@@ -42,22 +42,22 @@ class Folder(Struct, array_like=True):
         return replace(error.finding, path=place.path, op=self.sole_op, soc=self.soc)
 
 
-class Subject(Struct, frozen=True, array_like=True):
+class ConfiguredOp(Struct, frozen=True, array_like=True):
     """The op that a binary config is for, and the place that says so."""
 
     op_type: str
     location: Location
     is_paired: bool
     """The config has been set against that op's definition."""
-    listed: list[Listed]
+    listed: list[ListedKernel]
 
 
 class Pair(Struct, frozen=True, array_like=True):
     path: str
-    entry: Entry
+    entry: RenderedOpInfo
 
 
-def check_folder(tree: Tree, folder: Folder) -> tuple[list[Subject], list[Finding]]:
+def check_folder(tree: Tree, folder: ConfigFolder) -> tuple[list[ConfiguredOp], list[Finding]]:
     findings: list[Finding] = []
     inis: dict[Place, KeyIni] = {}
     for place in folder.key_inis:
@@ -66,7 +66,7 @@ def check_folder(tree: Tree, folder: Folder) -> tuple[list[Subject], list[Findin
         except InputError as error:
             findings.append(folder.refusal(place, error))
 
-    subjects: dict[Place, Subject] = {}
+    subjects: dict[Place, ConfiguredOp] = {}
     for place in folder.configs:
         try:
             subject, found = _check_config(tree, place, folder, inis)
@@ -104,8 +104,8 @@ def check_pair(tree: Tree, pair: Pair) -> tuple[None, list[Finding]]:
 
 
 def _check_config(
-    tree: Tree, place: Place, folder: Folder, inis: Mapping[Place, KeyIni]
-) -> tuple[Subject | None, list[Finding]]:
+    tree: Tree, place: Place, folder: ConfigFolder, inis: Mapping[Place, KeyIni]
+) -> tuple[ConfiguredOp | None, list[Finding]]:
     text = tree.text(place.path)
     document, config, own_faults = _read(text)
     op_type = config.op_type
@@ -118,25 +118,27 @@ def _check_config(
     if op_type is None:
         return None, findings
     keys = {binary.number: binary.simplified_key for binary in config.binaries}
-    listed = [Listed(folder.soc, name, op_type, keys.get(n)) for n, name in config.names.items()]
+    listed = [
+        ListedKernel(folder.soc, name, op_type, keys.get(n)) for n, name in config.names.items()
+    ]
     where = Location(place.path, op_type_line(text))
-    return Subject(op_type, where, entry is not None, listed), findings
+    return ConfiguredOp(op_type, where, entry is not None, listed), findings
 
 
 # An op's configs for related SoCs are usually copies, and come one after another. Hence these two
 # know nothing of path and SoC, and remember their last answer.
 @lru_cache(maxsize=1)
-def _read(text: str) -> tuple[JsonDocument, BinaryConfig, list[Fault]]:
+def _read(text: str) -> tuple[JsonDocument, BinaryConfig, list[JsonProblem]]:
     document = parse(text)
     return document, *read_config(document)
 
 
 @lru_cache(maxsize=1)
-def _disagreements(text: str, entry: bytes) -> list[Fault]:
-    return list(check_agreement(_read(text)[1], msgpack.decode(entry, type=Entry).op()))
+def _disagreements(text: str, entry: bytes) -> list[JsonProblem]:
+    return list(check_agreement(_read(text)[1], msgpack.decode(entry, type=RenderedOpInfo).op()))
 
 
-def _ini_mode(op_type: str | None, folder: Folder, inis: Mapping[Place, KeyIni]) -> KeyMode:
+def _ini_mode(op_type: str | None, folder: ConfigFolder, inis: Mapping[Place, KeyIni]) -> KeyMode:
     if len(inis) < len(folder.key_inis) or any(ini.syntax_errors for ini in inis.values()):
         return UNKNOWN_MODE
     sections = (ini.sections[op_type] for ini in inis.values() if op_type in ini.sections)
@@ -144,7 +146,7 @@ def _ini_mode(op_type: str | None, folder: Folder, inis: Mapping[Place, KeyIni])
 
 
 def _op_of(
-    place: Place, folder: Folder, by_stem: Mapping[str, Subject]
+    place: Place, folder: ConfigFolder, by_stem: Mapping[str, ConfiguredOp]
 ) -> tuple[str, Location] | tuple[None, None]:
     """The op that a key ini is meant for, and the place that names it."""
     if subject := by_stem.get(place.stem):

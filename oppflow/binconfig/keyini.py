@@ -63,7 +63,7 @@ _MODES = ("0", "1", "None")
 _HEADER = re.compile(r"\[([^\[\]]+)\]\s*(?:[;#].*)?")
 
 
-class Section(Struct, frozen=True):
+class KeySection(Struct, frozen=True):
     location: Location
     modes: dict[str, KeyMode]
 
@@ -74,7 +74,7 @@ class Section(Struct, frozen=True):
 
 class KeyIni(Struct, frozen=True):
     path: str
-    sections: dict[str, Section]
+    sections: dict[str, KeySection]
     has_crlf: bool
     syntax_errors: list[tuple[Location, str, Location | None]]
     """Each with its place, its message and the earlier place of a repeat."""
@@ -92,7 +92,7 @@ def read_key_ini(data: bytes, path: str) -> KeyIni:
         where = Location(path, number)
         key, equals, value = map(str.strip, line.partition("="))
         if header := _HEADER.fullmatch(line):
-            section = Section(where, {})
+            section = KeySection(where, {})
             if (first := ini.sections.setdefault(header[1], section)) is not section:
                 message = f"the section {quoted(header[1])} is repeated"
                 ini.syntax_errors.append((where, message, first.location))
@@ -130,7 +130,7 @@ def check_key_ini(
         yield from _check_section(section, op, soc)
 
 
-def _check_section(section: Section, op: str | None, soc: str | None) -> Iterator[Finding]:
+def _check_section(section: KeySection, op: str | None, soc: str | None) -> Iterator[Finding]:
     default = section.default
     for key, mode in section.modes.items():
         where = mode.location or section.location

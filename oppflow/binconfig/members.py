@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from oppflow.binconfig.faults import Fault
+from oppflow.binconfig.faults import JsonProblem
 from oppflow.core.findings import Location, Severity, quoted
 from oppflow.core.rules import LIMIT_EXCEEDED, Rule
 
@@ -60,8 +60,8 @@ def bounded(items: _Items) -> _Items:
     return items
 
 
-def wrong_kind(what: str, value: object, expected: str, rule: Rule = MISSING_FIELD) -> Fault:
-    return Fault(rule, (), f"{what} must be {expected}, not {shown(value)}")
+def wrong_kind(what: str, value: object, expected: str, rule: Rule = MISSING_FIELD) -> JsonProblem:
+    return JsonProblem(rule, (), f"{what} must be {expected}, not {shown(value)}")
 
 
 def check_kinds(
@@ -70,11 +70,11 @@ def check_kinds(
     required: Mapping[str, type],
     optional: Mapping[str, type],
     rule: Rule = MISSING_FIELD,
-) -> Iterator[Fault]:
+) -> Iterator[JsonProblem]:
     """An optional member may also be `null`."""
     for name, kind in required.items():
         if members.get(name, "") == "":
-            yield Fault(rule, (name,), f'{what} has no "{name}"')
+            yield JsonProblem(rule, (name,), f'{what} has no "{name}"')
         elif type(members[name]) is not kind:
             yield wrong_kind(f'"{name}" of {what}', members[name], _KINDS[kind], rule).under(name)
     for name, kind in optional.items():
@@ -84,16 +84,16 @@ def check_kinds(
 
 def check_names(
     members: JsonObject, what: str, known: Collection[str], rule: Rule = UNKNOWN_MEMBER
-) -> Iterator[Fault]:
+) -> Iterator[JsonProblem]:
     for name in bounded(members):
         # JSON has no comments, so people write them as members such as "_comment".
         if name not in known and not name.startswith("_"):
             message = f"{what} has the unknown member {quoted(name)}"
-            yield Fault(rule, (name,), message, misspelt=(name, known))
+            yield JsonProblem(rule, (name,), message, misspelt=(name, known))
 
 
-def check_enums(members: JsonObject, enums: Mapping[str, tuple[str, ...]]) -> Iterator[Fault]:
+def check_enums(members: JsonObject, enums: Mapping[str, tuple[str, ...]]) -> Iterator[JsonProblem]:
     for name, allowed in enums.items():
         if (value := members.get(name)) is not None and value not in allowed:
             message = f'"{name}" is {shown(value)}, not one of: {", ".join(allowed)}'
-            yield Fault(BAD_ENUM, (name,), message, misspelt=(str(value), allowed))
+            yield JsonProblem(BAD_ENUM, (name,), message, misspelt=(str(value), allowed))

@@ -38,7 +38,7 @@ class Setting(Struct, frozen=True, cache_hash=True):
     """All members, in a canonical spelling."""
 
 
-class Binary(Struct, frozen=True):
+class ConfigEntry(Struct, frozen=True):
     """One entry of `op_list`. None stands for `null`: a tensor or attribute that is left out."""
 
     number: int
@@ -58,7 +58,7 @@ class BinaryConfig(Struct, frozen=True):
     op_type: str | None
     names: dict[int, str]
     """Each entry's `bin_filename` by its position, whatever else is wrong with the entry."""
-    binaries: tuple[Binary, ...]
+    binaries: tuple[ConfigEntry, ...]
     """The entries that were read without an error."""
     is_complete: bool
     """No entry had an error, so what is not in `binaries` is really missing."""

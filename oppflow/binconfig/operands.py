@@ -8,7 +8,7 @@ from functools import lru_cache
 
 from msgspec.json import decode, encode
 
-from oppflow.binconfig.faults import Fault, Keys
+from oppflow.binconfig.faults import JsonProblem, Keys
 from oppflow.binconfig.members import (
     JsonObject,
     bounded,
@@ -85,7 +85,7 @@ _ATTRIBUTE_MEMBERS = ("name", "dtype", "paramType", "range_mode", *_VALUES)
 _ANY_SHAPE = [-2]
 
 
-def read_side(side: str, values: object) -> tuple[tuple[Operand | None, ...], list[Fault]]:
+def read_side(side: str, values: object) -> tuple[tuple[Operand | None, ...], list[JsonProblem]]:
     """An entry's `inputs` or `outputs`. Faults are located from the entry."""
     operands, faults = [], []
     for position, value in enumerate(bounded(values) if isinstance(values, list) else ()):
@@ -95,20 +95,24 @@ def read_side(side: str, values: object) -> tuple[tuple[Operand | None, ...], li
     return tuple(operands), faults
 
 
-def read_settings(values: object, has_key: bool) -> tuple[tuple[Setting | None, ...], list[Fault]]:
+def read_settings(
+    values: object, has_key: bool
+) -> tuple[tuple[Setting | None, ...], list[JsonProblem]]:
     """An entry's `attrs`; none of them if one has errors."""
     return _read_settings(encode(values), has_key) if isinstance(values, list) else ((), [])
 
 
 @lru_cache(maxsize=8192)
-def _read_operand(side: str, position: int, text: bytes) -> tuple[Operand | None, list[Fault]]:
+def _read_operand(
+    side: str, position: int, text: bytes
+) -> tuple[Operand | None, list[JsonProblem]]:
     """None for `null`, and for a tensor with errors."""
     value = decode(text)
     if value is None:
         return None, []
     label = tensor_label(side, position)
     if value == []:
-        return None, [Fault(EMPTY_DYNAMIC, (side, position), f"{label} is an empty list")]
+        return None, [JsonProblem(EMPTY_DYNAMIC, (side, position), f"{label} is an empty list")]
     is_list = isinstance(value, list)
     tensors = bounded(value) if is_list else [value]
     faults = [
@@ -122,7 +126,9 @@ def _read_operand(side: str, position: int, text: bytes) -> tuple[Operand | None
 
 
 @lru_cache(maxsize=2048)
-def _read_settings(text: bytes, has_key: bool) -> tuple[tuple[Setting | None, ...], list[Fault]]:
+def _read_settings(
+    text: bytes, has_key: bool
+) -> tuple[tuple[Setting | None, ...], list[JsonProblem]]:
     values = bounded(decode(text))
     faults = [
         fault.under("attrs", position)
@@ -156,7 +162,7 @@ def _operand(tensors: list[JsonObject], is_list: bool) -> Operand:
     )
 
 
-def _check_tensor(tensor: object, label: str, position: int | None) -> Iterator[Fault]:
+def _check_tensor(tensor: object, label: str, position: int | None) -> Iterator[JsonProblem]:
     """`position` is None for the later tensors of a list, which people number in several ways."""
     if not isinstance(tensor, dict):
         yield wrong_kind(label, tensor, "an object, a list of objects or null")
@@ -168,12 +174,12 @@ def _check_tensor(tensor: object, label: str, position: int | None) -> Iterator[
     yield from _check_words(tensor, "format", FORMAT_IDS, FORMAT_ALIASES, UNKNOWN_FORMAT)
     index = tensor.get("index", position)
     if position is not None and (type(index) is not int or index != position):
-        yield Fault(INDEX_MISMATCH, ("index",), f"{label} has the index {shown(index)}")
+        yield JsonProblem(INDEX_MISMATCH, ("index",), f"{label} has the index {shown(index)}")
 
 
 def _check_words(
     tensor: JsonObject, member: str, known: Collection[str], aliases: Mapping[str, str], rule: Rule
-) -> Iterator[Fault]:
+) -> Iterator[JsonProblem]:
     """A tensor's dtype or format, and the items of the query list that goes with it."""
     own, query = tensor.get(member), f"{member}ForBinQuery"
     words: list[tuple[Keys, object]] = [((member,), own)] if own and type(own) is str else []
@@ -184,10 +190,10 @@ def _check_words(
             right = aliases.get(str(word))
             advice = f'the kernel compiler knows it as "{right}"' if right else ""
             message = f"unknown {member} {shown(word)}"
-            yield Fault(rule, keys, message, advice, misspelt=(str(word), known))
+            yield JsonProblem(rule, keys, message, advice, misspelt=(str(word), known))
 
 
-def _check_attribute(value: object, position: int, has_key: bool) -> Iterator[Fault]:
+def _check_attribute(value: object, position: int, has_key: bool) -> Iterator[JsonProblem]:
     if not isinstance(value, dict):
         yield wrong_kind(f"attribute {position}", value, "an object or null", BAD_ATTR)
         return
@@ -197,9 +203,11 @@ def _check_attribute(value: object, position: int, has_key: bool) -> Iterator[Fa
     yield from check_names(value, "an attribute", _ATTRIBUTE_MEMBERS)
     given = [member for member in _VALUES if member in value]
     if not given:
-        yield Fault(BAD_ATTR, (), f'{label} has no "value"')
+        yield JsonProblem(BAD_ATTR, (), f'{label} has no "value"')
     elif len(given) > 1:
-        yield Fault(BAD_ATTR, (given[1],), f'{label} has both "{given[0]}" and "{given[1]}"')
+        yield JsonProblem(BAD_ATTR, (given[1],), f'{label} has both "{given[0]}" and "{given[1]}"')
     elif given != ["value"] and not has_key:
         message = f'{label} has "{given[0]}", but its entry has no "simplified_key"'
-        yield Fault(BAD_ATTR, (given[0],), message, 'add a "simplified_key", or give one "value"')
+        yield JsonProblem(
+            BAD_ATTR, (given[0],), message, 'add a "simplified_key", or give one "value"'
+        )

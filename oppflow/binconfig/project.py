@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from oppflow.binconfig.faults import abridged
-from oppflow.binconfig.folder import Folder, Pair, Subject, check_folder, check_pair
+from oppflow.binconfig.folder import ConfigFolder, ConfiguredOp, Pair, check_folder, check_pair
 from oppflow.binconfig.keymode import CMAKE_FILES
 from oppflow.binconfig.layout import CONFIG_SUFFIX, KEY_INI_SUFFIX, Place, op_folder
 from oppflow.binconfig.socs import check_soc
@@ -14,8 +14,8 @@ from oppflow.core.rules import Rule
 from oppflow.core.socs import SUCCESSORS
 from oppflow.core.tree import Tree
 from oppflow.core.work import Work
-from oppflow.kernels.listed import Listed
-from oppflow.opinfo.model import Entry
+from oppflow.kernels.listed import ListedKernel
+from oppflow.opinfo.model import RenderedOpInfo
 
 NO_DEFINITION = Rule(
     "binary-no-definition",
@@ -34,8 +34,8 @@ SOC_UNDECLARED = Rule(
 
 
 def check_configs(
-    work: Work, configs: Sequence[str], key_inis: Sequence[str], entries: Sequence[Entry]
-) -> list[Listed]:
+    work: Work, configs: Sequence[str], key_inis: Sequence[str], entries: Sequence[RenderedOpInfo]
+) -> list[ListedKernel]:
     """Check the files, and the SoC names of `entries`, which are all the vendor's ops.
 
     Call this after the definitions have been read: an op that `work` has errors for may be missing
@@ -43,7 +43,7 @@ def check_configs(
     """
     definitions = _Definitions(entries, work.findings)
     folders = _folders(work.tree, configs, key_inis, definitions)
-    listed: list[Listed] = []
+    listed: list[ListedKernel] = []
     pairs = {}
     for name, subjects in work.map(check_folder, folders).items():
         soc = folders[name].soc
@@ -68,9 +68,9 @@ class _Definitions:
     One that comes from an op-info file may have its configs anywhere.
     """
 
-    def __init__(self, entries: Sequence[Entry], findings: Sequence[Finding]) -> None:
-        self._by_folder: dict[str, list[Entry]] = defaultdict(list)
-        self._elsewhere: dict[str, list[Entry]] = defaultdict(list)
+    def __init__(self, entries: Sequence[RenderedOpInfo], findings: Sequence[Finding]) -> None:
+        self._by_folder: dict[str, list[RenderedOpInfo]] = defaultdict(list)
+        self._elsewhere: dict[str, list[RenderedOpInfo]] = defaultdict(list)
         for entry in entries:
             if entry.is_cpu or entry.soc is None:
                 continue
@@ -82,17 +82,17 @@ class _Definitions:
         self._broken_ops = {error.op for error in errors}
         self._broken_folders = {op_folder(error.path) for error in errors} - {None}
 
-    def likely(self, places: Sequence[Place]) -> list[Entry]:
+    def likely(self, places: Sequence[Place]) -> list[RenderedOpInfo]:
         """A guess from one folder's paths, which spares nearly every config a second reading."""
         stems = dict.fromkeys(squashed(place.stem) for place in places)
         named = [entry for stem in stems for entry in self._elsewhere.get(stem, [])]
         return [e for e in self._at_home(places[0].path) + named if e.soc == places[0].soc]
 
-    def declared_elsewhere(self, op_type: str, soc: str) -> Entry | None:
+    def declared_elsewhere(self, op_type: str, soc: str) -> RenderedOpInfo | None:
         entries = self._elsewhere.get(squashed(op_type), [])
         return next((e for e in entries if (e.name, e.soc) == (op_type, soc)), None)
 
-    def explain_absence(self, subject: Subject, soc: str) -> Iterator[Finding]:
+    def explain_absence(self, subject: ConfiguredOp, soc: str) -> Iterator[Finding]:
         """Nothing where the definition may exist unread; op-info files often cover one SoC only."""
         op, where = subject.op_type, subject.location
         near = self._at_home(where.path)
@@ -111,20 +111,20 @@ class _Definitions:
                 where, message, op=op, soc=soc, see=near[0].location, help=advice
             )
 
-    def _at_home(self, path: str) -> list[Entry]:
+    def _at_home(self, path: str) -> list[RenderedOpInfo]:
         home = op_folder(path)
         return [] if home is None else self._by_folder.get(home, [])
 
 
 def _folders(
     tree: Tree, configs: Sequence[str], key_inis: Sequence[str], definitions: _Definitions
-) -> dict[str, Folder]:
-    folders: dict[str, Folder] = {}
+) -> dict[str, ConfigFolder]:
+    folders: dict[str, ConfigFolder] = {}
     asked = {*configs, *key_inis}
 
     def add(path: str, suffix: str) -> Place:
         place = Place.of(tree.root, path)
-        folder = folders.setdefault(place.folder[:-1] or ".", Folder(place.soc))
+        folder = folders.setdefault(place.folder[:-1] or ".", ConfigFolder(place.soc))
         (folder.configs if suffix == CONFIG_SUFFIX else folder.key_inis).append(place)
         if path not in asked:
             folder.unasked.append(path)
@@ -149,7 +149,7 @@ def _folders(
     return folders
 
 
-def _obsolete_socs(entries: Sequence[Entry]) -> Iterator[Finding]:
+def _obsolete_socs(entries: Sequence[RenderedOpInfo]) -> Iterator[Finding]:
     """One finding per file and SoC: an op-info file has hundreds of ops."""
     groups = defaultdict(list)
     for entry in entries:

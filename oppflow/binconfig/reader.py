@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from itertools import islice
 
-from oppflow.binconfig.faults import MAX_FINDINGS, Fault
+from oppflow.binconfig.faults import MAX_FINDINGS, JsonProblem
 from oppflow.binconfig.members import (
     JsonObject,
     canonical,
@@ -12,7 +12,7 @@ from oppflow.binconfig.members import (
     check_names,
     wrong_kind,
 )
-from oppflow.binconfig.model import Binary, BinaryConfig, tensor_label
+from oppflow.binconfig.model import BinaryConfig, ConfigEntry, tensor_label
 from oppflow.binconfig.operands import read_settings, read_side
 from oppflow.core.findings import Location, Severity, quoted
 from oppflow.core.jsontext import JsonDocument
@@ -89,7 +89,7 @@ def parse(text: str) -> JsonDocument:
     return JsonDocument(text, "", JSON_INVALID)
 
 
-def read_config(document: JsonDocument) -> tuple[BinaryConfig, list[Fault]]:
+def read_config(document: JsonDocument) -> tuple[BinaryConfig, list[JsonProblem]]:
     top = document.value
     if not isinstance(top, dict):
         return BinaryConfig(None, {}, (), False, False), [wrong_kind("the file", top, "an object")]
@@ -100,17 +100,17 @@ def read_config(document: JsonDocument) -> tuple[BinaryConfig, list[Fault]]:
     ]
     for keys, _, first in islice(document.repeated_members(), MAX_FINDINGS):
         message = f"{quoted(keys[-1])} is given twice in one object"
-        faults.append(Fault(DUPLICATE_MEMBER, keys, message, see=first))
+        faults.append(JsonProblem(DUPLICATE_MEMBER, keys, message, see=first))
 
     op_type, entries = top.get("op_type"), top.get("op_list")
     if entries == []:
-        faults.append(Fault(EMPTY_OP_LIST, ("op_list",), '"op_list" has no entries'))
+        faults.append(JsonProblem(EMPTY_OP_LIST, ("op_list",), '"op_list" has no entries'))
     entries = entries if isinstance(entries, list) else []
     names, binaries = {}, []
     for number, entry in enumerate(entries):
         if len(faults) > MAX_FAULTS:
             message = f"more than the limit of {MAX_FAULTS:,} faults; the rest is not read"
-            faults.append(Fault(LIMIT_EXCEEDED, ("op_list",), message))
+            faults.append(JsonProblem(LIMIT_EXCEEDED, ("op_list",), message))
             break
         if not isinstance(entry, dict):
             faults.append(wrong_kind("an entry", entry, "an object").under("op_list", number))
@@ -137,7 +137,7 @@ def op_type_line(text: str) -> int:
     return text.count("\n", 0, max(text.find('"op_type"'), 0)) + 1
 
 
-def _read_entry(number: int, entry: JsonObject) -> tuple[Binary | None, list[Fault]]:
+def _read_entry(number: int, entry: JsonObject) -> tuple[ConfigEntry | None, list[JsonProblem]]:
     faults = list(check_kinds(entry, "an entry", _ENTRY_REQUIRED, _ENTRY_OPTIONAL))
     options = b""
     if not entry.keys() <= _ENTRY_MODELLED:
@@ -148,12 +148,12 @@ def _read_entry(number: int, entry: JsonObject) -> tuple[Binary | None, list[Fau
     outputs, output_faults = read_side("outputs", entry.get("outputs"))
     settings, setting_faults = read_settings(entry.get("attrs"), key is not None)
     faults += input_faults + output_faults + setting_faults
-    binary = Binary(number, inputs, outputs, settings, key, options)
+    binary = ConfigEntry(number, inputs, outputs, settings, key, options)
     faults += _check_entry(binary)
     return None if faults and any(fault.is_error for fault in faults) else binary, faults
 
 
-def _check_entry(binary: Binary) -> Iterator[Fault]:
+def _check_entry(binary: ConfigEntry) -> Iterator[JsonProblem]:
     lengths = [
         (len(query), side, position)
         for side, operands in binary.sides()
@@ -165,10 +165,10 @@ def _check_entry(binary: Binary) -> Iterator[Fault]:
     for length, side, position in lengths:
         if length != lengths[0][0]:
             message = f"a query list has length {length}, but the entry's first has {lengths[0][0]}"
-            yield Fault(QUERY_LENGTH, (side, position), message)
+            yield JsonProblem(QUERY_LENGTH, (side, position), message)
 
     for position, output in enumerate(binary.outputs):
         if output and not output.is_generic and not binary.simplified_key:
             label = tensor_label("outputs", position, output.name)
             message = f"{label} is matched by more than its dtype and format"
-            yield Fault(OUTPUT_NOT_GENERIC, ("outputs", position), message)
+            yield JsonProblem(OUTPUT_NOT_GENERIC, ("outputs", position), message)

@@ -11,8 +11,8 @@ from operator import and_
 
 from msgspec import Struct
 
-from oppflow.binconfig.faults import Fault, abridged
-from oppflow.binconfig.model import Binary, Operand, tensor_label
+from oppflow.binconfig.faults import JsonProblem, abridged
+from oppflow.binconfig.model import ConfigEntry, Operand, tensor_label
 from oppflow.core.findings import Severity, printable
 from oppflow.core.rules import LIMIT_EXCEEDED, Rule
 from oppflow.core.types import DTYPE_ALIASES, DTYPE_IDS, FORMAT_ALIASES, FORMAT_IDS
@@ -74,8 +74,8 @@ class _Fit(Struct, frozen=True, gc=False):
 
 
 def check_rows(
-    binaries: Sequence[Binary], columns: Sequence[Column], is_complete: bool
-) -> Iterator[Fault]:
+    binaries: Sequence[ConfigEntry], columns: Sequence[Column], is_complete: bool
+) -> Iterator[JsonProblem]:
     """`is_complete` says that the config has no entries but these."""
     lengths = {len(column.tensor.dtypes) for column in columns}
     # An op may choose its dtypes in code. Ragged lists are the definition's own fault.
@@ -83,7 +83,7 @@ def check_rows(
         return
     if length > MAX_ROWS:
         message = f"the definition has more combinations than the limit of {MAX_ROWS:,}"
-        yield Fault(LIMIT_EXCEEDED, ("op_type",), message, see=columns[0].tensor.location)
+        yield JsonProblem(LIMIT_EXCEEDED, ("op_type",), message, see=columns[0].tensor.location)
         return
     uncovered = all_rows = (1 << length) - 1
     table = list(zip(*map(_fits, columns), strict=True))
@@ -146,7 +146,9 @@ def _fit(operand: Operand | None, dtypes: dict[str, int], formats: dict[str, int
     return _Fit(by_dtype, tuple([dtypes.get(d, 0) for d in operand.query_dtypes]), by_format)
 
 
-def _undeclared(columns: Sequence[Column], index: int, fits: Sequence[_Fit], rows: int) -> Fault:
+def _undeclared(
+    columns: Sequence[Column], index: int, fits: Sequence[_Fit], rows: int
+) -> JsonProblem:
     """`rows` are those with the entry's dtypes: if there are some, its formats are to blame."""
     rule, member = (FORMAT_UNDECLARED, "format") if rows else (DTYPE_UNDECLARED, "dtype")
     # The first tensor that fits none of the rows which the ones before it leave.
@@ -162,10 +164,10 @@ def _undeclared(columns: Sequence[Column], index: int, fits: Sequence[_Fit], row
     else:
         text = f"is never {word} in the definition"
     keys = column.side, column.position, member
-    return Fault(rule, keys, f"{column.label} {text}", see=column.tensor.location)
+    return JsonProblem(rule, keys, f"{column.label} {text}", see=column.tensor.location)
 
 
-def _uncovered(columns: Sequence[Column], rows: int, excuse: str = "") -> Fault:
+def _uncovered(columns: Sequence[Column], rows: int, excuse: str = "") -> JsonProblem:
     """With an `excuse` such calls may work all the same, which makes this a note."""
     # A tensor with one dtype throughout says nothing about which row is meant.
     tensors = [c.tensor for c in columns if len(set(c.tensor.dtypes)) > 1] or [columns[0].tensor]
@@ -173,7 +175,7 @@ def _uncovered(columns: Sequence[Column], rows: int, excuse: str = "") -> Fault:
     all_rows = zip(*(tensor.dtypes for tensor in tensors), strict=True)
     missing = [_combination(tensors, row) for row in dict.fromkeys(compress(all_rows, chosen))]
     message = f"no entry builds the declared dtypes {abridged(missing)}"
-    return Fault(
+    return JsonProblem(
         DTYPE_UNCOVERED,
         ("op_list",),
         f"{message}; however, {excuse}" if excuse else message,

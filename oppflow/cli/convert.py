@@ -15,8 +15,8 @@ from oppflow.core.files import read_text, write_atomically
 from oppflow.core.findings import Finding, InputError, UsageError, printable
 from oppflow.core.outputs import join_members
 from oppflow.core.policy import Profile, graded
-from oppflow.opinfo.convert import Options, Source, convert_text, merge
-from oppflow.opinfo.model import Entry
+from oppflow.opinfo.convert import OpInfoFile, Options, convert_text, merge
+from oppflow.opinfo.model import RenderedOpInfo
 
 DEFAULT_INPUT = "tbe_ops_info.ini"
 
@@ -69,12 +69,12 @@ def _paths(files: list[str]) -> tuple[list[str], str]:
     return inputs, output
 
 
-def _convert(paths: list[str], options: Options) -> tuple[list[Entry], list[Finding]]:
-    entries: list[Entry] = []
+def _convert(paths: list[str], options: Options) -> tuple[list[RenderedOpInfo], list[Finding]]:
+    entries: list[RenderedOpInfo] = []
     findings: list[Finding] = []
     for path in paths:
         try:
-            converted, found = convert_text(read_text(path), Source(path, None, options))
+            converted, found = convert_text(read_text(path), OpInfoFile(path, None, options))
         except InputError as error:
             converted, found = [], [error.finding]
         entries += converted

@@ -21,7 +21,7 @@ from oppflow.core.work import Work
 from oppflow.kernels.codes import LEGACY_NOTE, KeyFormat
 from oppflow.kernels.folder import key_folder
 from oppflow.kernels.insertion import rewrite
-from oppflow.kernels.listed import Declared, Listed
+from oppflow.kernels.listed import DeclaredOp, ListedKernel
 from oppflow.kernels.optypes import Catalogue
 
 
@@ -59,7 +59,7 @@ def run(args: argparse.Namespace) -> int:
         raise UsageError(f"{root}: {'not a' if os.path.exists(root) else 'no such'} folder")
     declared = list(args.op_type)
     if len(declared) == 1 and not declared[0].kernel_file:
-        declared.append(Declared(declared[0].op_type, None, _name_of(root)))
+        declared.append(DeclaredOp(declared[0].op_type, None, _name_of(root)))
     listed = [entry for path in args.binary_config for entry in _listed(path)]
     tree, catalogue = Tree(root, ()), Catalogue(declared, listed)
     # What the user names holds in every folder, whatever its files are called.
@@ -90,14 +90,14 @@ def run(args: argparse.Namespace) -> int:
     return status
 
 
-def _declared(text: str) -> Declared:
+def _declared(text: str) -> DeclaredOp:
     folder, _, op_type = text.rpartition("=")
     if not is_file_name(op_type):
         raise argparse.ArgumentTypeError(f"{quoted(op_type)} cannot be an op type")
-    return Declared(op_type, None, _name_of(folder) if folder else None)
+    return DeclaredOp(op_type, None, _name_of(folder) if folder else None)
 
 
-def _listed(path: str) -> list[Listed]:
+def _listed(path: str) -> list[ListedKernel]:
     """Raises `InputError` for a faulty config, because a key made from it would stay for good."""
     from oppflow.binconfig.project import check_configs
 

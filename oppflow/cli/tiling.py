@@ -13,7 +13,7 @@ from oppflow.core.files import is_file_name, write_atomically
 from oppflow.core.findings import Finding, InputError, UsageError, quoted
 from oppflow.core.tree import Tree
 from oppflow.core.work import Work
-from oppflow.tiling.header import Contents, file_name, render
+from oppflow.tiling.header import HeaderContents, file_name, render
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -53,7 +53,7 @@ def run(args: argparse.Namespace) -> int:
     return status
 
 
-def _from_library(args: argparse.Namespace) -> tuple[Contents | None, list[Finding]]:
+def _from_library(args: argparse.Namespace) -> tuple[HeaderContents | None, list[Finding]]:
     from oppflow.tiling.library.load import Libraries, installed_libraries
     from oppflow.vendors.lookup import opp_root, search_path
 
@@ -74,7 +74,7 @@ def _from_library(args: argparse.Namespace) -> tuple[Contents | None, list[Findi
         return None, [error.finding]
 
 
-def _from_sources(args: argparse.Namespace) -> tuple[Contents | None, list[Finding]]:
+def _from_sources(args: argparse.Namespace) -> tuple[HeaderContents | None, list[Finding]]:
     from oppflow.tiling.single import SingleOp
     from oppflow.vendors.inventory import take_inventory
     from oppflow.vendors.walk import walk

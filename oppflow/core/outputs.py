@@ -37,7 +37,7 @@ class Output(Struct, frozen=True, array_like=True, gc=False):
         return cls(path, b"", source=source, op=op, soc=soc)
 
 
-class Member(Struct, frozen=True, array_like=True, gc=False):
+class JsonMember(Struct, frozen=True, array_like=True, gc=False):
     """One op's share of a JSON file that many ops share, such as an op-info file or an index.
 
     The file is "{", the members' texts joined by ",", and "}", each on a line of its own.

@@ -7,7 +7,7 @@ from functools import cache, partial
 
 from oppflow.core.findings import InputError, Location, quoted
 from oppflow.core.tree import Tree
-from oppflow.cpp.context import Fault
+from oppflow.cpp.context import EvaluationError
 from oppflow.cpp.evaluate.declarations import namespace as opened
 from oppflow.cpp.evaluate.interpreter import Interpreter
 from oppflow.cpp.lexer import split
@@ -102,10 +102,10 @@ def _value(
     with interpreter.reporting(at):
         scope = opened(namespace, interpreter.globals)
         if is_alone and (source.has_defaults or any(_can_be_hidden(t, scope) for t in texts)):
-            raise Fault("the includes may change this")
+            raise EvaluationError("the includes may change this")
         result = interpreter.evaluate(interpreter.parser.last_expression(at), scope)
         if not isinstance(result, int):
-            raise Fault(f"expected an integer, found {type_of(result).name}")
+            raise EvaluationError(f"expected an integer, found {type_of(result).name}")
     return int(result)
 
 

@@ -16,14 +16,14 @@ MAX_ITEMS = 100_000
 _ITEMS_PER_STEP = 8
 
 
-class Fault(Exception):
+class EvaluationError(Exception):
     """Reading cannot go on. Without `at`, the node under evaluation supplies the place."""
 
     def __init__(self, message: str, at: int | None = None) -> None:
         self.message, self.at = message, at
 
 
-class Excess(Fault):
+class Excess(EvaluationError):
     """A limit was passed."""
 
 
@@ -36,7 +36,7 @@ class Context:
         self.calling = 0
         """The token of the latest call."""
         self.overloads: dict[str, list[Callable[[Any], None]]] = {}
-        """By sign, for each overloaded operator: what raises `Fault` if it may take a type."""
+        """By sign, for each overloaded operator: a check that raises if it may take a type."""
 
     def where(self) -> Location:
         return self.tokens.locate(self.calling)
@@ -63,7 +63,7 @@ class Context:
         except RecursionError:
             message = "the code nests too deeply to evaluate"
             raise LIMIT_EXCEEDED.error(self.tokens.locate(at), message) from None
-        except Fault as fault:
+        except EvaluationError as fault:
             rule = LIMIT_EXCEEDED if isinstance(fault, Excess) else CPP_UNREADABLE
             where = self.tokens.locate(at if fault.at is None else fault.at)
             raise rule.error(where, fault.message) from None

@@ -8,7 +8,7 @@ from msgspec import Raw, Struct
 
 from oppflow.kernels.folder import Keyed
 from oppflow.kernels.keys import mode_of_existing
-from oppflow.kernels.model import NULL, Slot, Support, Tensor
+from oppflow.kernels.model import NULL, KernelTensor, Slot, Support
 
 CORE_TYPES: dict[str | None, int] = {
     "MIX": 0,
@@ -116,13 +116,13 @@ def _params(slots: tuple[Slot, ...] | None) -> list[object] | None:
     if slots is None:
         return None
     return [
-        _param(slot) if isinstance(slot, Tensor) else [_param(t) for t in slot[:1] if t]
+        _param(slot) if isinstance(slot, KernelTensor) else [_param(t) for t in slot[:1] if t]
         for slot in slots
         if slot is not None
     ]
 
 
-def _param(tensor: Tensor) -> dict[str, object]:
+def _param(tensor: KernelTensor) -> dict[str, object]:
     return _present(
         name=tensor.name,
         index=tensor.index,

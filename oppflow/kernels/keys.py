@@ -9,7 +9,7 @@ from oppflow.core.findings import Severity, did_you_mean, quoted
 from oppflow.core.rules import LIMIT_EXCEEDED, Rule
 from oppflow.core.types import DTYPE_ALIASES, DTYPE_IDS, FORMAT_IDS
 from oppflow.kernels.codes import DTYPE_BYTE_CLASS, IMPL_MODES, KEY_TENSOR_MEMBERS
-from oppflow.kernels.model import JsonPath, Slot, Support, Tensor, Verbatim
+from oppflow.kernels.model import JsonPath, KernelTensor, Slot, Support, Verbatim
 
 MAX_KEY_BYTES = 4 << 20
 
@@ -211,7 +211,9 @@ def _attribute_values(support: Support) -> str:
     return f"/{','.join(values)}" if values else ""
 
 
-def _tensors(side: str, slots: tuple[Slot, ...] | None) -> Iterator[tuple[JsonPath, Tensor | None]]:
+def _tensors(
+    side: str, slots: tuple[Slot, ...] | None
+) -> Iterator[tuple[JsonPath, KernelTensor | None]]:
     """The tensor that stands for each input or output."""
     for index, slot in enumerate(slots or ()):
         if not isinstance(slot, tuple):
@@ -222,7 +224,7 @@ def _tensors(side: str, slots: tuple[Slot, ...] | None) -> Iterator[tuple[JsonPa
             raise NoKey(EMPTY_DYNAMIC, (side, index), f"{_shown((side, index))} is an empty list")
 
 
-def _part(tensor: Tensor, where: JsonPath, count: str) -> _Part:
+def _part(tensor: KernelTensor, where: JsonPath, count: str) -> _Part:
     dtype, (dtypes, formats) = tensor.dtype, _queries(tensor)
     if dtype is UNSET or tensor.format is UNSET:
         advice = "add both to the op's binary config, and compile the kernel again"
@@ -236,7 +238,7 @@ def _part(tensor: Tensor, where: JsonPath, count: str) -> _Part:
     )
 
 
-def _queries(tensor: Tensor) -> tuple[_Names | None, _Names | None]:
+def _queries(tensor: KernelTensor) -> tuple[_Names | None, _Names | None]:
     """The dtypes and formats that the kernel answers to; a match mode overrules its list."""
     return (
         None if tensor.dtype_match_mode == "DtypeByte" else tensor.query_dtypes,

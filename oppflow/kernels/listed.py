@@ -3,7 +3,7 @@
 from msgspec import Struct
 
 
-class Listed(Struct, frozen=True):
+class ListedKernel(Struct, frozen=True):
     """One entry of a `*_binary.json`."""
 
     soc: str | None
@@ -13,7 +13,7 @@ class Listed(Struct, frozen=True):
     """The hand-written tail of a mode 2 key, such as `diy,1/1/0`."""
 
 
-class Declared(Struct, frozen=True):
+class DeclaredOp(Struct, frozen=True):
     """One op of an op-info file or a definition."""
 
     op_type: str

@@ -13,7 +13,7 @@ JsonPath = tuple[str | int, ...]
 NULL = Raw(b"null")
 
 
-class Tensor(Struct, frozen=True, gc=False):
+class KernelTensor(Struct, frozen=True, gc=False):
     name: str | None = None
     index: int | str | None = None
     dtype: str | UnsetType | None = UNSET
@@ -25,11 +25,11 @@ class Tensor(Struct, frozen=True, gc=False):
     query_formats: tuple[str, ...] | None = field(name="formatForBinQuery", default=None)
 
 
-Slot = Tensor | tuple[Tensor | None, ...] | None
+Slot = KernelTensor | tuple[KernelTensor | None, ...] | None
 """An input or output. In a dynamic one, which is a list, the first tensor stands for all."""
 
 
-class Attribute(Struct, frozen=True, gc=False):
+class KernelAttribute(Struct, frozen=True, gc=False):
     name: str | None = None
     mode: str | None = None
     value: Any = None
@@ -46,7 +46,7 @@ class Support(Struct, frozen=True, rename="camel", gc=False):
 
     inputs: tuple[Slot, ...] | None = None
     outputs: tuple[Slot, ...] | None = None
-    attrs: tuple[Attribute | None, ...] | None = None
+    attrs: tuple[KernelAttribute | None, ...] | None = None
     impl_mode: str | None = None
     deterministic: str | bool | None = None
     int64_mode: str | bool | None = None

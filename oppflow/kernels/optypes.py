@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from oppflow.core.names import squashed
 from oppflow.kernels.codes import IMPL_MODES, KeyFormat
-from oppflow.kernels.listed import Declared, Listed
+from oppflow.kernels.listed import DeclaredOp, ListedKernel
 from oppflow.kernels.model import Kernel
 
 # What a build adds to the name in the binary config.
@@ -34,7 +34,7 @@ class Clues(Struct, frozen=True, array_like=True):
     owners: tuple[str, ...]
     """The declared ops whose kernels belong in a folder of that name."""
     declared: tuple[str, ...]
-    listed: dict[str, Listed]
+    listed: dict[str, ListedKernel]
 
     def op_type(self, kernel: Kernel, key_format: KeyFormat) -> OpType:
         """From the binary config, else the definitions, else an existing key, else the name."""
@@ -73,10 +73,10 @@ class Clues(Struct, frozen=True, array_like=True):
 class Catalogue:
     """Everything the sources say about one SoC's ops, indexed by the words that may refer to it."""
 
-    def __init__(self, declared: Iterable[Declared], listed: Iterable[Listed]) -> None:
+    def __init__(self, declared: Iterable[DeclaredOp], listed: Iterable[ListedKernel]) -> None:
         self._owners: defaultdict[str, set[str]] = defaultdict(set)
         self._declared: set[str] = set()
-        self._listed: defaultdict[str, list[Listed]] = defaultdict(list)
+        self._listed: defaultdict[str, list[ListedKernel]] = defaultdict(list)
         for op in declared:
             self._declared.add(op.op_type)
             for folder in {op.op_type, op.kernel_file or op.op_type}:

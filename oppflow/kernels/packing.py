@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from oppflow.core.files import is_file_name
 from oppflow.core.findings import Finding, Location, Severity, quoted
 from oppflow.core.names import snake_case
-from oppflow.core.outputs import Member, Output, digest
+from oppflow.core.outputs import JsonMember, Output, digest
 from oppflow.core.rules import Rule
 from oppflow.core.tree import Tree
 from oppflow.kernels.codes import KeyFormat
@@ -38,7 +38,7 @@ UNKNOWN_CORE_TYPE = Rule(
 )
 
 
-class Folder(Struct, frozen=True):
+class KernelFolder(Struct, frozen=True):
     """One folder of kernels, and the names of all the files in it."""
 
     path: str
@@ -52,8 +52,8 @@ class Folder(Struct, frozen=True):
         return "" if name.lower() in (self.soc.lower(), *_COMMON_FOLDERS) else name
 
 
-class Job(Struct, frozen=True, array_like=True):
-    folder: Folder
+class PackingJob(Struct, frozen=True, array_like=True):
+    folder: KernelFolder
     clues: Clues
     key_format: KeyFormat
 
@@ -62,11 +62,11 @@ class Packed(Struct, frozen=True, array_like=True):
     kernels: list[Output]
     binaries: list[Output]
     configs: list[Output]
-    members: list[tuple[str, Member]]
+    members: list[tuple[str, JsonMember]]
     """Each with the path of its first kernel, which decides its place in the index."""
 
 
-def pack_folder(tree: Tree, job: Job) -> tuple[Packed, list[Finding]]:
+def pack_folder(tree: Tree, job: PackingJob) -> tuple[Packed, list[Finding]]:
     folder = job.folder
     kernels, findings = key_folder(tree, folder.path, folder.names, job.clues, job.key_format)
     by_op_dir = defaultdict(list)
@@ -94,7 +94,9 @@ def _unfit_name(keyed: Keyed, op_dir: str) -> Finding | None:
     return None
 
 
-def _pack(folder: Folder, op_dir: str, kernels: list[Keyed], packed: Packed) -> Iterator[Finding]:
+def _pack(
+    folder: KernelFolder, op_dir: str, kernels: list[Keyed], packed: Packed
+) -> Iterator[Finding]:
     """Add the kernels that share one folder of the package to `packed`."""
     soc, present = folder.soc, set(folder.names)
     placed, without_binary = [], []
@@ -139,7 +141,7 @@ def _index(soc: str, op_dir: str, kernels: list[Placed], packed: Packed) -> Iter
         if kernel.keyed.key is not None:
             by_op[kernel.keyed.op_type].append(kernel)
     for op, group in by_op.items():
-        member = Member(f"{configs}/{_INDEX}.json", op, soc, index_member(op, group))
+        member = JsonMember(f"{configs}/{_INDEX}.json", op, soc, index_member(op, group))
         packed.members.append((group[0].json_path, member))
         files = [k.keyed.file for k in group if k.keyed.file.kernel.core_type not in CORE_TYPES]
         if files:

@@ -7,17 +7,17 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from oppflow.core.findings import Finding, Location, Severity, quoted
-from oppflow.core.outputs import Member, Output, digest
+from oppflow.core.outputs import JsonMember, Output, digest
 from oppflow.core.rules import Rule
 from oppflow.core.tree import Tree
 from oppflow.core.work import Work
 from oppflow.kernels.codes import KeyFormat
 from oppflow.kernels.index import merge_configs, merge_members
-from oppflow.kernels.listed import Declared, Listed
+from oppflow.kernels.listed import DeclaredOp, ListedKernel
 from oppflow.kernels.optypes import Catalogue
-from oppflow.kernels.packing import Folder, Job, pack_folder
+from oppflow.kernels.packing import KernelFolder, PackingJob, pack_folder
 
-__all__ = ["Declared", "Folder", "Kernels", "package_kernels"]
+__all__ = ["DeclaredOp", "KernelFolder", "Kernels", "package_kernels"]
 
 PATH_CLASH = Rule(
     "kernel-path-clash",
@@ -31,7 +31,7 @@ PATH_CLASH = Rule(
 
 class Kernels(Struct, frozen=True):
     outputs: list[Output]
-    members: list[Member]
+    members: list[JsonMember]
     """The ops' members of each SoC's `binary_info_config.json`, in order."""
     count: int
     inserted: int
@@ -41,9 +41,9 @@ class Kernels(Struct, frozen=True):
 
 def package_kernels(
     work: Work,
-    folders: Sequence[Folder],
-    declared: Sequence[Declared],
-    listed: Sequence[Listed],
+    folders: Sequence[KernelFolder],
+    declared: Sequence[DeclaredOp],
+    listed: Sequence[ListedKernel],
     key_format: KeyFormat,
 ) -> Kernels:
     """Describe the `kernel` folder of a package. Findings go to `work`."""
@@ -55,7 +55,7 @@ def package_kernels(
         for soc in {folder.soc for folder in folders}
     }
     jobs = {
-        folder.path or ".": Job(
+        folder.path or ".": PackingJob(
             folder, catalogues[folder.soc].clues(folder.op_dir, folder.names), key_format
         )
         for folder in sorted(folders, key=lambda folder: folder.path)
@@ -109,7 +109,7 @@ def _merged_configs(configs: Iterable[Output]) -> Iterator[Output]:
         yield first
 
 
-def _merged_members(members: Iterable[tuple[str, Member]]) -> Iterator[Member]:
+def _merged_members(members: Iterable[tuple[str, JsonMember]]) -> Iterator[JsonMember]:
     by_op = defaultdict(list)
     for _, member in sorted(members, key=lambda pair: pair[0]):
         by_op[member.soc, member.op].append(member)

@@ -8,7 +8,7 @@ from typing import Any
 from oppflow.core.files import StrPath, read_text, write_atomically
 from oppflow.core.findings import InputError, did_you_mean, quoted
 from oppflow.core.rules import LIMIT_EXCEEDED, UNREADABLE
-from oppflow.launch.model import Kernel, Launch, Sweep
+from oppflow.launch.model import Launch, LaunchKernel, Sweep
 from oppflow.launch.reader import pair_files, read_kernel
 from oppflow.launch.rules import BAD_METADATA, LaunchError
 from oppflow.launch.solver import solve
@@ -71,7 +71,7 @@ def sweep_launch(
         raise LaunchError(error.finding) from None
 
 
-def _load(meta_dir: StrPath, name: str) -> Kernel:
+def _load(meta_dir: StrPath, name: str) -> LaunchKernel:
     names = os.listdir(meta_dir)
     paths = (os.path.join(meta_dir, file) for file in names if file.startswith(name))
     files = next((files for files in pair_files(paths) if files.name == name), None)

@@ -37,7 +37,7 @@ Dimension = tuple[int | str, ...]
 """A product of numbers and symbols: `s0*768` is `("s0", 768)`."""
 
 
-class Entry(Struct, frozen=True):
+class MappingValue(Struct, frozen=True):
     """A value of the mapping: `number`, or with a dimension, that divided by it and rounded up."""
 
     number: int
@@ -88,11 +88,11 @@ class Reduction(Struct, frozen=True):
     tiles: tuple[MarkedTile, ...]
 
 
-class Kernel(Struct, frozen=True):
+class LaunchKernel(Struct, frozen=True):
     """Checked metadata: only the shapes can still make a launch fail."""
 
     name: str
-    mapping: dict[str, Entry]
+    mapping: dict[str, MappingValue]
     locations: dict[str, Location]
     """Of each key of `LIMITS` and of "hostShapes"."""
     host_shapes: list[list[int | str]] | None = None

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from oppflow.core.findings import Location, quoted
 from oppflow.launch.document import Metadata
-from oppflow.launch.model import BLOCK_KEYS, GRID_KEYS, Dimension, Entry, Kernel
+from oppflow.launch.model import BLOCK_KEYS, GRID_KEYS, Dimension, LaunchKernel, MappingValue
 from oppflow.launch.rules import BAD_METADATA
 from oppflow.launch.variables import plan_tiles, read_variables
 
@@ -41,7 +41,7 @@ def is_gpu_kernel(read: Callable[[str], str], files: KernelFiles) -> bool:
     return not keys.isdisjoint((*_REQUIRED_KEYS, "is_dynamic"))
 
 
-def read_kernel(read: Callable[[str], str], files: KernelFiles) -> Kernel:
+def read_kernel(read: Callable[[str], str], files: KernelFiles) -> LaunchKernel:
     """Raises `InputError` at the first fault."""
     if not files.mapping:
         message = f"the mapping {quoted(files.name + '.json')} is missing"
@@ -51,7 +51,9 @@ def read_kernel(read: Callable[[str], str], files: KernelFiles) -> Kernel:
     locations = {key: mapping.locate(key) for key in _REQUIRED_KEYS}
     locations |= {"threads": locations["threadIdx.x"], "hostShapes": Location(files.mapping)}
     if not mapping.get(bool, "is_dynamic", absent=False):
-        return Kernel(files.name, {key: Entry(mapping.get(int, key)) for key in keys}, locations)
+        return LaunchKernel(
+            files.name, {key: MappingValue(mapping.get(int, key)) for key in keys}, locations
+        )
     if not files.shape_info:
         name = quoted(files.name + "_shape_info.json")
         raise mapping.fault(f"the kernel is dynamic, but {name} is missing", "is_dynamic")
@@ -69,7 +71,7 @@ def read_kernel(read: Callable[[str], str], files: KernelFiles) -> Kernel:
     entries = {key: _entry(mapping, key, symbols, variables) for key in keys}
     arguments = {id: variable.argument for id, variable in variables.items()}
     tiling = plan_tiles(info, variables, entries)
-    return Kernel(files.name, entries, locations, host, device, arguments, tiling)
+    return LaunchKernel(files.name, entries, locations, host, device, arguments, tiling)
 
 
 def _launch_keys(mapping: Metadata) -> list[str]:
@@ -80,16 +82,16 @@ def _launch_keys(mapping: Metadata) -> list[str]:
     return [key for key in mapping.value if key in _REQUIRED_KEYS or _LOOP.fullmatch(key)]
 
 
-def _entry(mapping: Metadata, key: str, symbols: set[str], ids: Collection[int]) -> Entry:
+def _entry(mapping: Metadata, key: str, symbols: set[str], ids: Collection[int]) -> MappingValue:
     if not isinstance(mapping.peek(key), list):
         number = mapping.get(int, key)
-        return Entry(number, number in ids)
+        return MappingValue(number, number in ids)
     if len(mapping.get(list, key)) != 2:
         raise mapping.fault(f"{quoted(key)} must be a number or [dimension, divisor]", key)
     divisor = mapping.get(int, key, 1)
     if divisor < 1:
         raise mapping.fault(f"the divisor of {quoted(key)} is {divisor}, below 1", key, 1)
-    return Entry(divisor, divisor in ids, mapping.dimension(symbols, key, 0))
+    return MappingValue(divisor, divisor in ids, mapping.dimension(symbols, key, 0))
 
 
 def _host_shapes(info: Metadata) -> list[list[int | str]]:

@@ -10,13 +10,13 @@ from typing import Any
 from oppflow.core.findings import Finding, InputError, quoted
 from oppflow.core.rules import LIMIT_EXCEEDED
 from oppflow.launch.arithmetic import INTEGERS, bounded_product
-from oppflow.launch.model import BLOCK_KEYS, GRID_KEYS, LIMITS, Kernel, Launch
+from oppflow.launch.model import BLOCK_KEYS, GRID_KEYS, LIMITS, Launch, LaunchKernel
 from oppflow.launch.rules import BAD_SHAPE, LAUNCH_LIMIT
 from oppflow.launch.settings import MAX_EXTENT
 from oppflow.launch.tiles import Solution, broken_limits
 
 
-def solve(kernel: Kernel, tensors: Iterable[Any]) -> Launch:
+def solve(kernel: LaunchKernel, tensors: Iterable[Any]) -> Launch:
     """`tensors` holds shapes, or things that have one. Raises `InputError`."""
     try:
         shapes = _shapes(tensors)
@@ -27,7 +27,7 @@ def solve(kernel: Kernel, tensors: Iterable[Any]) -> Launch:
         return _launch(kernel, shapes, extents)
 
 
-def check_smallest(kernel: Kernel) -> list[Finding]:
+def check_smallest(kernel: LaunchKernel) -> list[Finding]:
     """The limits that the kernel breaks even when every symbol is 1."""
     extents = dict.fromkeys(kernel.symbols, 1)
     with refusing_overflow(kernel):
@@ -35,7 +35,7 @@ def check_smallest(kernel: Kernel) -> list[Finding]:
 
 
 @contextmanager
-def refusing_overflow(kernel: Kernel) -> Iterator[None]:
+def refusing_overflow(kernel: LaunchKernel) -> Iterator[None]:
     try:
         yield
     except OverflowError as error:
@@ -47,7 +47,7 @@ def show_extents(extents: Mapping[str, int]) -> str:
 
 
 def _limit_findings(
-    kernel: Kernel, extents: Mapping[str, int], figures: dict[str, int]
+    kernel: LaunchKernel, extents: Mapping[str, int], figures: dict[str, int]
 ) -> list[Finding]:
     findings = []
     for key, is_broken in broken_limits(figures).items():
@@ -59,7 +59,7 @@ def _limit_findings(
     return findings
 
 
-def _launch(kernel: Kernel, shapes: list[list[int]], extents: dict[str, int]) -> Launch:
+def _launch(kernel: LaunchKernel, shapes: list[list[int]], extents: dict[str, int]) -> Launch:
     solution = Solution(kernel, extents, INTEGERS)
     figures = solution.figures()
     if findings := _limit_findings(kernel, extents, figures):
@@ -110,7 +110,7 @@ def _extent(value: Any) -> int:
     return index(value)
 
 
-def _bind(kernel: Kernel, shapes: list[list[int]]) -> dict[str, int]:
+def _bind(kernel: LaunchKernel, shapes: list[list[int]]) -> dict[str, int]:
     """The extent of each symbol."""
     if kernel.host_shapes is None:
         return {}

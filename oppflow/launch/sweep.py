@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from oppflow.core.findings import Finding, did_you_mean, quoted
 from oppflow.core.rules import LIMIT_EXCEEDED
 from oppflow.launch.arithmetic import INTEGERS, Arithmetic, Number, bounded_product
-from oppflow.launch.model import BLOCK_KEYS, GRID_KEYS, LIMITS, Failure, Kernel, Sweep
+from oppflow.launch.model import BLOCK_KEYS, GRID_KEYS, LIMITS, Failure, LaunchKernel, Sweep
 from oppflow.launch.rules import BAD_SWEEP, LAUNCH_LIMIT
 from oppflow.launch.settings import MAX_EXTENT, parse_extents
 from oppflow.launch.solver import refusing_overflow, show_extents
@@ -78,7 +78,7 @@ class _Space:
         return bool(grid[tuple(slice(positions[symbol], None) for symbol in varying)].all())
 
 
-def sweep(kernel: Kernel, extents: Mapping[str, Any], keep: int) -> Sweep:
+def sweep(kernel: LaunchKernel, extents: Mapping[str, Any], keep: int) -> Sweep:
     """Raises `InputError` when the sweep cannot be run."""
     space = _space(kernel, extents)
     with refusing_overflow(kernel):
@@ -92,7 +92,7 @@ def sweep(kernel: Kernel, extents: Mapping[str, Any], keep: int) -> Sweep:
         )
 
 
-def _masks(kernel: Kernel, space: _Space) -> dict[str, Mask]:
+def _masks(kernel: LaunchKernel, space: _Space) -> dict[str, Mask]:
     """For each limit that is ever broken, which combinations break it."""
     masks: dict[str, Mask] = {}
     for chunk in space.chunks():
@@ -105,7 +105,7 @@ def _masks(kernel: Kernel, space: _Space) -> dict[str, Mask]:
     return masks
 
 
-def _failure(kernel: Kernel, extents: dict[str, int]) -> Failure:
+def _failure(kernel: LaunchKernel, extents: dict[str, int]) -> Failure:
     figures = Solution(kernel, extents, INTEGERS).figures()
     return Failure(
         extents,
@@ -115,7 +115,7 @@ def _failure(kernel: Kernel, extents: dict[str, int]) -> Failure:
     )
 
 
-def _finding(kernel: Kernel, space: _Space, key: str, mask: Mask) -> Finding:
+def _finding(kernel: LaunchKernel, space: _Space, key: str, mask: Mask) -> Finding:
     (first,) = space.smallest(mask, 1)
     extents, limit = space.shape(first), LIMITS[key]
     is_low = Solution(kernel, extents, INTEGERS).figures()[key] < 1
@@ -127,7 +127,7 @@ def _finding(kernel: Kernel, space: _Space, key: str, mask: Mask) -> Finding:
     return LAUNCH_LIMIT.at(kernel.locations[key], message)
 
 
-def _space(kernel: Kernel, extents: Mapping[str, Any]) -> _Space:
+def _space(kernel: LaunchKernel, extents: Mapping[str, Any]) -> _Space:
     where, symbols = kernel.locations["hostShapes"], kernel.symbols
     for symbol in extents:
         if symbol not in symbols:

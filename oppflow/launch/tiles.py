@@ -17,7 +17,7 @@ from oppflow.launch.model import (
     SEQUENTIAL_MARKS,
     THREAD_MARKS,
     Dimension,
-    Kernel,
+    LaunchKernel,
     MappedTile,
     Reduction,
     Term,
@@ -29,7 +29,9 @@ WARP = 32
 class Solution:
     """The tiles of one kernel for given extents, and the figures that follow from them."""
 
-    def __init__(self, kernel: Kernel, extents: Mapping[str, Number], math: Arithmetic) -> None:
+    def __init__(
+        self, kernel: LaunchKernel, extents: Mapping[str, Number], math: Arithmetic
+    ) -> None:
         self._mapping = kernel.mapping
         self._extents = extents
         self._math = math

@@ -14,8 +14,8 @@ from oppflow.launch.model import (
     GRID_KEYS,
     MARKS,
     Dimension,
-    Entry,
     MappedTile,
+    MappingValue,
     MarkedTile,
     Reduction,
     Term,
@@ -27,7 +27,7 @@ _N = rf"[0-9]{{1,{MAX_DIGITS}}}"
 _TERM = re.compile(rf"(?:min(?:-1|{_N})(?:,(?:-1|{_N}))*+|mod(?!0+$){_N}|lessequal{_N}|-1|{_N})")
 
 
-class Variable(Struct, frozen=True):
+class TileVariable(Struct, frozen=True):
     """A tile size left open. The compiler passes it around as a prime, which serves as its id."""
 
     index: int
@@ -36,10 +36,10 @@ class Variable(Struct, frozen=True):
     mark: str
 
 
-def read_variables(info: Metadata) -> dict[int, Variable]:
+def read_variables(info: Metadata) -> dict[int, TileVariable]:
     indexes = range(len(info.get(list, "runtimeVars", absent=[])))
     info.limit(indexes, "variables", "runtimeVars")
-    variables: dict[int, Variable] = {}
+    variables: dict[int, TileVariable] = {}
     for index in indexes:
         here = ("runtimeVars", index)
         info.get(dict, *here)
@@ -51,12 +51,12 @@ def read_variables(info: Metadata) -> dict[int, Variable]:
         if argument != -1 and any(argument == other.argument for other in variables.values()):
             raise info.fault(f"two variables have the argIndex {argument}", *here, "argIndex")
         expr = info.get(str, *here, "expr", absent="")
-        variables[id] = Variable(index, argument, expr, info.get(str, *here, "mark", absent=""))
+        variables[id] = TileVariable(index, argument, expr, info.get(str, *here, "mark", absent=""))
     return variables
 
 
 def plan_tiles(
-    info: Metadata, variables: dict[int, Variable], mapping: dict[str, Entry]
+    info: Metadata, variables: dict[int, TileVariable], mapping: dict[str, MappingValue]
 ) -> tuple[MappedTile, ...] | Reduction:
     """Raises `InputError` unless every variable that is used gets a tile."""
     planner = _Planner(info, variables, mapping)
@@ -79,7 +79,7 @@ def plan_tiles(
 
 class _Planner:
     def __init__(
-        self, info: Metadata, variables: dict[int, Variable], mapping: dict[str, Entry]
+        self, info: Metadata, variables: dict[int, TileVariable], mapping: dict[str, MappingValue]
     ) -> None:
         self._info = info
         self._variables = variables

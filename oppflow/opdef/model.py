@@ -79,7 +79,7 @@ class AttributeDef(Struct, Mutable):
 Tensors = dict[tuple[Side, str], TensorDef]
 
 
-class Config(Struct, Mutable):
+class CoreConfig(Struct, Mutable):
     type: ClassVar = NativeType("OpAICoreConfig")
     tensors: Tensors = {}
     settings: dict[str, Stated] = {}
@@ -93,7 +93,7 @@ class Config(Struct, Mutable):
 
 class Core(Struct, Mutable):
     type: ClassVar = NativeType("OpAICoreDef")
-    configs: dict[str, Config] = {}
+    configs: dict[str, CoreConfig] = {}
 
 
 class Communication(Struct, Mutable):

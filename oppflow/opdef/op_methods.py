@@ -15,8 +15,8 @@ from oppflow.opdef.model import (
     SIDES,
     AttributeDef,
     Communication,
-    Config,
     Core,
+    CoreConfig,
     Definition,
     Side,
     Stated,
@@ -45,11 +45,11 @@ def _vector(element: Type) -> Type:
 
 
 _op, _attribute = Definition.type.scope.define, AttributeDef.type.scope.define
-_config, _core = Config.type.scope.define, Core.type.scope.define
+_config, _core = CoreConfig.type.scope.define, Core.type.scope.define
 
 # Early projects spell it `AICpu()`, and give it an `OpAICpuConfig` with the AI Core's flags.
 OPS.add(OpHostCPUDef=_Processor.type, OpAICpuConfig=_Processor.type)
-for _class in (Definition, AttributeDef, Config, Core, Communication, _Processor):
+for _class in (Definition, AttributeDef, CoreConfig, Core, Communication, _Processor):
     OPS.add(**{_class.type.name: _class.type})
 
 Definition.type.ignore("SetInferShape SetInferShapeRange SetInferDataType FormatMatchMode Comment")
@@ -65,8 +65,8 @@ _Processor.type.ignore(
 )
 
 Definition.type.constructor(STRING)(lambda context, name: Definition(name, Core(), Communication()))
-Config.type.constructor()(lambda context: Config())
-Config.type.constructor(STRING)(lambda context, soc: Config(has_presets=True))
+CoreConfig.type.constructor()(lambda context: CoreConfig())
+CoreConfig.type.constructor(STRING)(lambda context, soc: CoreConfig(has_presets=True))
 _Processor.type.constructor()(lambda context: _Processor())
 _op("AICore")(lambda context, op: op.core)
 _op("MC2")(lambda context, op: op.communication)
@@ -79,10 +79,10 @@ def _fall_back(context: Context, op: Definition) -> Definition:
     return op
 
 
-def _tensor(side: Side, context: Context, owner: Definition | Config, name: str) -> TensorDef:
+def _tensor(side: Side, context: Context, owner: Definition | CoreConfig, name: str) -> TensorDef:
     where = context.where()
     tensor = owner.tensors.setdefault((side, name), TensorDef(side, name, where))
-    if isinstance(owner, Config):
+    if isinstance(owner, CoreConfig):
         # One config is often restated for SoC after SoC.
         tensor.where = where
     return tensor
@@ -141,12 +141,12 @@ for _name, _kind, _type in (
 
 
 @_config("ExtendCfgInfo", STRING, STRING)
-def _setting(context: Context, config: Config, key: str, value: str) -> Config:
+def _setting(context: Context, config: CoreConfig, key: str, value: str) -> CoreConfig:
     config.settings[key] = Stated(value, context.where())
     return config
 
 
-def _flag(key: str, context: Context, config: Config, value: bool) -> Config:
+def _flag(key: str, context: Context, config: CoreConfig, value: bool) -> CoreConfig:
     return _setting(context, config, key, _spelled(value, context))
 
 
@@ -155,9 +155,11 @@ for _name, (_key, _) in FLAGS.items():
 
 
 @_core("AddConfig", STRING)
-@_core("AddConfig", STRING, Config.type)
+@_core("AddConfig", STRING, CoreConfig.type)
 def _add_config(context: Context, core: Core, soc: str, config: Any = None) -> Core:
-    core.configs[soc] = native_part(config).copy(context) if config else Config(has_presets=True)
+    core.configs[soc] = (
+        native_part(config).copy(context) if config else CoreConfig(has_presets=True)
+    )
     return core
 
 

@@ -5,10 +5,10 @@ from msgspec import Struct
 from oppflow.core.findings import Finding, Location
 from oppflow.opdef.switches import Switches
 from oppflow.opinfo.convert import Options
-from oppflow.opinfo.model import Entry
+from oppflow.opinfo.model import RenderedOpInfo
 
 
-class Job(Struct, frozen=True):
+class DefinitionJob(Struct, frozen=True):
     path: str
     options: Options
     switches: Switches
@@ -19,7 +19,7 @@ class Job(Struct, frozen=True):
 class Variant(Struct, frozen=True, array_like=True):
     """An entry that several SoCs share."""
 
-    entry: Entry
+    entry: RenderedOpInfo
     socs: list[str]
 
 
@@ -40,7 +40,7 @@ class Derived(Struct, frozen=True, array_like=True):
         return [soc for variant in self.variants for soc in variant.socs]
 
 
-class Outcome(Struct, frozen=True, array_like=True):
+class DefinitionFile(Struct, frozen=True, array_like=True):
     ops: list[Derived] = []
     configures: list[str] = []
     """The ops of other files for which it has a `REGISTER_OP_AICORE_CONFIG`."""

@@ -7,11 +7,11 @@ from msgspec.structs import replace
 from oppflow.core.findings import Finding, Severity, quoted
 from oppflow.core.tree import Tree
 from oppflow.core.work import Work
-from oppflow.opdef.outcome import Derived, Job, Outcome
+from oppflow.opdef.outcome import DefinitionFile, DefinitionJob, Derived
 from oppflow.opdef.rules import DEFINED_TWICE, DISAGREES
 from oppflow.opdef.switches import Switches
 from oppflow.opinfo.convert import Options
-from oppflow.opinfo.model import Entry
+from oppflow.opinfo.model import RenderedOpInfo
 
 _FIELDS_SHOWN = 8
 _NO_SWITCHES = Switches()
@@ -20,18 +20,20 @@ _NO_SWITCHES = Switches()
 def read_definitions(
     work: Work,
     paths: Sequence[str],
-    generated: Sequence[Entry],
+    generated: Sequence[RenderedOpInfo],
     options: Options,
     switches: Switches = _NO_SWITCHES,
-) -> list[Entry]:
+) -> list[RenderedOpInfo]:
     """The entries that `paths` define, but for those that `generated` already supplies."""
-    supplied: dict[str, dict[str | None, Entry]] = {}
+    supplied: dict[str, dict[str | None, RenderedOpInfo]] = {}
     for entry in generated:
         if not entry.is_cpu:
             supplied.setdefault(entry.name, {})[entry.soc] = entry
-    entries: dict[tuple[str, str], Entry] = {}
+    entries: dict[tuple[str, str], RenderedOpInfo] = {}
     defined: dict[str, Derived] = {}
-    for outcome in _outcomes(work, {path: Job(path, options, switches) for path in paths}):
+    for outcome in _outcomes(
+        work, {path: DefinitionJob(path, options, switches) for path in paths}
+    ):
         work.findings += outcome.findings
         for op in outcome.ops:
             given = supplied.get(op.name, {})
@@ -46,7 +48,7 @@ def read_definitions(
     return [entry for entry in entries.values() if entry.soc not in supplied.get(entry.name, ())]
 
 
-def read_file(tree: Tree, job: Job) -> tuple[Outcome, list[Finding]]:
+def read_file(tree: Tree, job: DefinitionJob) -> tuple[DefinitionFile, list[Finding]]:
     """The unit of work. It may run again with more configs, so its findings stay in its outcome."""
     # A run that finds everything in the cache never loads the evaluator.
     from oppflow.opdef.unit import outcome_of
@@ -54,7 +56,7 @@ def read_file(tree: Tree, job: Job) -> tuple[Outcome, list[Finding]]:
     return outcome_of(tree, job), []
 
 
-def _outcomes(work: Work, jobs: Mapping[str, Job]) -> Iterator[Outcome]:
+def _outcomes(work: Work, jobs: Mapping[str, DefinitionJob]) -> Iterator[DefinitionFile]:
     outcomes = work.map(read_file, jobs)
     configuring: dict[str, list[str]] = {}
     for path, outcome in outcomes.items():
@@ -68,7 +70,7 @@ def _outcomes(work: Work, jobs: Mapping[str, Job]) -> Iterator[Outcome]:
     return (redone.get(f"{path}#configs", outcome) for path, outcome in outcomes.items())
 
 
-def _findings(op: Derived, given: Mapping[str | None, Entry]) -> Iterator[Finding]:
+def _findings(op: Derived, given: Mapping[str | None, RenderedOpInfo]) -> Iterator[Finding]:
     if op.unreadable and given:
         advice = "its generated op-info is used, and cannot be compared with the definition"
         yield replace(op.unreadable, severity=Severity.INFO, fatal=False, help=advice)
@@ -81,7 +83,7 @@ def _findings(op: Derived, given: Mapping[str | None, Entry]) -> Iterator[Findin
 
 
 def _repetition(
-    op: Derived, first: Derived, entries: Mapping[tuple[str, str], Entry]
+    op: Derived, first: Derived, entries: Mapping[tuple[str, str], RenderedOpInfo]
 ) -> Iterator[Finding]:
     # One file may include another that is read on its own too.
     taken = {soc: entry.location for soc in op.socs if (entry := entries.get((op.name, soc)))}
@@ -94,7 +96,7 @@ def _repetition(
         yield DEFINED_TWICE.at(op.location, message, op=op.name, see=other, severity=severity)
 
 
-def _disagreement(generated: Entry, derived: Entry) -> Iterator[Finding]:
+def _disagreement(generated: RenderedOpInfo, derived: RenderedOpInfo) -> Iterator[Finding]:
     if generated.text == derived.text:
         return
     theirs, ours = _fields(generated), _fields(derived)
@@ -108,7 +110,7 @@ def _disagreement(generated: Entry, derived: Entry) -> Iterator[Finding]:
         yield DISAGREES.at(where, message, op=generated.name, soc=generated.soc, see=see)
 
 
-def _fields(entry: Entry) -> dict[str, str]:
+def _fields(entry: RenderedOpInfo) -> dict[str, str]:
     """The build adds `kernelSrc` afterwards, and an ini loses a value's outer spaces."""
     return {
         f"{group}.{field}": value.strip()

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 
 from oppflow.core.findings import Finding, Location, Severity, quoted
-from oppflow.cpp.context import Fault
+from oppflow.cpp.context import EvaluationError
 from oppflow.cpp.evaluate.classes import ClassType
 from oppflow.cpp.evaluate.interpreter import Interpreter
 from oppflow.cpp.parse import syntax as s
@@ -13,7 +13,7 @@ from oppflow.cpp.runtime.calls import Overloads, native_part
 from oppflow.cpp.runtime.scope import Scope, value_of
 from oppflow.opdef import op_methods  # noqa: F401  Importing it completes the toolkit.
 from oppflow.opdef.enums import TOOLKIT
-from oppflow.opdef.model import Config, Definition
+from oppflow.opdef.model import CoreConfig, Definition
 from oppflow.opdef.recognise import ADD, CONFIGURE
 from oppflow.opdef.rules import NOT_REGISTERED
 
@@ -41,7 +41,9 @@ class Program:
                 i for i, text in enumerate(self._tokens.texts) if text == macro and i not in found
             )
             with self.interpreter.reporting(at):
-                raise Fault(f'this {macro} is not where a declaration can start; is a ";" missing?')
+                raise EvaluationError(
+                    f'this {macro} is not where a declaration can start; is a ";" missing?'
+                )
         return calls
 
     def _argument(self, call: s.MacroCall, index: int) -> str:
@@ -49,45 +51,45 @@ class Program:
         at = call.arguments[index] if index < len(call.arguments) else call.at
         if not (texts[at].isidentifier() and texts[at + 1] in (",", ")")):
             with self.interpreter.reporting(call.at):
-                raise Fault(f"argument {index + 1} of {call.name} must be a plain name")
+                raise EvaluationError(f"argument {index + 1} of {call.name} must be a plain name")
         return texts[at]
 
     def _class(self, name: str) -> ClassType:
         call, scope = self.added[name]
         found = self.interpreter.evaluate(s.Name(call.at, (name,)), scope)
         if not (isinstance(found, ClassType) and found.derives_from(Definition.type)):
-            raise Fault(f"{quoted(name)} is not a class derived from OpDef")
+            raise EvaluationError(f"{quoted(name)} is not a class derived from OpDef")
         return found
 
     def locate(self, name: str) -> Location:
         """The op's class if that is in the same file as its `OP_ADD`; else the `OP_ADD`."""
         added = self._tokens.locate(self.added[name][0].at)
-        with suppress(Fault, RecursionError):
+        with suppress(EvaluationError, RecursionError):
             defined = self._tokens.locate(self._class(name).node.at)
             return defined if defined.path == added.path else added
         return added
 
-    def definition(self, name: str, configs: Mapping[str, Config]) -> Definition:
+    def definition(self, name: str, configs: Mapping[str, CoreConfig]) -> Definition:
         """`configs` are those that other files register for this op."""
         with self.interpreter.reporting(self.added[name][0].at):
             definition: Definition = self._class(name).construct([name], self.interpreter).native
         definition.core.configs = {**configs, **self.configs(name), **definition.core.configs}
         return definition
 
-    def configs(self, name: str) -> dict[str, Config]:
+    def configs(self, name: str) -> dict[str, CoreConfig]:
         interpreter, configs = self.interpreter, {}
         for call, scope in self.configured.get(name, ()):
             with interpreter.reporting(call.at):
                 if len(call.arguments) < 3:
-                    raise Fault(f"{CONFIGURE} takes an op type, a SoC and a function")
+                    raise EvaluationError(f"{CONFIGURE} takes an op type, a SoC and a function")
                 function = interpreter.evaluate(
                     interpreter.parser.operand_at(call.arguments[2]), scope
                 )
                 if not isinstance(function, Overloads):
-                    raise Fault(f"argument 3 of {CONFIGURE} must be a function")
+                    raise EvaluationError(f"argument 3 of {CONFIGURE} must be a function")
                 result = value_of(function.call(None, (), interpreter))
                 configs[self._argument(call, 1)] = native_part(
-                    Config.type.convert(result, interpreter)
+                    CoreConfig.type.convert(result, interpreter)
                 )
         return configs
 
@@ -96,12 +98,12 @@ class Program:
         classes = self.interpreter.classes
         used = {base.parts[-1] for node, _ in classes for base in node.bases} | self.added.keys()
         for name in self.added:
-            with suppress(Fault, RecursionError):
+            with suppress(EvaluationError, RecursionError):
                 used.add(self._class(name).node.name)
         for node, scope in list(classes):
             where = self._tokens.locate(node.at)
             if node.bases and node.name not in used and where.path == self._path:
-                with suppress(Fault, RecursionError):
+                with suppress(EvaluationError, RecursionError):
                     found = self.interpreter.evaluate(s.Name(node.at, (node.name,)), scope)
                     if isinstance(found, ClassType) and found.derives_from(Definition.type):
                         message = f"{quoted(node.name)} is an OpDef, but no {ADD} registers it"

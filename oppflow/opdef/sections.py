@@ -10,12 +10,20 @@ from oppflow.core.socs import looks_like_soc
 from oppflow.cpp.context import Context
 from oppflow.opdef import aclnn
 from oppflow.opdef.merging import followed, merged
-from oppflow.opdef.model import SIDES, Config, Definition, Stated, TensorDef, Tensors, TypedValue
+from oppflow.opdef.model import (
+    SIDES,
+    CoreConfig,
+    Definition,
+    Stated,
+    TensorDef,
+    Tensors,
+    TypedValue,
+)
 from oppflow.opdef.op_methods import FLAGS
 from oppflow.opdef.rows import Lists, expanded
 from oppflow.opdef.rules import INIT_VALUE, OP_TYPE_CASE, OPTIONAL_OUTPUT, SETTING
 from oppflow.opdef.switches import Switches
-from oppflow.opinfo.model import Op
+from oppflow.opinfo.model import OpInfo
 
 _EMPTY_DEFAULTS = {"bool": "false", "int": "0", "float": "0", "str": ""}
 
@@ -24,7 +32,7 @@ class Section(Struct):
     """One section, and every SoC that gets it."""
 
     socs: list[str]
-    op: Op | None
+    op: OpInfo | None
     """None when a fault leaves nothing to write."""
     faults: list[Finding]
 
@@ -77,7 +85,7 @@ def sections(
             if signature:
                 fields = _Fields(where.path, signature)
                 section.faults += _add_settings(fields, definition, config, switches)
-                section.op = Op(definition.name, soc, where, fields.groups, fields.lines)
+                section.op = OpInfo(definition.name, soc, where, fields.groups, fields.lines)
         by_config[key].socs.append(soc)
         # Each SoC gets its own copy of the text in the end.
         if op := by_config[key].op:
@@ -85,12 +93,12 @@ def sections(
     return list(by_config.values())
 
 
-def _configs(definition: Definition, switches: Switches) -> dict[str, Config]:
+def _configs(definition: Definition, switches: Switches) -> dict[str, CoreConfig]:
     configs = definition.core.configs
     if not switches.compute_units:
         return configs
     socs = filter(looks_like_soc, switches.compute_units)
-    return {soc: configs.get(soc) or Config(has_presets=True) for soc in socs}
+    return {soc: configs.get(soc) or CoreConfig(has_presets=True) for soc in socs}
 
 
 def _optional_outputs(tensors: Tensors) -> Iterator[Finding]:
@@ -104,7 +112,12 @@ def _optional_outputs(tensors: Tensors) -> Iterator[Finding]:
 
 
 def _signature(
-    definition: Definition, own: Tensors, config: Config, path: str, has_api: bool, context: Context
+    definition: Definition,
+    own: Tensors,
+    config: CoreConfig,
+    path: str,
+    has_api: bool,
+    context: Context,
 ) -> tuple[_Fields | None, list[Finding]]:
     """The groups of the tensors and attributes."""
     faults = [f for tensor in (*own.values(), *config.tensors.values()) for f in tensor.faults]
@@ -188,7 +201,7 @@ def _add_attributes(fields: _Fields, definition: Definition) -> None:
 
 
 def _add_settings(
-    fields: _Fields, definition: Definition, config: Config, switches: Switches
+    fields: _Fields, definition: Definition, config: CoreConfig, switches: Switches
 ) -> Iterator[Finding]:
     for key, given in config.settings.items():
         group, _, field = key.partition(".")
@@ -208,7 +221,7 @@ def _add_settings(
 
 
 def _default_settings(
-    definition: Definition, config: Config, switches: Switches
+    definition: Definition, config: CoreConfig, switches: Switches
 ) -> Iterator[tuple[str, str]]:
     if config.has_presets:
         yield from FLAGS.values()

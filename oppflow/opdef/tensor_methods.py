@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import Any
 
-from oppflow.cpp.context import Context, Fault
-from oppflow.cpp.runtime.calls import Kind
+from oppflow.cpp.context import Context, EvaluationError
+from oppflow.cpp.runtime.calls import AnyOf
 from oppflow.cpp.runtime.containers import SequenceType
 from oppflow.cpp.runtime.numbers import FLOAT, INT64, UINT32, UINT64
 from oppflow.cpp.runtime.strings import STRING
@@ -37,7 +37,7 @@ def _refuse(context: Context, tensor: TensorDef, method: str, reason: str) -> Te
 
 def _named(names: Sequence[str], member: int) -> str:
     if not 0 <= member < len(names):
-        raise Fault(f"{member} is not one of {', '.join(names)}")
+        raise EvaluationError(f"{member} is not one of {', '.join(names)}")
     return names[member]
 
 
@@ -131,7 +131,7 @@ def _follow(context: Context, tensor: TensorDef, target: str, kind: int = 0) -> 
     return _state(context, tensor, "Follow", (target, _named(enums.FOLLOW_KINDS, kind)))
 
 
-@TypedValue.type.constructor(enums.SCALAR_TYPE, Kind("a number", int, float))
+@TypedValue.type.constructor(enums.SCALAR_TYPE, AnyOf("a number", int, float))
 def _typed_value(context: Context, scalar_type: int, number: float) -> TypedValue:
     name = _named(enums.SCALAR_TYPES, scalar_type).lower()
     if name.startswith("float"):

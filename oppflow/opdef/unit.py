@@ -12,8 +12,8 @@ from oppflow.core.findings import Finding, InputError, Location, Severity, quote
 from oppflow.core.tree import Tree
 from oppflow.cpp.preprocess.preprocessor import Source, whatever_the_build
 from oppflow.cpp.rules import CPP_UNREADABLE
-from oppflow.opdef.model import Config
-from oppflow.opdef.outcome import Derived, Job, Outcome, Variant
+from oppflow.opdef.model import CoreConfig
+from oppflow.opdef.outcome import DefinitionFile, DefinitionJob, Derived, Variant
 from oppflow.opdef.reader import Program
 from oppflow.opdef.recognise import mentioned_ops
 from oppflow.opdef.rules import FIELD_LOST, FOLLOW, IGNORED_CALL, NO_OP, NOT_COMPILED
@@ -52,7 +52,7 @@ class _Reading(Struct, frozen=True):
         ]
 
 
-def outcome_of(tree: Tree, job: Job) -> Outcome:
+def outcome_of(tree: Tree, job: DefinitionJob) -> DefinitionFile:
     try:
         kind = aclnn_kind(tree, job.path)
         read = partial(_read, tree, job, kind in ("aclnn", "aclnn_inner"))
@@ -66,7 +66,7 @@ def outcome_of(tree: Tree, job: Job) -> Outcome:
             Derived(name, where, unreadable=_unreadable(error.finding, name, where))
             for name in names
         ]
-        return Outcome(ops, findings=[] if ops else [error.finding])
+        return DefinitionFile(ops, findings=[] if ops else [error.finding])
     if kind == "no_need_aclnn":
         message = "is left out: its CMakeLists.txt says ACLNNTYPE no_need_aclnn"
         findings = [
@@ -74,12 +74,12 @@ def outcome_of(tree: Tree, job: Job) -> Outcome:
             for op in reading.ops
             if op.sections
         ]
-        return Outcome(findings=findings)
+        return DefinitionFile(findings=findings)
     ops = [_derived(op, job.options) for op in reading.ops]
-    return Outcome(ops, reading.configures, reading.findings)
+    return DefinitionFile(ops, reading.configures, reading.findings)
 
 
-def _read(tree: Tree, job: Job, has_api: bool, source: Source) -> _Reading:
+def _read(tree: Tree, job: DefinitionJob, has_api: bool, source: Source) -> _Reading:
     program = Program(source, job.path)
     ops = []
     for name, (call, _) in program.added.items():
@@ -110,8 +110,8 @@ def _why_no_op(program: Program, source: Source, path: str, text: str) -> Findin
     return NO_OP.at(Location(path), "the file defines no op")
 
 
-def _configs_elsewhere(tree: Tree, paths: Sequence[str], name: str) -> dict[str, Config]:
-    def read(path: str, source: Source) -> dict[str, Config]:
+def _configs_elsewhere(tree: Tree, paths: Sequence[str], name: str) -> dict[str, CoreConfig]:
+    def read(path: str, source: Source) -> dict[str, CoreConfig]:
         return Program(source, path).configs(name)
 
     found = (whatever_the_build(tree, path, partial(read, path)) for path in paths)

@@ -12,7 +12,7 @@ from oppflow.core.rules import LIMIT_EXCEEDED, Rule
 from oppflow.core.tree import Tree
 from oppflow.core.types import CPU_DTYPE_IDS, DTYPE_ALIASES
 from oppflow.opinfo.ini import read_ini
-from oppflow.opinfo.model import Entry, Op
+from oppflow.opinfo.model import OpInfo, RenderedOpInfo
 from oppflow.opinfo.reading import (
     DUPLICATE_KEY,
     MAX_FINDINGS,
@@ -24,7 +24,7 @@ from oppflow.opinfo.reading import (
 )
 from oppflow.opinfo.review import located, review
 from oppflow.opinfo.rules import cpu, tensors
-from oppflow.opinfo.rules.base import Dialect, Fault
+from oppflow.opinfo.rules.base import Dialect, FieldProblem
 from oppflow.opinfo.vocabulary import CUSTOM_KERNEL_LIB, DEVICE_ENGINE
 from oppflow.opinfo.writer import member_of as member_of
 from oppflow.opinfo.writer import render
@@ -81,19 +81,19 @@ class Options(Struct, frozen=True):
     """A package marks its custom CPU ops as user-defined; a plain conversion adds nothing."""
 
 
-class Source(Struct, frozen=True):
+class OpInfoFile(Struct, frozen=True):
     path: str
     soc: str | None
     options: Options
 
 
-def convert_file(tree: Tree, source: Source) -> tuple[list[Entry], list[Finding]]:
+def convert_file(tree: Tree, source: OpInfoFile) -> tuple[list[RenderedOpInfo], list[Finding]]:
     """The unit of work for one ini or JSON file. An op with errors still has its entry."""
     return convert_text(tree.text(source.path), source)
 
 
-def convert_text(text: str, source: Source) -> tuple[list[Entry], list[Finding]]:
-    entries: list[Entry] = []
+def convert_text(text: str, source: OpInfoFile) -> tuple[list[RenderedOpInfo], list[Finding]]:
+    entries: list[RenderedOpInfo] = []
     findings: list[Finding] = []
     for item in _read(text, source):
         if isinstance(item, Finding):
@@ -113,7 +113,7 @@ def convert_text(text: str, source: Source) -> tuple[list[Entry], list[Finding]]
     return entries, _under_profile(findings, source.options)
 
 
-def entry_of(op: Op, options: Options) -> tuple[Entry, list[Finding]]:
+def entry_of(op: OpInfo, options: Options) -> tuple[RenderedOpInfo, list[Finding]]:
     """Check and render an op that no op-info file declared, such as one derived from C++."""
     groups = {group: shared(fields) for group, fields in op.groups.items()}
     lines = {group: op.locate(group).line for group in groups} if op.lines else {}
@@ -122,9 +122,11 @@ def entry_of(op: Op, options: Options) -> tuple[Entry, list[Finding]]:
     return entry, _under_profile(findings, options)
 
 
-def merge(entries: Iterable[Entry], options: Options) -> tuple[list[Entry], list[Finding]]:
+def merge(
+    entries: Iterable[RenderedOpInfo], options: Options
+) -> tuple[list[RenderedOpInfo], list[Finding]]:
     """One entry for each op of each output file, sorted by name. The last declaration wins."""
-    merged: dict[tuple[str, bool, str], Entry] = {}
+    merged: dict[tuple[str, bool, str], RenderedOpInfo] = {}
     findings = []
     for entry in entries:
         key = entry.name, entry.is_cpu, entry.soc or ""
@@ -134,7 +136,7 @@ def merge(entries: Iterable[Entry], options: Options) -> tuple[list[Entry], list
     return [merged[key] for key in sorted(merged)], _under_profile(findings, options)
 
 
-def _clash(entry: Entry, earlier: Entry) -> Finding:
+def _clash(entry: RenderedOpInfo, earlier: RenderedOpInfo) -> Finding:
     is_same = entry.text == earlier.text
     rule, how = (REPEATED_OP, "identically") if is_same else (DUPLICATE_OP, "differently")
     path = earlier.location.path
@@ -143,7 +145,7 @@ def _clash(entry: Entry, earlier: Entry) -> Finding:
     return rule.at(entry.location, message, op=entry.name, soc=entry.soc, see=earlier.location)
 
 
-def _read(text: str, source: Source) -> Iterator[Declaration | Finding]:
+def _read(text: str, source: OpInfoFile) -> Iterator[Declaration | Finding]:
     if not source.path.lower().endswith(".json"):
         return read_ini(text, source.path)
     from oppflow.opinfo.jsonfile import read_json  # `oppflow convert` starts faster without it.
@@ -151,19 +153,25 @@ def _read(text: str, source: Source) -> Iterator[Declaration | Finding]:
     return read_json(text, source.path)
 
 
-def _convert(op: Declaration, soc: str | None, options: Options) -> tuple[Entry, list[Finding]]:
+def _convert(
+    op: Declaration, soc: str | None, options: Options
+) -> tuple[RenderedOpInfo, list[Finding]]:
     content = op.content
     if is_cpu := content.is_cpu:
         soc = None
     text, dtypes, faults = _check_and_render(content, options)
     kernel_file = content.get("opFile", "value")
-    entry = Entry(content.name, soc, is_cpu, op.location, text, dtypes, kernel_file, op.lines)
+    entry = RenderedOpInfo(
+        content.name, soc, is_cpu, op.location, text, dtypes, kernel_file, op.lines
+    )
     findings = [*op.findings, *located(faults, op)] if faults else op.findings
     return entry, [replace(finding, op=content.name, soc=soc) for finding in findings]
 
 
 @lru_cache(maxsize=1 << 12)
-def _check_and_render(op: Content, options: Options) -> tuple[str, tuple[str, ...], list[Fault]]:
+def _check_and_render(
+    op: Content, options: Options
+) -> tuple[str, tuple[str, ...], list[FieldProblem]]:
     outline, faults = review(op, _dialect(op, options))
     groups = op.groups
     if options.package and op.get("opInfo", "opKernelLib") == CUSTOM_KERNEL_LIB:

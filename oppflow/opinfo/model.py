@@ -31,7 +31,7 @@ class Attribute(Struct, frozen=True):
     location: Location
 
 
-class Op(Struct, frozen=True):
+class OpInfo(Struct, frozen=True):
     """Fields stay text, because the JSON must repeat them exactly, known to us or not."""
 
     name: str
@@ -89,7 +89,7 @@ class Op(Struct, frozen=True):
         )
 
 
-class Entry(Struct, frozen=True, array_like=True, gc=False):
+class RenderedOpInfo(Struct, frozen=True, array_like=True, gc=False):
     """A checked op, ready to merge into a package: small enough to cache by the thousand."""
 
     name: str
@@ -105,9 +105,9 @@ class Entry(Struct, frozen=True, array_like=True, gc=False):
     lines: dict[str, int]
     """The line of each group; may be empty, and then findings point at the op."""
 
-    def op(self) -> Op:
+    def op(self) -> OpInfo:
         groups = json.loads("{" + self.text + "}")[self.name]
-        return Op(self.name, self.soc, self.location, groups, self.lines)
+        return OpInfo(self.name, self.soc, self.location, groups, self.lines)
 
 
 def items(value: str | None) -> tuple[str, ...]:

@@ -8,7 +8,7 @@ from itertools import islice
 from msgspec.structs import replace
 
 from oppflow.core.findings import Finding, Severity, quoted
-from oppflow.opinfo.model import Op
+from oppflow.opinfo.model import OpInfo
 from oppflow.opinfo.reading import MAX_FINDINGS, Content, Declaration, Fields
 
 # Importing a module of rules registers its checks.
@@ -18,20 +18,20 @@ from oppflow.opinfo.rules.base import (
     OP_CHECKS,
     TENSORS,
     Dialect,
-    Fault,
+    FieldProblem,
     Group,
+    GroupKind,
     Groups,
-    Kind,
     Outline,
 )
 
 _TENSOR = re.compile(r"(dynamic_)?(?:in|out)put[0-9]{1,9}")
 
 
-def review(op: Content, dialect: Dialect) -> tuple[Outline, list[Fault]]:
+def review(op: Content, dialect: Dialect) -> tuple[Outline, list[FieldProblem]]:
     """Stops collecting soon after there are more faults than can be reported."""
-    faults: list[Fault] = []
-    by_kind: dict[Kind, Groups] = {"input": {}, "output": {}, "attribute": {}, "opInfo": {}}
+    faults: list[FieldProblem] = []
+    by_kind: dict[GroupKind, Groups] = {"input": {}, "output": {}, "attribute": {}, "opInfo": {}}
     for name, fields in op.groups.items():
         kind = _kind(name, dialect)
         if kind == "other":
@@ -55,7 +55,7 @@ def review(op: Content, dialect: Dialect) -> tuple[Outline, list[Fault]]:
 
 
 @lru_cache(maxsize=1 << 12)
-def _kind(name: str, dialect: Dialect) -> Kind:
+def _kind(name: str, dialect: Dialect) -> GroupKind:
     if dialect.is_reference:
         # The reference converter goes by the start of the name alone.
         is_tensor = name.startswith(TENSORS)
@@ -70,17 +70,19 @@ def _kind(name: str, dialect: Dialect) -> Kind:
 
 
 @lru_cache(maxsize=1 << 15)
-def _judge(kind: Kind, name: str, fields: Fields, dialect: Dialect) -> tuple[Fault, ...]:
+def _judge(
+    kind: GroupKind, name: str, fields: Fields, dialect: Dialect
+) -> tuple[FieldProblem, ...]:
     group = Group(kind, name, fields, dialect)
-    faults: list[Fault] = []
+    faults: list[FieldProblem] = []
     for check in GROUP_CHECKS[kind]:
         faults += check(group)
     return tuple(faults)
 
 
-def located(faults: list[Fault], declared: Declaration) -> Iterator[Finding]:
+def located(faults: list[FieldProblem], declared: Declaration) -> Iterator[Finding]:
     content = declared.content
-    op = Op(content.name, None, declared.location, dict(content.groups), declared.find_lines())
+    op = OpInfo(content.name, None, declared.location, dict(content.groups), declared.find_lines())
     for fault in faults:
         if not _may_be_unread(fault, declared):
             yield fault.rule.at(
@@ -92,14 +94,14 @@ def located(faults: list[Fault], declared: Declaration) -> Iterator[Finding]:
             )
 
 
-def _subject(fault: Fault, op: Op) -> str:
+def _subject(fault: FieldProblem, op: OpInfo) -> str:
     key = f"{fault.group}.{fault.field}" if fault.field else fault.group
     if not key:
         return quoted(op.name)
     return key if re.fullmatch(r"[\w.]{1,80}", key, re.ASCII) else quoted(key)
 
 
-def _may_be_unread(fault: Fault, declared: Declaration) -> bool:
+def _may_be_unread(fault: FieldProblem, declared: Declaration) -> bool:
     """Whether the fault is the absence of a key that an unreadable line seems to set."""
     lacks = fault.lacks
     if fault.field and declared.content.get(fault.group, fault.field) is None:

@@ -7,8 +7,8 @@ Python because of the indent. Here fields that recur are rendered only once.
 from functools import lru_cache
 from json.encoder import encode_basestring_ascii as _string
 
-from oppflow.core.outputs import Member
-from oppflow.opinfo.model import Entry
+from oppflow.core.outputs import JsonMember
+from oppflow.opinfo.model import RenderedOpInfo
 from oppflow.opinfo.reading import Fields
 
 
@@ -24,10 +24,10 @@ def _group(fields: Fields) -> str:
     return "{" + ",".join(members) + "\n        }" if members else "{}"
 
 
-def member_of(entry: Entry) -> Member:
+def member_of(entry: RenderedOpInfo) -> JsonMember:
     """The entry as part of its installed file. An AI Core op must know its SoC."""
     if entry.is_cpu:
         path = "op_impl/cpu/config/cust_aicpu_kernel.json"
     else:
         path = f"op_impl/ai_core/tbe/config/{entry.soc}/aic-{entry.soc}-ops-info.json"
-    return Member(path, entry.name, entry.soc, entry.text)
+    return JsonMember(path, entry.name, entry.soc, entry.text)

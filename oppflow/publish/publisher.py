@@ -10,7 +10,7 @@ from oppflow.core.findings import Location, Severity, quoted
 from oppflow.core.outputs import Output
 from oppflow.core.rules import Rule
 from oppflow.publish.manifest import Ledger, Tag, ledger_path, read_ledger, write_ledger
-from oppflow.publish.staged_folder import STAGE, Folder
+from oppflow.publish.staged_folder import STAGE, StagedFolder
 from oppflow.publish.swap import restore, swap_in, uninterrupted
 from oppflow.publish.write import Wanted
 from oppflow.work.cache import Cache
@@ -75,14 +75,14 @@ class Publisher:
         written = sum(len(folder.stale | folder.surplus) for folder in changed) + len(archives)
         return Published(written, [self._displaced] if foreign else [])
 
-    def _folder(self, area: str, files: dict[str, Output], inputs: Stamps) -> Folder:
+    def _folder(self, area: str, files: dict[str, Output], inputs: Stamps) -> StagedFolder:
         top = f"{area}/{self._vendor}"
         if os.path.islink(place := f"{self._out}/{top}") or os.path.isfile(place):
             raise OUTPUT_NOT_OURS.error(Location(place), "not a real folder")
         wanted = {p: Wanted.of(file, inputs) for p, file in files.items() if p.startswith(area)}
-        return Folder(top, wanted, self._live, self._pool)
+        return StagedFolder(top, wanted, self._live, self._pool)
 
-    def _foreign(self, folder: Folder) -> list[str]:
+    def _foreign(self, folder: StagedFolder) -> list[str]:
         """Those of the files about to go that oppflow did not write."""
         foreign = sorted(folder.doomed - self.ledger.files.keys())
         if foreign and not any(path.startswith(f"{folder.top}/") for path in self.ledger.files):
@@ -91,7 +91,7 @@ class Publisher:
             raise OUTPUT_NOT_OURS.error(Location(f"{self._out}/{folder.top}"), message)
         return foreign
 
-    def _stage_archive(self, asked: bool, package: Folder) -> bool:
+    def _stage_archive(self, asked: bool, package: StagedFolder) -> bool:
         """Whether the archive has to be replaced or removed."""
         current = self._live.of(self._archive)[1]
         if not asked:

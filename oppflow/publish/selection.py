@@ -8,7 +8,7 @@ from msgspec import Struct
 from oppflow.core.files import read_text
 from oppflow.core.findings import Finding, InputError
 from oppflow.core.jsontext import JsonDocument
-from oppflow.core.outputs import Member, Output, join_members
+from oppflow.core.outputs import JsonMember, Output, join_members
 from oppflow.core.rules import UNREADABLE
 from oppflow.core.selection import Selection
 from oppflow.core.socs import ANY_SOC
@@ -20,7 +20,7 @@ class Contents(Struct):
     """By path in the output folder."""
 
     files: dict[str, Output] = {}
-    members: dict[str, list[Member]] = {}
+    members: dict[str, list[JsonMember]] = {}
     """A path may be in both: then the file is an original, used while no member is left out."""
     configs: dict[str, bytes] = {}
     """Each kernel folder's config as generated, even where `files` holds an original."""
@@ -28,7 +28,7 @@ class Contents(Struct):
     def add(self, folder: str, outputs: Iterable[Output]) -> None:
         self.files.update({f"{folder}/{output.path}": output for output in outputs})
 
-    def add_members(self, folder: str, members: Iterable[Member]) -> None:
+    def add_members(self, folder: str, members: Iterable[JsonMember]) -> None:
         shared = defaultdict(list)
         for member in members:
             shared[f"{folder}/{member.path}"].append(member)

@@ -24,7 +24,7 @@ FILES_WORTH_A_SPARE = 2000
 _SECONDS_PER_FILE = 20e-6
 
 
-class Folder:
+class StagedFolder:
     """Paths start at the output folder, whose stamps `live` holds."""
 
     def __init__(self, top: str, wanted: dict[str, Wanted], live: Stamps, pool: Pool) -> None:

@@ -8,7 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from oppflow.core.findings import Finding, InputError, quoted
-from oppflow.registry.model import CUSTOM_SECTIONS, Entry, RegistryFile
+from oppflow.registry.model import CUSTOM_SECTIONS, RegistryFile, TorchFunction
 from oppflow.registry.reader import MALFORMED, read_registry_file
 from oppflow.registry.rules import contradictions
 from oppflow.registry.selection import select
@@ -150,7 +150,7 @@ def _wrap_names(plugin: RegistryFile, profile: Profile) -> dict[str, str]:
     else:
         symint = {entry.name for entry in plugin.entries("symint")}
 
-    def wrap_name(entry: Entry) -> str:
+    def wrap_name(entry: TorchFunction) -> str:
         suffix = "_out" if entry.has_out_argument else ""
         return entry.base_name + suffix + ("_symint" if entry.name in symint else "")
 

@@ -11,7 +11,7 @@ LISTED_SECTIONS = ("tocpu", "unsupported")
 CUSTOM_SECTIONS = ("custom", "custom_autograd")
 
 
-class Entry(Struct, frozen=True):
+class TorchFunction(Struct, frozen=True):
     """A torch function in one section."""
 
     name: str
@@ -33,13 +33,13 @@ class Entry(Struct, frozen=True):
 
 
 class RegistryFile(Struct, frozen=True):
-    sections: dict[str, list[Entry]]
+    sections: dict[str, list[TorchFunction]]
     others: dict[str, Any]
     """What is not a list: scalars such as `backend`, mappings, and sections left null."""
     locations: dict[str, Location]
     """Of each top-level key."""
 
-    def entries(self, *sections: str) -> list[Entry]:
+    def entries(self, *sections: str) -> list[TorchFunction]:
         return [entry for section in sections for entry in self.sections.get(section, ())]
 
     def value(self) -> dict[str, Any]:

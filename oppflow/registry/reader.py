@@ -9,8 +9,8 @@ from oppflow.registry.model import (
     CUSTOM_SECTIONS,
     IMPLEMENTED_SECTIONS,
     LISTED_SECTIONS,
-    Entry,
     RegistryFile,
+    TorchFunction,
 )
 from oppflow.registry.signature import has_out_argument
 
@@ -65,9 +65,9 @@ def read_registry_file(
     return file, findings
 
 
-def _entry(value: Any, location: Location, needs_signature: bool) -> Entry:
+def _entry(value: Any, location: Location, needs_signature: bool) -> TorchFunction:
     if isinstance(value, str) and value:
-        return Entry(value, value, location)
+        return TorchFunction(value, value, location)
     func = value.get("func") if isinstance(value, dict) else None
     if not func or not isinstance(func, str):
         raise ValueError('an entry must be a name, or a mapping whose "func" is text')
@@ -78,5 +78,5 @@ def _entry(value: Any, location: Location, needs_signature: bool) -> Entry:
         raise ValueError(f"the signature of {quoted(name)} is malformed: {error}") from None
     match value:
         case {"gen_opapi": {"exec": str(call)}}:
-            return Entry(name, value, location, has_out, call.partition(",")[0].strip())
-    return Entry(name, value, location, has_out)
+            return TorchFunction(name, value, location, has_out, call.partition(",")[0].strip())
+    return TorchFunction(name, value, location, has_out)

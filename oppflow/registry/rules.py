@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from oppflow.core.findings import Finding, Severity, quoted
 from oppflow.core.rules import Rule
-from oppflow.registry.model import LISTED_SECTIONS, Entry, RegistryFile
+from oppflow.registry.model import LISTED_SECTIONS, RegistryFile, TorchFunction
 
 DUPLICATE = Rule(
     "registry-duplicate-function",
@@ -24,7 +24,7 @@ IMPLEMENTED_AND_LISTED = Rule(
 
 def contradictions(plugin: RegistryFile) -> Iterator[Finding]:
     for section, entries in plugin.sections.items():
-        seen: dict[str, Entry] = {}
+        seen: dict[str, TorchFunction] = {}
         for entry in entries:
             first = seen.setdefault(entry.name, entry)
             if first is not entry:

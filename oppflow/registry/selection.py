@@ -7,7 +7,12 @@ from msgspec.structs import replace
 
 from oppflow.core.findings import Finding, Severity, did_you_mean, quoted
 from oppflow.core.rules import Rule
-from oppflow.registry.model import IMPLEMENTED_SECTIONS, LISTED_SECTIONS, Entry, RegistryFile
+from oppflow.registry.model import (
+    IMPLEMENTED_SECTIONS,
+    LISTED_SECTIONS,
+    RegistryFile,
+    TorchFunction,
+)
 
 BAD_VERSION = Rule(
     "registry-bad-version",
@@ -72,7 +77,7 @@ class _Selector:
         self._positions = {name: position for position, name in enumerate(versions)}
         self.findings: list[Finding] = []
 
-    def implemented(self, entries: list[Entry]) -> Iterator[Entry]:
+    def implemented(self, entries: list[TorchFunction]) -> Iterator[TorchFunction]:
         for entry in entries:
             fields = entry.fields
             if fields.keys().isdisjoint(_SELECTING):
@@ -86,10 +91,10 @@ class _Selector:
                 kept["impl_ns"] = ", ".join(key for key in _NAMESPACES if key in held)
             yield replace(entry, value=kept | {k: v for k, v in _FLAGS.items() if k in held})
 
-    def listed(self, entries: list[Entry]) -> Iterator[Entry]:
+    def listed(self, entries: list[TorchFunction]) -> Iterator[TorchFunction]:
         return (replace(e, value=e.fields["func"]) for e in entries if self._holds(e, "version"))
 
-    def _holds(self, entry: Entry, key: str) -> bool:
+    def _holds(self, entry: TorchFunction, key: str) -> bool:
         versions: Any = entry.fields.get(key)
         if versions is None or versions == "all_version":
             return versions is not None

@@ -83,7 +83,7 @@ def _data(record: RunRecord) -> str:
 def _finding_rows(vendor: VendorRecord) -> Iterator[Row]:
     lists = {"": vendor.findings, "fixed": vendor.fixed, "unchecked": vendor.unchecked}
     for state, findings in lists.items():
-        for fault in phrases.faults(findings):
+        for fault in phrases.grouped(findings):
             f = fault.finding
             yield (
                 vendor.name,

@@ -49,18 +49,18 @@ def _row(vendor: VendorRecord) -> Sequence[str]:
 
 
 def _details(vendor: VendorRecord) -> Iterator[str]:
-    urgent = phrases.faults(f for f in vendor.findings if f.fails or phrases.state(f) == "new")
+    urgent = phrases.grouped(f for f in vendor.findings if f.fails or phrases.state(f) == "new")
     changes = [": ".join(loss) for loss in phrases.losses(vendor)]
     if added := phrases.additions(vendor):
         changes.append(f"added: {phrases.some(added, MAX_LISTED)}")
     yield from _listed("### Changes", changes)
-    yield from _listed("### Errors and new findings", list(map(_fault_line, urgent)))
+    yield from _listed("### Errors and new findings", list(map(_group_line, urgent)))
     yield from _listed("### Left out", vendor.left_out)
 
 
-def _fault_line(fault: phrases.Fault) -> str:
-    f = fault.finding
-    about = "; ".join(filter(None, (fault.subject, "new" if f.new else "")))
+def _group_line(group: phrases.FindingGroup) -> str:
+    f = group.finding
+    about = "; ".join(filter(None, (group.subject, "new" if f.new else "")))
     return f"{f.location}: {f.severity}[{f.rule}]: {f.message}" + (f" ({about})" if about else "")
 
 

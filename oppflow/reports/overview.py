@@ -181,7 +181,7 @@ def _change_lists(vendor: VendorRecord) -> Iterator[Content]:
 
 
 def _finding_list(vendor: VendorRecord, state: str, findings: list[Finding]) -> Content:
-    faults = phrases.faults(findings)
+    faults = phrases.grouped(findings)
     items = []
     for fault in faults[:MAX_LISTED]:
         f = fault.finding

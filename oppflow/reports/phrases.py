@@ -21,7 +21,7 @@ _LOSSES = {
 Urgency = tuple[bool, int, bool]
 
 
-class Fault(Struct, gc=False):
+class FindingGroup(Struct, gc=False):
     """One thing to fix: a finding, and every SoC that it was reported for."""
 
     finding: Finding
@@ -46,14 +46,14 @@ def state(finding: Finding) -> str:
     return "baselined" if finding.baselined else "new" if finding.new else "known"
 
 
-def faults(findings: Iterable[Finding]) -> list[Fault]:
+def grouped(findings: Iterable[Finding]) -> list[FindingGroup]:
     """The findings, most urgent first, with those that differ only in their SoC made one."""
-    merged: dict[object, Fault] = {}
+    merged: dict[object, FindingGroup] = {}
     for f in sorted(findings, key=urgency):
         key = (f.vendor, f.path, f.line, f.rule, f.op, f.message, f.help, f.see)
-        fault = merged.setdefault((key, f.severity, f.new, f.baselined), Fault(f, []))
-        if f.soc and f.soc not in fault.socs:
-            fault.socs.append(f.soc)
+        group = merged.setdefault((key, f.severity, f.new, f.baselined), FindingGroup(f, []))
+        if f.soc and f.soc not in group.socs:
+            group.socs.append(f.soc)
     return list(merged.values())
 
 

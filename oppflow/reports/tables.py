@@ -50,7 +50,7 @@ def vendor_files(vendor: VendorRecord) -> dict[str, bytes]:
 
 def artifact_rows(vendor: VendorRecord) -> list[dict[str, str]]:
     """The findings for a table artifact, most urgent first. A last row counts any left out."""
-    faults = phrases.faults(vendor.findings)
+    faults = phrases.grouped(vendor.findings)
     rows = [
         {
             "severity": (f := fault.finding).severity.value,

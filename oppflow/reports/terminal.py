@@ -7,7 +7,7 @@ from functools import cache, partial
 
 from oppflow.core.findings import Finding, Location, Severity, printable
 from oppflow.reports import phrases
-from oppflow.reports.phrases import Fault, plural
+from oppflow.reports.phrases import FindingGroup, plural
 from oppflow.reports.record import RunRecord, VendorRecord
 
 MAX_LISTED = 5
@@ -38,8 +38,8 @@ def findings_text(
     """
     paint = _coloured if colour else _plain
     path_of = cache(partial(shown_path, root))
-    shown, rest = _choose(phrases.faults(f for f in findings if not f.baselined), limit)
-    paragraphs: list[Iterable[str]] = [_fault_lines(fault, path_of, paint) for fault in shown]
+    shown, rest = _choose(phrases.grouped(f for f in findings if not f.baselined), limit)
+    paragraphs: list[Iterable[str]] = [_group_lines(group, path_of, paint) for group in shown]
     if rest:
         paragraphs.append(_rest_lines(rest, paint))
     if baselined := sum(finding.baselined for finding in findings):
@@ -50,7 +50,7 @@ def findings_text(
 
 def finding_text(finding: Finding) -> str:
     """One finding, without colour and with its paths as they are."""
-    return "\n".join(_fault_lines(phrases.faults([finding])[0], str, _plain))
+    return "\n".join(_group_lines(phrases.grouped([finding])[0], str, _plain))
 
 
 def summary_text(record: RunRecord, report_path: str, *, colour: bool) -> str:
@@ -83,43 +83,45 @@ def _text(paragraphs: Iterable[Iterable[str]]) -> str:
     return "\n\n".join(filter(None, map("\n".join, paragraphs)))
 
 
-def _choose(faults: list[Fault], limit: int | None) -> tuple[list[Fault], list[Fault]]:
+def _choose(
+    groups: list[FindingGroup], limit: int | None
+) -> tuple[list[FindingGroup], list[FindingGroup]]:
     """Those to show and the rest. Rules take turns, so that a noisy one does not hide others."""
-    if limit is None or len(faults) <= limit:
-        return faults, []
+    if limit is None or len(groups) <= limit:
+        return groups, []
     queues: defaultdict[tuple[phrases.Urgency, str], list[int]] = defaultdict(list)
-    for index, fault in enumerate(faults):
-        queues[phrases.urgency(fault.finding), fault.finding.rule].append(index)
+    for index, group in enumerate(groups):
+        queues[phrases.urgency(group.finding), group.finding.rule].append(index)
     turns = sorted(
         (urgency, turn, index)
         for (urgency, _), queue in queues.items()
         for turn, index in enumerate(queue[:limit])
     )
     chosen = {index for *_, index in turns[:limit]}
-    rest = [fault for index, fault in enumerate(faults) if index not in chosen]
-    return [faults[index] for index in sorted(chosen)], rest
+    rest = [group for index, group in enumerate(groups) if index not in chosen]
+    return [groups[index] for index in sorted(chosen)], rest
 
 
-def _fault_lines(fault: Fault, path_of: Callable[[str], str], paint: Paint) -> Iterator[str]:
-    finding = fault.finding
+def _group_lines(group: FindingGroup, path_of: Callable[[str], str], paint: Paint) -> Iterator[str]:
+    finding = group.finding
     place = paint("strong", f"{Location(path_of(finding.path), finding.line)}:")
     kind = paint(finding.severity, f"{finding.severity}[{finding.rule}]")
     new = " " + paint("strong", "(new)") if finding.new else ""
     yield f"{place} {kind}: {printable(finding.message)}{new}"
     if source := phrases.source_line(finding):
         yield f"  {paint('faint', f'{finding.line} |')} {source}"
-    if fault.subject:
-        yield "  " + _labelled("op" if finding.op else "SoC", fault.subject, paint)
+    if group.subject:
+        yield "  " + _labelled("op" if finding.op else "SoC", group.subject, paint)
     if see := finding.see:
         yield "  " + _labelled("see", str(Location(path_of(see.path), see.line)), paint)
     if finding.help:
         yield "  " + _labelled("help", finding.help, paint)
 
 
-def _rest_lines(rest: list[Fault], paint: Paint) -> Iterator[str]:
+def _rest_lines(rest: list[FindingGroup], paint: Paint) -> Iterator[str]:
     counts: Counter[tuple[Severity, str]] = Counter()
-    for fault in rest:
-        counts[fault.finding.severity, fault.finding.rule] += fault.count
+    for group in rest:
+        counts[group.finding.severity, group.finding.rule] += group.count
     yield paint("strong", f"{plural(counts.total(), 'more finding')}:")
     width = len(f"{max(counts.values()):,}")
     for severity, rule in sorted(counts, key=lambda kind: (phrases.RANK[kind[0]], -counts[kind])):

@@ -10,10 +10,10 @@ from oppflow.core.findings import Finding, InputError, Severity, did_you_mean, q
 from oppflow.core.rules import Rule
 from oppflow.core.tree import Tree
 from oppflow.tiling.entries import named_by_cmake, named_by_convention
-from oppflow.tiling.header import USERS_CHOICE, Contents
+from oppflow.tiling.header import USERS_CHOICE, HeaderContents
 from oppflow.tiling.host.parse import REGISTER
 from oppflow.tiling.host.registrations import Registered
-from oppflow.tiling.kernel_uses import Kernel, Kind, Mention
+from oppflow.tiling.kernel_uses import KernelSources, Mention, Use
 from oppflow.tiling.targets import Headers
 from oppflow.tiling.toolkit import is_toolkit_struct
 
@@ -46,7 +46,7 @@ DEFAULT_UNDECIDED = Rule(
 Socs = list[str | None]
 
 
-class Group(Struct, frozen=True):
+class SocGroup(Struct, frozen=True):
     """The SoCs on which an op has the same registered structs."""
 
     registered: Registered
@@ -62,7 +62,7 @@ class OpJob(Struct, frozen=True):
     """The kernel files that could be its entry."""
     headers_choose: bool
     """As in the survey of its folder."""
-    groups: list[Group]
+    groups: list[SocGroup]
 
 
 def make_headers(tree: Tree, op: OpJob) -> tuple[Headers, list[Finding]]:
@@ -73,17 +73,17 @@ def make_headers(tree: Tree, op: OpJob) -> tuple[Headers, list[Finding]]:
     return headers, findings
 
 
-def choose_contents(tree: Tree, op: OpJob) -> tuple[dict[Contents, Socs], list[Finding]]:
+def choose_contents(tree: Tree, op: OpJob) -> tuple[dict[HeaderContents, Socs], list[Finding]]:
     """Each header that the op needs, with its SoCs. A SoC without tiling data needs none."""
     chooser = _Chooser(tree, op)
-    chosen: dict[Contents, Socs] = defaultdict(list)
+    chosen: dict[HeaderContents, Socs] = defaultdict(list)
     socs_of: dict[Finding, Socs] = defaultdict(list)
     for group in op.groups:
         host = None
         for soc, kernel_file in group.kernel_files:
             findings = list(group.registered.warnings)
             try:
-                host = host or Contents(group.registered.laid_out(), group.registered.default)
+                host = host or HeaderContents(group.registered.laid_out(), group.registered.default)
                 if contents := chooser.choose(host, soc, kernel_file, findings):
                     chosen[contents].append(soc)
             except InputError as error:
@@ -99,12 +99,12 @@ def choose_contents(tree: Tree, op: OpJob) -> tuple[dict[Contents, Socs], list[F
 
 
 def _needs_host(
-    read: Mention, choices: list[Mention], host: Contents, kernel: Kernel | None
+    read: Mention, choices: list[Mention], host: HeaderContents, kernel: KernelSources | None
 ) -> bool:
     """Whether, in some build, what is read must be one of the registered structs."""
     if all(map(read.excludes, choices)):
         return True
-    name = host.default if read.kind is Kind.READ else read.subject
+    name = host.default if read.kind is Use.READ else read.subject
     is_registered = any(struct.name == name for struct in host.structs)
     return bool(kernel and is_registered and read.may_escape(choices) and name not in kernel.types)
 
@@ -112,11 +112,15 @@ def _needs_host(
 class _Chooser:
     def __init__(self, tree: Tree, op: OpJob) -> None:
         self._tree, self._op = tree, op
-        self._kernels: dict[str, Kernel] = {}
+        self._kernels: dict[str, KernelSources] = {}
 
     def choose(
-        self, host: Contents, soc: str | None, kernel_file: str | None, findings: list[Finding]
-    ) -> Contents | None:
+        self,
+        host: HeaderContents,
+        soc: str | None,
+        kernel_file: str | None,
+        findings: list[Finding],
+    ) -> HeaderContents | None:
         """`host` is the header of a kernel that leaves the choice to the registrations."""
         kernel = self._kernel(soc, kernel_file)
         mentions = self._mentions(kernel, soc, host) if kernel else []
@@ -127,22 +131,22 @@ class _Chooser:
         from_host = [read for read in reads if _needs_host(read, choices, host, kernel)]
         default = self._default(host, choices, reads, from_host, findings)
         if choices and not from_host:
-            host = Contents((), None)
+            host = HeaderContents((), None)
         elif kernel:
             findings += self._unregistered(kernel, host, from_host)
-        return Contents(host.structs, default, any(m.kind is Kind.NO_DEFAULT for m in choices))
+        return HeaderContents(host.structs, default, any(m.kind is Use.NO_DEFAULT for m in choices))
 
     def _default(
         self,
-        host: Contents,
+        host: HeaderContents,
         choices: list[Mention],
         reads: list[Mention],
         from_host: list[Mention],
         findings: list[Finding],
     ) -> str | None:
-        plain = [read for read in reads if read.kind is Kind.READ]
-        plain_from_host = [read for read in from_host if read.kind is Kind.READ]
-        defaults = [choice for choice in choices if choice.kind is Kind.DEFAULT]
+        plain = [read for read in reads if read.kind is Use.READ]
+        plain_from_host = [read for read in from_host if read.kind is Use.READ]
+        defaults = [choice for choice in choices if choice.kind is Use.DEFAULT]
         if plain_from_host and not host.default and not defaults:
             op_type = quoted(self._op.type)
             message = f"the kernel reads tiling data, but no struct is registered for {op_type}"
@@ -167,7 +171,9 @@ class _Chooser:
             )
         return USERS_CHOICE
 
-    def _unregistered(self, kernel: Kernel, host: Contents, reads: list[Mention]) -> list[Finding]:
+    def _unregistered(
+        self, kernel: KernelSources, host: HeaderContents, reads: list[Mention]
+    ) -> list[Finding]:
         op_type = quoted(self._op.type)
         defined = {struct.name for struct in host.defined()}
         first = {read.subject: read for read in reversed(reads) if read.subject.isidentifier()}
@@ -181,7 +187,9 @@ class _Chooser:
             if name not in defined and not is_toolkit_struct(name) and name not in kernel.types
         ]
 
-    def _mentions(self, kernel: Kernel, soc: str | None, host: Contents) -> list[Mention]:
+    def _mentions(
+        self, kernel: KernelSources, soc: str | None, host: HeaderContents
+    ) -> list[Mention]:
         """Includes are most of a kernel's text, and its entry file nearly always says enough."""
         mentions = kernel.mentions(soc, follow=False)
         has_chosen = any(mention.kind.chooses and not mention.branches for mention in mentions)
@@ -189,10 +197,10 @@ class _Chooser:
             return mentions
         return kernel.mentions(soc, follow=True)
 
-    def _kernel(self, soc: str | None, kernel_file: str | None) -> Kernel | None:
+    def _kernel(self, soc: str | None, kernel_file: str | None) -> KernelSources | None:
         entry = self._by_cmake.get(soc) or self._by_cmake.get(None)
         entry = entry or named_by_convention(self._op.entries, kernel_file, self._op.name, soc)
-        return self._kernels.setdefault(entry, Kernel(self._tree, entry)) if entry else None
+        return self._kernels.setdefault(entry, KernelSources(self._tree, entry)) if entry else None
 
     @cached_property
     def _by_cmake(self) -> dict[str | None, str]:

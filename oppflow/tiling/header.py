@@ -27,7 +27,7 @@ _RECORD_SIZES = """\
 """
 
 
-class Contents(Struct, frozen=True):
+class HeaderContents(Struct, frozen=True):
     """All that tells one op's header from another's."""
 
     structs: tuple[Layout, ...]
@@ -57,7 +57,9 @@ def file_name(op_name: str) -> str:
     return f"{op_name}_tiling_data.h"
 
 
-def render(op_name: str, contents: Contents, socs: Iterable[str | None]) -> dict[str | None, bytes]:
+def render(
+    op_name: str, contents: HeaderContents, socs: Iterable[str | None]
+) -> dict[str | None, bytes]:
     """The header for each SoC."""
     guard = "OPPFLOW_" + re.sub(r"[^A-Z0-9]", "_", file_name(op_name).upper())
     defined = contents.defined()

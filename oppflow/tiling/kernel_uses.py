@@ -31,7 +31,7 @@ from oppflow.cpp.scan import (
 MAX_KERNEL_MENTIONS = 2_000
 
 
-class Kind(Enum):
+class Use(Enum):
     DEFAULT = "REGISTER_TILING_DEFAULT"
     NO_DEFAULT = "REGISTER_NONE_TILING"
     READ = "GET_TILING_DATA"
@@ -41,15 +41,15 @@ class Kind(Enum):
     @property
     def chooses(self) -> bool:
         """Whether it takes the choice of struct away from the host's registrations."""
-        return self is Kind.DEFAULT or self is Kind.NO_DEFAULT
+        return self is Use.DEFAULT or self is Use.NO_DEFAULT
 
 
 _KINDS = {
-    **{kind.value: kind for kind in Kind},
+    **{kind.value: kind for kind in Use},
     # The broadcast scheduler has REGISTER_NONE_TILING inside.
-    "BroadcastSch": Kind.NO_DEFAULT,
-    "GET_TILING_DATA_PTR_WITH_STRUCT": Kind.NAMED_READ,
-    "GET_TILING_DATA_MEMBER": Kind.NAMED_READ,
+    "BroadcastSch": Use.NO_DEFAULT,
+    "GET_TILING_DATA_PTR_WITH_STRUCT": Use.NAMED_READ,
+    "GET_TILING_DATA_MEMBER": Use.NAMED_READ,
 }
 _CHOOSING = [word.encode() for word, kind in _KINDS.items() if kind.chooses]
 _MENTION = re.compile(
@@ -66,7 +66,7 @@ _MACRO_HEAD = re.compile(r"\w*+(?:\(([^()]*+)\))?")
 
 
 class Mention(Struct, frozen=True, gc=False):
-    kind: Kind
+    kind: Use
     subject: str
     """The struct, or "" if that cannot be told; for an include, the file's name."""
     location: Location
@@ -110,7 +110,7 @@ def may_choose_struct(data: bytes) -> bool:
     return any(word in data for word in _CHOOSING)
 
 
-class Kernel:
+class KernelSources:
     """One entry file and what it includes."""
 
     def __init__(self, tree: Tree, entry: str) -> None:
@@ -130,7 +130,7 @@ class Kernel:
                 branches = outer + mention.branches
                 # A file counts once for each branch of the entry file that leads to it.
                 visit = mention.subject, tuple(b for b in branches if b.start.path == self._entry)
-                if mention.kind is not Kind.INCLUDE:
+                if mention.kind is not Use.INCLUDE:
                     found.append(replace(mention, branches=branches))
                 elif visit not in seen:
                     seen.add(visit)
@@ -147,7 +147,7 @@ class Kernel:
         found: dict[object, Mention] = {}
         for mention in self._scanned[path]:
             subject = mention.subject
-            if mention.kind is Kind.INCLUDE:
+            if mention.kind is Use.INCLUDE:
                 subject = (follow and find_include(self._tree, path, subject)) or ""
                 if not subject or subject not in self._relevant:
                     continue
@@ -193,7 +193,7 @@ def _scan(text: str, path: str) -> Iterator[Mention]:
             continue
         keyword, rest = part.command()
         if keyword == "include" and (name := included_name(part.text)):
-            yield Mention(Kind.INCLUDE, name, where, branches)
+            yield Mention(Use.INCLUDE, name, where, branches)
         elif keyword == "define" and (head := _MACRO_HEAD.match(rest)):
             parameters = tuple(map(str.strip, (head[1] or "").split(",")))
             yield from _in_code(rest[head.end() :], where, branches, parameters)
@@ -210,7 +210,7 @@ def _in_code(
     for match in _MENTION.finditer(code):
         kind = _KINDS.get(match[1])
         subject = " ".join((match[2] or "").split())
-        if kind in (Kind.READ, Kind.NO_DEFAULT) or subject in parameters:
+        if kind in (Use.READ, Use.NO_DEFAULT) or subject in parameters:
             subject = ""
         is_word = not code[match.start() - 1 : match.start()].isidentifier()
         if kind and is_word and (kind, subject) not in seen:

@@ -61,7 +61,7 @@ INVALID_STRUCT = Rule(
 )
 
 
-class Member(Struct, frozen=True, array_like=True, gc=False):
+class StructMember(Struct, frozen=True, array_like=True, gc=False):
     """A field as declared. Its type is a scalar of `SCALAR_SIZES`, or else names a struct."""
 
     name: str
@@ -70,9 +70,9 @@ class Member(Struct, frozen=True, array_like=True, gc=False):
     line: int = 0
 
 
-class Definition(Struct, frozen=True, array_like=True, gc=False):
+class StructDefinition(Struct, frozen=True, array_like=True, gc=False):
     name: str
-    members: tuple[Member, ...]
+    members: tuple[StructMember, ...]
     location: Location
     namespace: tuple[str, ...] = ()
     from_toolkit: bool = False
@@ -80,14 +80,14 @@ class Definition(Struct, frozen=True, array_like=True, gc=False):
     fault: Finding | None = None
     """Why it could not be read. This matters only once an op needs the struct."""
 
-    def nested(self) -> list[Member]:
+    def nested(self) -> list[StructMember]:
         return [member for member in self.members if member.type not in SCALAR_SIZES]
 
     def shape(self) -> object:
         """Equal for two definitions of the same struct."""
         return self.name, bool(self.fault), *((m.name, m.type, m.count) for m in self.members)
 
-    def locate(self, member: Member) -> Location:
+    def locate(self, member: StructMember) -> Location:
         return Location(self.location.path, member.line)
 
 
@@ -126,7 +126,7 @@ def scalar_named(spelling: str) -> str | None:
 class Layouts:
     """Lays out structs, each once. `find` gives the definition of a nested one by its name."""
 
-    def __init__(self, find: Callable[[str], Definition]) -> None:
+    def __init__(self, find: Callable[[str], StructDefinition]) -> None:
         self._find = find
         self._done: dict[str, Layout] = {}
 
@@ -135,7 +135,7 @@ class Layouts:
             self._done[name] = self._lay_out(self._find(name), (*enclosing, name))
         return self._done[name]
 
-    def _lay_out(self, struct: Definition, chain: tuple[str, ...]) -> Layout:
+    def _lay_out(self, struct: StructDefinition, chain: tuple[str, ...]) -> Layout:
         if struct.fault:
             raise InputError(struct.fault)
         if len(chain) > MAX_STRUCT_DEPTH:
@@ -166,7 +166,7 @@ class Layouts:
         return Layout(struct.name, tuple(fields.values()), size, struct.from_toolkit, fingerprint)
 
 
-def _fault(member: Member, earlier: dict[str, Field], chain: tuple[str, ...]) -> str:
+def _fault(member: StructMember, earlier: dict[str, Field], chain: tuple[str, ...]) -> str:
     if not member.name.isidentifier() or member.name in _KEYWORDS:
         return "has a name that a C++ member cannot have"
     if member.name in earlier:

@@ -10,8 +10,8 @@ from oppflow.core.findings import Finding, Location, Severity, quoted
 from oppflow.core.rules import LIMIT_EXCEEDED, Rule
 from oppflow.core.socs import arch_folder
 from oppflow.core.work import Work
-from oppflow.tiling.choose import Group, OpJob, make_headers
-from oppflow.tiling.host.registrations import Registry
+from oppflow.tiling.choose import OpJob, SocGroup, make_headers
+from oppflow.tiling.host.registrations import Registrations
 from oppflow.tiling.host.survey import Search, Survey, survey_folder
 from oppflow.tiling.places import Op, Places, by_folder, folder_of
 from oppflow.tiling.targets import Headers, Names, Summary, Target
@@ -61,7 +61,7 @@ class Project:
             for op_type, path in survey.ops.items():
                 added[op_type].append(path)
         op_types = {*added, *(target.op_type for target in targets)}
-        self._registry = Registry(self._surveys.values(), op_types)
+        self._registry = Registrations(self._surveys.values(), op_types)
         self.places = Places(files, targets, dict(added), self._registry.files())
 
     def headers(self, within: Sequence[str] = ()) -> Headers:
@@ -84,13 +84,13 @@ class Project:
         by_arch: dict[str | None, list[tuple[str | None, str | None]]] = defaultdict(list)
         for soc, kernel_file in op.kernel_files.items():
             by_arch[arch_folder(soc)].append((soc, kernel_file))
-        groups: list[Group] = []
+        groups: list[SocGroup] = []
         for arch, kernel_files in by_arch.items():
             registered = self._registry.structs_of(op.type, arch)
             if same := next((group for group in groups if group.registered == registered), None):
                 same.kernel_files.extend(kernel_files)
             else:
-                groups.append(Group(registered, kernel_files))
+                groups.append(SocGroup(registered, kernel_files))
         survey = self._surveys.get(op.folder or ".", Survey())
         entries = self.places.entries(op, name)
         return OpJob(op.type, name, op.folder or "", entries, survey.headers_choose, groups)

@@ -9,7 +9,7 @@ from oppflow.core.names import snake_case
 from oppflow.core.rules import Rule
 from oppflow.core.work import Work
 from oppflow.tiling.choose import choose_contents
-from oppflow.tiling.header import Contents
+from oppflow.tiling.header import HeaderContents
 from oppflow.tiling.host.registrations import Registered
 from oppflow.tiling.places import by_folder
 from oppflow.tiling.project import Project
@@ -56,7 +56,7 @@ class SingleOp:
 
     def contents(
         self, kernel_files: Mapping[str | None, str | None]
-    ) -> tuple[Contents | None, list[Finding]]:
+    ) -> tuple[HeaderContents | None, list[Finding]]:
         """One header for these SoCs, each with its `opFile`. With None comes an error."""
         chosen, findings = self._choose(kernel_files)
         if len(chosen) > 1 and (conflict := self.registered(None).fault):
@@ -83,7 +83,7 @@ class SingleOp:
 
     def _choose(
         self, kernel_files: Mapping[str | None, str | None]
-    ) -> tuple[dict[Contents, list[str | None]], list[Finding]]:
+    ) -> tuple[dict[HeaderContents, list[str | None]], list[Finding]]:
         op = replace(self._op, kernel_files=dict(kernel_files))
         if op.folder is None:
             return {}, []

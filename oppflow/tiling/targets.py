@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from oppflow.core.outputs import Output
 from oppflow.core.socs import ANY_SOC
-from oppflow.tiling.header import Contents, file_name, render
+from oppflow.tiling.header import HeaderContents, file_name, render
 
 _NOT_IN_NAMES = re.compile(r"[^A-Za-z0-9_-]")
 _MAX_NAME_LENGTH = 150
@@ -40,7 +40,7 @@ class Headers(Struct, frozen=True):
     layouts: list[Summary] = []
 
     def add(
-        self, op_type: str, op_name: str, socs: Iterable[str | None], contents: Contents
+        self, op_type: str, op_name: str, socs: Iterable[str | None], contents: HeaderContents
     ) -> None:
         """Add one header under each of `socs`."""
         defined = contents.defined()

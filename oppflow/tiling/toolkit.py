@@ -11,7 +11,7 @@ from oppflow.core.findings import Location
 from oppflow.cpp.runtime.calls import Library
 from oppflow.cpp.runtime.numbers import UINT64
 from oppflow.cpp.runtime.standard import GLOBALS
-from oppflow.tiling.model import Definition, Member
+from oppflow.tiling.model import StructDefinition, StructMember
 
 SHORTER_IN_KERNELS = frozenset({"Conv3DBpFilterParams", "TConv3DBpFilterBasicBlockTiling"})
 """The kernel's copy of these lacks the four bytes of padding that end the host's."""
@@ -132,11 +132,11 @@ def is_toolkit_struct(name: str) -> bool:
 
 
 @cache
-def toolkit_struct(name: str) -> Definition:
+def toolkit_struct(name: str) -> StructDefinition:
     members = []
     for run in _FIELDS[name].split(";"):
         type, *declarators = run.split()
         for declarator in declarators:
             field, _, count = declarator.rstrip("]").partition("[")
-            members.append(Member(field, type, int(count) if count else None))
-    return Definition(name, tuple(members), Location("kernel_tiling.h"), from_toolkit=True)
+            members.append(StructMember(field, type, int(count) if count else None))
+    return StructDefinition(name, tuple(members), Location("kernel_tiling.h"), from_toolkit=True)

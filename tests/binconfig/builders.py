@@ -5,7 +5,7 @@ import json
 from oppflow.binconfig.project import check_configs
 from oppflow.core.findings import Location
 from oppflow.core.work import Work
-from oppflow.opinfo.model import Entry
+from oppflow.opinfo.model import RenderedOpInfo
 from tests.support import tree_of
 
 SOC = "ascend910b"
@@ -55,7 +55,7 @@ def definition(dtypes="float16,float32", *, name="Blend", soc=SOC, path=DEFINITI
     for group, fields in changes.items():
         groups[group] = groups.get(group, {}) | fields
     text = f'"{name}":{json.dumps(groups)}'
-    return Entry(name, soc, False, Location(path, 9), text, (), None, LINES)
+    return RenderedOpInfo(name, soc, False, Location(path, 9), text, (), None, LINES)
 
 
 def as_text(content):

@@ -14,7 +14,7 @@ from oppflow.binconfig.project import check_configs
 from oppflow.core.findings import Location
 from oppflow.core.tree import Tree
 from oppflow.core.work import Work
-from oppflow.opinfo.model import Entry
+from oppflow.opinfo.model import RenderedOpInfo
 
 pytestmark = pytest.mark.conformance
 
@@ -102,4 +102,4 @@ def test_a_real_fault_is_reported_until_its_fix(
 
 def _entry(name, soc, source, groups):
     text = f'"{name}":{json.dumps(groups)}'
-    return Entry(name, soc, False, Location(source), text, (), None, {})
+    return RenderedOpInfo(name, soc, False, Location(source), text, (), None, {})

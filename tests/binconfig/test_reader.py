@@ -9,7 +9,7 @@ from oppflow.binconfig.faults import MAX_FINDINGS
 from oppflow.binconfig.members import MAX_ITEMS
 from oppflow.binconfig.reader import MAX_FAULTS, MAX_VALUES
 from oppflow.binconfig.recognise import is_binary_config
-from oppflow.kernels.listed import Listed
+from oppflow.kernels.listed import ListedKernel
 from tests.binconfig.builders import (
     CONFIG,
     SOC,
@@ -237,8 +237,8 @@ def test_limits(check):
 def test_entries_are_listed_for_key_insertion(project):
     content = changed((*ENTRY, "simplified_key"), "diy,0/0")
     assert run(project({CONFIG: as_text(content)}))[1] == [
-        Listed(SOC, "Blend_float16", "Blend"),
-        Listed(SOC, "Blend_float32", "Blend", "diy,0/0"),
+        ListedKernel(SOC, "Blend_float16", "Blend"),
+        ListedKernel(SOC, "Blend_float32", "Blend", "diy,0/0"),
     ]
 
 

@@ -9,7 +9,7 @@ from oppflow.core.outputs import digest, join_members
 from oppflow.core.tree import Tree
 from oppflow.core.work import Work
 from oppflow.kernels.packing import KERNEL_ROOT
-from oppflow.kernels.project import Folder, Kernels, package_kernels
+from oppflow.kernels.project import KernelFolder, Kernels, package_kernels
 
 SOC = "ascend910b"
 INDEX = f"config/{SOC}/binary_info_config.json"
@@ -57,7 +57,9 @@ def package(root, key_format="legacy", declared=(), listed=(), work=Work):
             folder, name = posixpath.split(str(path.relative_to(root)))
             names[folder].append(name)
     folders = [
-        Folder(path, next((p for p in path.split("/") if p.startswith("ascend")), SOC), tuple(held))
+        KernelFolder(
+            path, next((p for p in path.split("/") if p.startswith("ascend")), SOC), tuple(held)
+        )
         for path, held in names.items()
     ]
     work = work(Tree(str(root), []))

@@ -7,7 +7,7 @@ import pytest
 
 from oppflow.core import types
 from oppflow.kernels import codes
-from oppflow.kernels.listed import Declared, Listed
+from oppflow.kernels.listed import DeclaredOp, ListedKernel
 from tests.kernels.samples import INDEX, SOC, package
 from tests.support import read_files, write_files
 
@@ -70,10 +70,10 @@ def test_legacy_bytes(tree, expected):
 def test_compiler_keys(tree, expected):
     cases = {PurePosixPath(path): case for path, case in expected.items()}
     declared = {
-        Declared(c["op_type"], SOC, p.parent.name) for p, c in cases.items() if c["op_type"]
+        DeclaredOp(c["op_type"], SOC, p.parent.name) for p, c in cases.items() if c["op_type"]
     }
     listed = [
-        Listed(SOC, path.stem, case["op_type"], case["shipped_keys"][0].split("/", 2)[2])
+        ListedKernel(SOC, path.stem, case["op_type"], case["shipped_keys"][0].split("/", 2)[2])
         for path, case in cases.items()
         if case["mode"] == 2
     ]

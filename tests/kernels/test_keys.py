@@ -1,6 +1,6 @@
 import pytest
 
-from oppflow.kernels.listed import Listed
+from oppflow.kernels.listed import ListedKernel
 from tests.kernels.samples import SOC, compiled, package, tensor
 
 PATH = f"{SOC}/blend/Blend_01ab.json"
@@ -103,7 +103,7 @@ def test_compiler_keys_cover_each_setting(build, support, settings):
 
 @pytest.mark.parametrize("mode", [2, ...])
 def test_a_hand_written_key_comes_from_the_binary_config(build, mode):
-    listed = [Listed(SOC, "Blend_01ab", "Blend", "diy,7/1")]
+    listed = [ListedKernel(SOC, "Blend_01ab", "Blend", "diy,7/1")]
     support = build("compiler", listed, simplifiedKeyMode=mode).json(PATH)["supportInfo"]
     assert support["simplifiedKey"] == ["Blend/d=0,p=0/diy,7/1"]
     assert support["simplifiedKeyMode"] == 2
@@ -111,7 +111,7 @@ def test_a_hand_written_key_comes_from_the_binary_config(build, mode):
 
 def test_a_hand_written_key_is_not_lent_to_a_kernel_with_a_longer_name(build):
     assert (
-        key_in(build("compiler", [Listed(SOC, "Blend", "Blend", "diy")], simplifiedKeyMode=2))
+        key_in(build("compiler", [ListedKernel(SOC, "Blend", "Blend", "diy")], simplifiedKeyMode=2))
         is None
     )
 

@@ -1,6 +1,6 @@
 import pytest
 
-from oppflow.kernels.listed import Declared, Listed
+from oppflow.kernels.listed import DeclaredOp, ListedKernel
 from tests.kernels.samples import INDEX, SOC, compiled, package
 
 
@@ -50,20 +50,20 @@ def test_without_definitions_the_name_and_folder_decide(op_type, path, key_forma
 )
 def test_definitions_come_before_the_name(op_type, path, expected):
     declared = [
-        *(Declared(name, SOC, None) for name in ("Blend", "BlendV2", "a_b")),
-        *(Declared(name, None, "shared") for name in ("Mix", "Sharpen")),
-        Declared("Blur", "ascend310p", None),
+        *(DeclaredOp(name, SOC, None) for name in ("Blend", "BlendV2", "a_b")),
+        *(DeclaredOp(name, None, "shared") for name in ("Mix", "Sharpen")),
+        DeclaredOp("Blur", "ascend310p", None),
     ]
     assert op_type(path, declared=declared) == expected
 
 
 def test_the_binary_config_comes_before_definitions(op_type):
-    declared, listed = [Declared("Blend", SOC, None)], [Listed(SOC, "Blend_1", "Mix")]
+    declared, listed = [DeclaredOp("Blend", SOC, None)], [ListedKernel(SOC, "Blend_1", "Mix")]
     assert op_type("blend/Blend_1_high_precision", declared=declared, listed=listed) == "Mix"
 
 
 def test_a_name_that_two_configs_list_goes_to_the_op_of_the_folder(op_type):
-    listed = [Listed(SOC, "Blend_1", name) for name in ("Blend", "BlendV2", "BlendV3")]
+    listed = [ListedKernel(SOC, "Blend_1", name) for name in ("Blend", "BlendV2", "BlendV3")]
     assert op_type("blend_v2/Blend_1", listed=listed) == "BlendV2"
 
 

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 from oppflow.core.tree import Tree
 from oppflow.core.work import Work
-from oppflow.kernels.listed import Declared, Listed
-from oppflow.kernels.project import Folder, package_kernels
+from oppflow.kernels.listed import DeclaredOp, ListedKernel
+from oppflow.kernels.project import KernelFolder, package_kernels
 from tests.kernels.samples import INDEX, SOC, compiled, kernel, package, tensor, text
 
 BLEND = f"{SOC}/blend"
@@ -168,9 +168,9 @@ def test_a_job_survives_the_cache_and_ignores_other_ops(project):
             return {n: stored((result, []), hints["return"])[0] for n, result in results.items()}
 
     root = project(compiled(BLEND))
-    declared, listed = [Declared("Blend", SOC, None)], [Listed(SOC, "Blend_01ab", "Blend")]
+    declared, listed = [DeclaredOp("Blend", SOC, None)], [ListedKernel(SOC, "Blend_01ab", "Blend")]
     assert package(root, "compiler", declared, listed, Caching) == package(root, "compiler")
-    more = [*declared, Declared("Mix", SOC, None)], [*listed, Listed(SOC, "Mix_1", "Mix")]
+    more = [*declared, DeclaredOp("Mix", SOC, None)], [*listed, ListedKernel(SOC, "Mix_1", "Mix")]
     package(root, "compiler", *more, Caching)
     assert jobs_seen[0] == jobs_seen[1]
 
@@ -204,7 +204,7 @@ def test_any_value_anywhere_gives_valid_json_or_an_error(data, key_format):
             return json.dumps(value).encode()
 
     work = Work(OneFile("", []))
-    result = package_kernels(work, [Folder(BLEND, SOC, ("k.json",))], [], [], key_format)
+    result = package_kernels(work, [KernelFolder(BLEND, SOC, ("k.json",))], [], [], key_format)
     assert result.count + sum(finding.fails for finding in work.findings) == 1
     for output in result.outputs:
         source = work.tree.read("") if output.source else b""

@@ -3,7 +3,7 @@ from typing import NamedTuple
 from oppflow.core.work import Work
 from oppflow.opdef.project import read_definitions
 from oppflow.opdef.switches import Switches
-from oppflow.opinfo.convert import Options, Source, convert_text
+from oppflow.opinfo.convert import OpInfoFile, Options, convert_text
 from tests.cpp.support import MemoryTree
 
 PATH = "scale/op_host/scale_def.cpp"
@@ -41,7 +41,7 @@ class Read(NamedTuple):
 
 def read_files(files, ini=None, **switches):
     work = Work(MemoryTree(files))
-    generated = convert_text(ini, Source("ops.ini", "ascend910b", Options()))[0] if ini else []
+    generated = convert_text(ini, OpInfoFile("ops.ini", "ascend910b", Options()))[0] if ini else []
     paths = [path for path in files if path.endswith(".cpp")]
     entries = read_definitions(work, paths, generated, Options(), Switches(**switches))
     return Read(entries, work.findings)

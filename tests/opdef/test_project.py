@@ -7,7 +7,7 @@ import pytest
 
 from oppflow.core.findings import Location
 from oppflow.core.work import Work
-from oppflow.opdef.outcome import Job, Outcome
+from oppflow.opdef.outcome import DefinitionFile, DefinitionJob
 from oppflow.opdef.project import read_definitions, read_file
 from oppflow.opdef.recognise import defines_ops
 from oppflow.opdef.switches import Switches
@@ -201,11 +201,13 @@ def test_a_generated_file_is_the_way_out_for_an_unreadable_definition():
 
 
 def test_damaged_definitions_give_an_outcome_that_can_be_cached():
-    rng, job = random.Random(1), Job(PATH, Options(), Switches())
+    rng, job = random.Random(1), DefinitionJob(PATH, Options(), Switches())
     for path in (PATH, "common/family.h") * 60:
         tree = MemoryTree(FAMILY | {path: mutated(FAMILY[path], rng)})
         outcome = read_file(tree, job)[0]
-        assert msgspec.msgpack.decode(msgspec.msgpack.encode(outcome), type=Outcome) == outcome
+        assert (
+            msgspec.msgpack.decode(msgspec.msgpack.encode(outcome), type=DefinitionFile) == outcome
+        )
 
 
 @pytest.mark.conformance

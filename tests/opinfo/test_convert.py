@@ -2,8 +2,8 @@ import msgspec
 import pytest
 
 from oppflow.core.findings import Location
-from oppflow.opinfo.convert import Options, Source, convert_file, entry_of, member_of, merge
-from oppflow.opinfo.model import Entry, Op
+from oppflow.opinfo.convert import OpInfoFile, Options, convert_file, entry_of, member_of, merge
+from oppflow.opinfo.model import OpInfo, RenderedOpInfo
 from tests.opinfo.samples import AI_CORE, CPU, convert, edited, output, parsed, report
 from tests.support import tree_of
 
@@ -18,8 +18,10 @@ def test_the_bytes_of_the_output():
 
 def test_entries_summarise_their_ops_and_survive_the_cache(project):
     tree = tree_of(str(project({"ops.ini": AI_CORE + CPU})))
-    entries, _ = convert_file(tree, Source("ops.ini", "ascend310p", Options()))
-    blend, tally = msgspec.msgpack.decode(msgspec.msgpack.encode(entries), type=list[Entry])
+    entries, _ = convert_file(tree, OpInfoFile("ops.ini", "ascend310p", Options()))
+    blend, tally = msgspec.msgpack.decode(
+        msgspec.msgpack.encode(entries), type=list[RenderedOpInfo]
+    )
     assert (blend.soc, blend.is_cpu, blend.kernel_file) == ("ascend310p", False, "blend")
     assert blend.dtypes == ("bfloat16", "float16", "float32", "int32")
     assert [tensor.location.line for tensor in blend.op().tensors("input")] == [2, 6]
@@ -40,7 +42,7 @@ def test_only_a_package_marks_custom_ops_as_user_defined():
 
 def test_an_op_from_another_source_is_checked_but_for_its_order():
     groups = {"input0": {"dtype": "int8", "format": "ND,ND", "name": "x", "paramType": "required"}}
-    op = Op("Fold", "ascend950", Location("fold_def.cpp", 9), groups, {"input0": 12})
+    op = OpInfo("Fold", "ascend950", Location("fold_def.cpp", 9), groups, {"input0": 12})
     entry, [finding] = entry_of(op, Options())
     assert entry.op() == op
     assert (finding.rule, finding.line, finding.soc) == ("dtype-format-count", 12, "ascend950")

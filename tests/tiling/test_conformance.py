@@ -9,7 +9,7 @@ import pytest
 
 from oppflow.core.tree import Tree
 from oppflow.core.work import Work
-from oppflow.tiling.header import USERS_CHOICE, Contents, render
+from oppflow.tiling.header import USERS_CHOICE, HeaderContents, render
 from oppflow.tiling.model import Layouts
 from oppflow.tiling.places import by_folder
 from oppflow.tiling.project import Project, Target
@@ -111,7 +111,9 @@ def header_with(checkout, expected):
     assert expected["op_dir"] in {op["op_dir"] for op in checkout.plain}
     op = checkout.project.places.find(expected["op_type"], "")
     registered = checkout.project.job(op, "x").groups[0].registered
-    return render("x", Contents(registered.laid_out(), registered.default), [soc])[soc].decode()
+    return render("x", HeaderContents(registered.laid_out(), registered.default), [soc])[
+        soc
+    ].decode()
 
 
 def test_every_folder_with_one_plain_default_gets_it(checkout):

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from msgspec import Struct
 
 from oppflow.core.findings import quoted
-from oppflow.cpp.context import Context, Fault
+from oppflow.cpp.context import Context, EvaluationError
 from oppflow.cpp.evaluate.functions import UserFunction
 from oppflow.cpp.parse import syntax as s
 from oppflow.cpp.runtime.calls import Instance, NativeType, Overloads
@@ -18,14 +18,14 @@ if TYPE_CHECKING:
     from oppflow.cpp.evaluate.interpreter import Interpreter
 
 
-class Field(Struct, frozen=True):
+class ClassField(Struct, frozen=True):
     """What a field's name means in its class. Its value is in the object."""
 
     name: str
 
     def place(self, this: object) -> Ref:
         if not isinstance(this, Instance):
-            raise Fault(f"the field {quoted(self.name)} is used without an object")
+            raise EvaluationError(f"the field {quoted(self.name)} is used without an object")
         stored = this.fields.get(self.name)
         return stored if isinstance(stored, Ref) else Ref(this.fields, self.name)
 
@@ -51,7 +51,7 @@ class ClassType(Type):
         if isinstance(member, s.Variable) and not member.is_static:
             name = member.name.parts[-1]
             self._fields[name] = member
-            self.scope.names[name] = Ref([Field(name)])
+            self.scope.names[name] = Ref([ClassField(name)])
         elif isinstance(member, s.Alias) and _names_constructor(member.target):
             self._inherits_constructors = True
         elif _defines_copying(member, self.node.name):
@@ -104,7 +104,7 @@ class ClassType(Type):
             return self.construct([braces] if is_list else braces.operands, context)
         given = dict(zip(braces.designators or self._fields, braces.operands, strict=False))
         if len(given) != len(braces.items) or not given.keys() <= self._fields.keys():
-            raise Fault(f"these items do not match the fields of {quoted(self.name)}")
+            raise EvaluationError(f"these items do not match the fields of {quoted(self.name)}")
         this = Instance(self)
         self._build_parts(this, {}, self._frame(this), given)
         return this
@@ -188,12 +188,12 @@ class ClassType(Type):
             elif isinstance(base, NativeType) and this.native is None:
                 this.native = base.construct(for_bases.get(base, ()), interpreter)
             else:
-                raise Fault(f"inheriting from {base.name} is not supported")
+                raise EvaluationError(f"inheriting from {base.name} is not supported")
         this.stage = self
         own = self._frame(this)
         for name, field in self._fields.items():
             if name in this.fields:
-                raise Fault(f"the field {quoted(name)} hides an inherited one", field.at)
+                raise EvaluationError(f"the field {quoted(name)} hides an inherited one", field.at)
             if name not in for_fields:
                 place = interpreter.initialised(field.type, field.initialiser, own)
             elif isinstance(given := for_fields[name], s.Node):

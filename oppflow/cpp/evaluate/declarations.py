@@ -5,7 +5,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from oppflow.core.findings import quoted
-from oppflow.cpp.context import Excess, Fault
+from oppflow.cpp.context import EvaluationError, Excess
 from oppflow.cpp.evaluate.classes import ClassType
 from oppflow.cpp.evaluate.functions import UserFunction, template_scope
 from oppflow.cpp.parse import syntax as s
@@ -74,7 +74,7 @@ def namespace(path: Sequence[str], scope: Scope) -> Scope:
 
 
 def _fail(message: str, at: int | None = None) -> NoReturn:
-    raise Fault(message, at)
+    raise EvaluationError(message, at)
 
 
 def _refuse_overload(
@@ -86,7 +86,9 @@ def _refuse_overload(
         _meaning(s.Name(node.at, (word,)), scope, interpreter) for word in sorted(node.words)
     )
     if node.takes_anything or enum.name.rpartition(":")[2] in node.words or enum in meanings:
-        raise Fault(f'"operator{node.sign}" is overloaded for {enum.name}, which is not supported')
+        raise EvaluationError(
+            f'"operator{node.sign}" is overloaded for {enum.name}, which is not supported'
+        )
 
 
 def _meaning(name: s.Name, scope: Scope, interpreter: "Interpreter") -> object:
@@ -95,7 +97,7 @@ def _meaning(name: s.Name, scope: Scope, interpreter: "Interpreter") -> object:
         return interpreter.evaluate(name, scope)
     except Excess:
         raise
-    except Fault:
+    except EvaluationError:
         return None
 
 
@@ -150,7 +152,7 @@ def _variable(node: s.Variable, scope: Scope, interpreter: "Interpreter") -> Ref
     name = node.name.parts
     is_member = scope.owner and len(name) == 1
     if not node.initialiser and (node.is_extern or is_member):
-        raise Fault(f"{quoted(name[-1])} is defined in another file")
+        raise EvaluationError(f"{quoted(name[-1])} is defined in another file")
     return interpreter.initialised(node.type, node.initialiser, scope)
 
 
@@ -165,7 +167,7 @@ def _declare_type(
     def instantiate(arguments: Sequence[Any]) -> object:
         inner = template_scope(node.template, arguments, {}, Scope(scope), interpreter)
         if inner is None:
-            raise Fault(f"these are not the template arguments of {quoted(node.name)}")
+            raise EvaluationError(f"these are not the template arguments of {quoted(node.name)}")
         if inner.instance not in instances:
             instances[inner.instance] = make(inner)
         return instances[inner.instance]
@@ -183,14 +185,14 @@ def _declare_enum(node: s.EnumDefinition, scope: Scope, interpreter: "Interprete
     def make_type() -> Type:
         underlying = interpreter.type(node.underlying, scope) if node.underlying else INT
         if not isinstance(underlying, IntegerType):
-            raise Fault(f"an enum cannot be based on {underlying.name}")
+            raise EvaluationError(f"an enum cannot be based on {underlying.name}")
         return EnumType(node.name, underlying, members)
 
     def make_member(expression: s.Node) -> object:
         value = interpreter.evaluate(expression, members)
         member = enum.place().get().construct([value], interpreter)
         if member != value:
-            raise Fault(f"{value} does not fit in {quoted(node.name)}")
+            raise EvaluationError(f"{value} does not fit in {quoted(node.name)}")
         return member
 
     enum = scope.names[node.name] = Lazy(make_type, _since(node, scope))

@@ -5,8 +5,8 @@ from collections.abc import Callable
 from typing import Any, NoReturn
 
 from oppflow.core.findings import did_you_mean, quoted
-from oppflow.cpp.context import Context, Fault
-from oppflow.cpp.evaluate.classes import Field
+from oppflow.cpp.context import Context, EvaluationError
+from oppflow.cpp.evaluate.classes import ClassField
 from oppflow.cpp.parse import syntax as s
 from oppflow.cpp.runtime import operators
 from oppflow.cpp.runtime.calls import Ignored, Instance, Overloads, Template
@@ -31,7 +31,7 @@ class Evaluator(Context, ABC):
         self.steps += 1
         try:
             return _EXPRESSIONS[type(node)](self, node, scope)
-        except Fault as fault:
+        except EvaluationError as fault:
             if fault.at is None:
                 fault.at = node.at
             raise
@@ -43,7 +43,7 @@ class Evaluator(Context, ABC):
     def type(self, node: s.Node, scope: Scope) -> Type:
         found = self.evaluate(node, scope)
         if not isinstance(found, Type):
-            raise Fault(f"{quoted(self.tokens.texts[node.at])} is not a type", node.at)
+            raise EvaluationError(f"{quoted(self.tokens.texts[node.at])} is not a type", node.at)
         return found
 
     def _literal(self, node: s.Literal, scope: Scope) -> object:
@@ -51,18 +51,18 @@ class Evaluator(Context, ABC):
 
     def _this(self, node: s.This, scope: Scope) -> Pointer:
         if scope.this is None:
-            raise Fault('"this" is used without an object')
+            raise EvaluationError('"this" is used without an object')
         return Pointer([scope.this], 0)
 
     def _name(self, node: s.Name, scope: Scope) -> Any:
         first = node.parts[0]
         place = scope.find(first, node.at) if first else Ref([self.globals])
         if place is None:
-            raise Fault(f"{quoted('::'.join(node.parts))} is not declared")
+            raise EvaluationError(f"{quoted('::'.join(node.parts))} is not declared")
         if len(node.parts) > 1 or node.arguments:
             place = self._qualified(place, node, scope)
         value = place.get()
-        return value.place(scope.this) if type(value) is Field else place
+        return value.place(scope.this) if type(value) is ClassField else place
 
     def _qualified(self, place: Ref, node: s.Name, scope: Scope) -> Ref:
         """Follow the rest of a name, from what its first part means."""
@@ -71,7 +71,9 @@ class Evaluator(Context, ABC):
                 owner = place.get()
                 members = owner.scope if isinstance(owner, Type) else owner
                 if not isinstance(members, Scope):
-                    raise Fault(f"{quoted(node.parts[index - 1])} is not a namespace or class")
+                    raise EvaluationError(
+                        f"{quoted(node.parts[index - 1])} is not a namespace or class"
+                    )
                 place = members.member(part, node.at) or _missing("::".join(node.parts), members)
             if node.arguments and index in node.arguments:
                 arguments = [self.evaluate(argument, scope) for argument in node.arguments[index]]
@@ -109,7 +111,7 @@ class Evaluator(Context, ABC):
             else type.size
         )
         if size is None:
-            raise Fault(f"the size of {type.name} is not known")
+            raise EvaluationError(f"the size of {type.name} is not known")
         return UINT64.cast(size)
 
     def _brace_list(self, node: s.BraceList, scope: Scope) -> Braces:
@@ -148,7 +150,7 @@ class Evaluator(Context, ABC):
         value = self.evaluate(node.value, scope)
         place = self.operand(node.target, scope)
         if not isinstance(place, Ref):
-            raise Fault("this cannot be assigned to")
+            raise EvaluationError("this cannot be assigned to")
         old = place.get()
         if node.operator:
             operators.require_built_in(f"{node.operator}=", (old, value), self)
@@ -171,7 +173,7 @@ class Evaluator(Context, ABC):
     def _member(self, node: s.Member, scope: Scope) -> Any:
         member = self._selected(node, scope)[1]
         if isinstance(member.get(), Overloads):
-            raise Fault(f"the method {quoted(node.name.parts[-1])} is not called")
+            raise EvaluationError(f"the method {quoted(node.name.parts[-1])} is not called")
         return member
 
     def _selected(self, node: s.Member, scope: Scope) -> tuple[Any, Ref]:
@@ -194,7 +196,7 @@ class Evaluator(Context, ABC):
         if node.name.arguments:
             place = self._qualified(place, node.name, scope)
         member = place.get()
-        return this, member.place(this) if type(member) is Field else place
+        return this, member.place(this) if type(member) is ClassField else place
 
     def _call(self, node: s.Call, scope: Scope) -> Any:
         callee = node.callee
@@ -214,7 +216,7 @@ class Evaluator(Context, ABC):
                 function = _overrider(function, this, node.at)
             return function.call(this, operands, self)
         if not isinstance(function, Type):
-            raise Fault(f"cannot call {type_of(function).name}")
+            raise EvaluationError(f"cannot call {type_of(function).name}")
         if isinstance(callee, s.TypeName) and callee.is_reference and len(operands) == 1:
             return function.bind(operands[0], self)
         return function.construct(operands, self)
@@ -232,12 +234,12 @@ def _instance(template: object, arguments: list[Any], name: str) -> object:
         return Overloads(template.name, template.functions, arguments)
     if isinstance(template, Template):
         return template.instantiate(arguments)
-    raise Fault(f"{quoted(name)} is not a template")
+    raise EvaluationError(f"{quoted(name)} is not a template")
 
 
 def _missing(name: str, members: Scope) -> NoReturn:
     hint = did_you_mean(name.rpartition("::")[2], members.every_name())
-    raise Fault(f"{quoted(name)} is not known" + (f"; {hint}" if hint else ""))
+    raise EvaluationError(f"{quoted(name)} is not known" + (f"; {hint}" if hint else ""))
 
 
 _EXPRESSIONS: dict[type, Callable[[Evaluator, Any, Scope], Any]] = {

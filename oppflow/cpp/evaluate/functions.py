@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from msgspec.structs import replace
 
 from oppflow.core.findings import quoted
-from oppflow.cpp.context import Context, Fault
+from oppflow.cpp.context import Context, EvaluationError
 from oppflow.cpp.parse import syntax as s
 from oppflow.cpp.runtime.calls import Function, spelled, total_rank
 from oppflow.cpp.runtime.containers import ContainerType
@@ -75,7 +75,7 @@ class UserFunction(Function):
         frame = self._frame([value_of(operand) for operand in operands], explicit)
         if frame is None:
             name = quoted(self.node.name.parts[-1])
-            raise Fault(f"cannot deduce the template arguments of {name}")
+            raise EvaluationError(f"cannot deduce the template arguments of {name}")
         if not self._scope.is_local:
             frame.this = this if frame.owner else None
         for index, parameter in enumerate(self._parameters()):

@@ -6,8 +6,8 @@ from typing import Any, Self
 from msgspec import Struct
 
 from oppflow.core.findings import Location, quoted
-from oppflow.cpp.context import Excess, Fault
-from oppflow.cpp.evaluate.classes import Field
+from oppflow.cpp.context import EvaluationError, Excess
+from oppflow.cpp.evaluate.classes import ClassField
 from oppflow.cpp.evaluate.declarations import DECLARATIONS, declare
 from oppflow.cpp.evaluate.expressions import Evaluator
 from oppflow.cpp.evaluate.functions import UserFunction
@@ -61,7 +61,7 @@ class Interpreter(Evaluator):
                     variable.place()
                 except Excess:
                     raise
-                except Fault:
+                except EvaluationError:
                     continue
         return self
 
@@ -80,7 +80,7 @@ class Interpreter(Evaluator):
     def run_body(self, function: s.FunctionDefinition, frame: Scope) -> Any:
         """The operand of the `return` that ends it."""
         if function.body is None:
-            raise Fault(
+            raise EvaluationError(
                 f"{quoted(function.name.parts[-1])} has no body in this file or its includes"
             )
         if self._depth >= MAX_CALL_DEPTH:
@@ -158,14 +158,14 @@ class Interpreter(Evaluator):
                 case s.Switch():
                     return self._switch(node, scope)
                 case s.Jump(keyword="throw"):
-                    raise Fault("the code throws an exception here")
+                    raise EvaluationError("the code throws an exception here")
                 case s.Jump():
                     return _Exit(node.keyword, node.value and self.operand(node.value, scope))
                 case _ if isinstance(node, DECLARATIONS):
                     self.declare(node, scope)
                 case _:
                     self.operand(node, scope)
-        except Fault as fault:
+        except EvaluationError as fault:
             if fault.at is None:
                 fault.at = node.at
             raise
@@ -196,7 +196,7 @@ class Interpreter(Evaluator):
         elif isinstance(items, Braces):
             operands = items.items
         else:
-            raise Fault(f"cannot loop over {type_of(items).name}")
+            raise EvaluationError(f"cannot loop over {type_of(items).name}")
         for operand in operands:
             turn = Scope(scope, is_local=True)
             self.bind(node.variable, operand, turn)
@@ -230,7 +230,9 @@ def _name(variable: s.Variable, place: Ref, scope: Scope) -> None:
     if isinstance(whole, Container):
         parts = [Ref(whole.items, index) for index in range(len(whole.items))]
     elif isinstance(whole, Instance):
-        parts = [Field(name).place(whole) for name in whole.fields]
+        parts = [ClassField(name).place(whole) for name in whole.fields]
     if len(parts) != len(variable.bindings):
-        raise Fault(f"cannot unpack {type_of(whole).name} into {len(variable.bindings)} names")
+        raise EvaluationError(
+            f"cannot unpack {type_of(whole).name} into {len(variable.bindings)} names"
+        )
     scope.names.update(zip(variable.bindings, parts, strict=True))

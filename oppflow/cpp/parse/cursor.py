@@ -1,7 +1,7 @@
 """Moving through tokens: the ground floor of the parser."""
 
 from oppflow.core.findings import quoted
-from oppflow.cpp.context import Excess, Fault
+from oppflow.cpp.context import EvaluationError, Excess
 
 MAX_NESTING = 64
 MAX_REREADS = 20
@@ -49,12 +49,12 @@ class Cursor:
             raise self.unexpected("a name")
         return self.take()
 
-    def unexpected(self, wanted: str = "") -> Fault:
+    def unexpected(self, wanted: str = "") -> EvaluationError:
         found = quoted(self.peek()) if self.peek() else "the end of the text"
         if self.peek() == "...":
-            return Fault('parameter packs ("...") are not supported', self.at)
+            return EvaluationError('parameter packs ("...") are not supported', self.at)
         message = f"expected {wanted}, found {found}" if wanted else f"did not expect {found}"
-        return Fault(message, self.at)
+        return EvaluationError(message, self.at)
 
     def descend(self) -> None:
         self.depth += 1
@@ -80,7 +80,7 @@ class Cursor:
                 unclosed += texts[begin:end].count(opener) - 1
         except ValueError:
             self.reread(len(texts) - start)
-            raise Fault(f"this {quoted(opener)} never closes", start) from None
+            raise EvaluationError(f"this {quoted(opener)} never closes", start) from None
         # Scanning is many times cheaper than parsing.
         self.reread((end - start) // 16)
         return end

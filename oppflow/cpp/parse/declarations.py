@@ -5,7 +5,7 @@ from itertools import takewhile
 from msgspec.structs import replace
 
 from oppflow.core.findings import quoted
-from oppflow.cpp.context import Excess, Fault
+from oppflow.cpp.context import EvaluationError, Excess
 from oppflow.cpp.parse import syntax as s
 from oppflow.cpp.parse.expressions import ExpressionParser
 
@@ -36,7 +36,7 @@ class DeclarationParser(ExpressionParser):
                 members += self._member(owner)
             except Excess:
                 raise
-            except Fault as fault:
+            except EvaluationError as fault:
                 self.rewind(*start)
                 # What looks like a macro from an absent header may stand before anything.
                 if (first.isupper() or first[:2] == "__") and self.peek(1).isidentifier():
@@ -60,7 +60,7 @@ class DeclarationParser(ExpressionParser):
         self.expect("{")
         members = self._members(owner)
         if not self.accept("}"):
-            raise Fault('this "{" never closes', opener)
+            raise EvaluationError('this "{" never closes', opener)
         return members
 
     def _member(self, owner: str | None) -> list[s.Node]:
@@ -92,7 +92,7 @@ class DeclarationParser(ExpressionParser):
         if self.peek() == "(" and (owner or self._is_function()):
             return [self._function(name, type, specifiers, template)]
         if template:
-            raise Fault("variable templates are not supported", at)
+            raise EvaluationError("variable templates are not supported", at)
         self.rewind(start, self.depth)
         return self.variables(base, specifiers)
 
@@ -122,11 +122,11 @@ class DeclarationParser(ExpressionParser):
 
     def _destructor(self, at: int) -> list[s.Node]:
         """Destructors are never run, so one that does something spoils its class."""
-        unparsed = self._unparsed(Fault("destructors are not supported", at))
+        unparsed = self._unparsed(EvaluationError("destructors are not supported", at))
         is_idle = self.peek(-1) == ";" or self.peek(-2) == "{"
         return [] if is_idle else [replace(unparsed, name="~")]
 
-    def _passed_over(self, fault: Fault) -> list[s.Node]:
+    def _passed_over(self, fault: EvaluationError) -> list[s.Node]:
         """What remains of a declaration that cannot be parsed."""
         start, unparsed = self.at, self._unparsed(fault)
         if unparsed.name != "operator":
@@ -141,7 +141,7 @@ class DeclarationParser(ExpressionParser):
         takes_anything = "template" in head and "<" not in parameters
         return [s.OperatorOverload(at, sign, parameters, takes_anything, "friend" in head)]
 
-    def _unparsed(self, fault: Fault) -> s.Unparsed:
+    def _unparsed(self, fault: EvaluationError) -> s.Unparsed:
         """Step over a declaration, noting the name that it most likely declares."""
         name, angles, is_named = "", 0, False
         at = self.at if fault.at is None else fault.at
@@ -160,7 +160,7 @@ class DeclarationParser(ExpressionParser):
             return ()
         self.expect("<")
         if self.peek() == ">":
-            raise Fault("template specialisations are not supported", self.at)
+            raise EvaluationError("template specialisations are not supported", self.at)
         return tuple(self.separated(self._template_parameter, ">"))
 
     def _template_parameter(self) -> s.TemplateParameter:
@@ -228,7 +228,7 @@ class DeclarationParser(ExpressionParser):
         name = self.take() if self.peek().isidentifier() else f"(unnamed {at})"
         self.accept("final")
         if self.peek() == "<":
-            raise Fault("template specialisations are not supported", at)
+            raise EvaluationError("template specialisations are not supported", at)
         if self.peek() not in (":", "{"):
             self.at = start
             return None

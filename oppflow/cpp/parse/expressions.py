@@ -7,7 +7,7 @@ from functools import lru_cache
 from typing import TypeVar
 
 from oppflow.core.findings import quoted
-from oppflow.cpp.context import Excess, Fault
+from oppflow.cpp.context import EvaluationError, Excess
 from oppflow.cpp.parse import literals
 from oppflow.cpp.parse import syntax as s
 from oppflow.cpp.parse.cursor import Cursor
@@ -52,7 +52,7 @@ class ExpressionParser(Cursor, ABC):
                 return parsed
         except Excess:
             raise
-        except Fault:
+        except EvaluationError:
             pass
         self.rewind(*start)
         return None
@@ -81,7 +81,7 @@ class ExpressionParser(Cursor, ABC):
             self.at += texts[self.at] == "template"
             part = texts[self.at]
             if part in _UNSUPPORTED:
-                raise Fault(f"{quoted(part)} is not supported", self.at)
+                raise EvaluationError(f"{quoted(part)} is not supported", self.at)
             if part in _KEYWORDS or not part.isidentifier():
                 raise self.unexpected("a name" if parts or is_type else "")
             parts.append(part)
@@ -188,7 +188,7 @@ class ExpressionParser(Cursor, ABC):
         items = self.separated(item, "}")
         self.depth -= 1
         if 0 < len(designators) < len(items):
-            raise Fault("either every item names its field, or none does", at)
+            raise EvaluationError("either every item names its field, or none does", at)
         return s.BraceList(at, items, tuple(designators))
 
     def _binary(self, lowest: int, stop: str = "") -> s.Node:
@@ -290,8 +290,8 @@ class ExpressionParser(Cursor, ABC):
             while self.peek()[:1] == '"':
                 pieces.append(literals.string(self.take()))
             return s.Literal(at, "".join(pieces))
-        except Fault as fault:
-            raise Fault(fault.message, at) from None
+        except EvaluationError as fault:
+            raise EvaluationError(fault.message, at) from None
 
 
 def _fundamental(words: list[str]) -> str:

@@ -3,7 +3,7 @@
 import re
 
 from oppflow.core.findings import quoted
-from oppflow.cpp.context import Fault
+from oppflow.cpp.context import EvaluationError
 from oppflow.cpp.runtime.numbers import CHAR, FLOAT, INT, INT64, UINT32, UINT64
 
 _INTEGER = re.compile(r"(0x[0-9a-f]{1,32}|0b[01]{1,64}|0[0-7]{0,32}|[1-9][0-9]{0,32})([ul]{0,3})")
@@ -23,23 +23,23 @@ def number(token: str) -> object:
                 return type.cast(value)
     elif match := _FLOAT.fullmatch(text):
         return FLOAT.cast(float(match[1])) if match[2] == "f" else float(match[1])
-    raise Fault(f"cannot read the number {quoted(token)}")
+    raise EvaluationError(f"cannot read the number {quoted(token)}")
 
 
 def string(token: str) -> str:
     text = token[1:-1]
     if len(token) < 2 or token[-1] != token[0]:
-        raise Fault("this string or character never closes")
+        raise EvaluationError("this string or character never closes")
     try:
         return _ESCAPE.sub(_unescaped, text.encode()).decode() if "\\" in text else text
     except UnicodeError:
-        raise Fault(f"the escapes in {quoted(text)} do not spell UTF-8") from None
+        raise EvaluationError(f"the escapes in {quoted(text)} do not spell UTF-8") from None
 
 
 def character(token: str) -> object:
     text = string(token)
     if len(text) != 1 or not text.isascii():
-        raise Fault(f"{quoted(text)} is not one ASCII character")
+        raise EvaluationError(f"{quoted(text)} is not one ASCII character")
     return CHAR.cast(ord(text))
 
 

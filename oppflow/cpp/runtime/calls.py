@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 from oppflow.core.findings import quoted
-from oppflow.cpp.context import Context, Fault
+from oppflow.cpp.context import Context, EvaluationError
 from oppflow.cpp.runtime.scope import Scope, constant, value_of
 from oppflow.cpp.runtime.values import (
     CONSTRUCTED,
@@ -65,7 +65,7 @@ class Overloads:
             candidates = self.best([value_of(operand) for operand in operands], context)
         if len(candidates) != 1:
             verdict = "several forms" if candidates else "no form"
-            raise Fault(f"{verdict} of {quoted(self.name)} can take ({listed(operands)})")
+            raise EvaluationError(f"{verdict} of {quoted(self.name)} can take ({listed(operands)})")
         return candidates[0]
 
     def best(self, values: Sequence[Any], context: Context) -> list[Function]:
@@ -114,7 +114,7 @@ class Builtin(Function):
         if not self._is_method:
             return self._implementation(context, *values)
         if this is None:
-            raise Fault("a method is called without an object")
+            raise EvaluationError("a method is called without an object")
         return self._implementation(context, native_part(this), *values)
 
 
@@ -210,7 +210,7 @@ def native_part(value: Any) -> Any:
     return value.native if type(value) is Instance else value
 
 
-class Kind(Type):
+class AnyOf(Type):
     """A parameter of a `Builtin` that takes any value of some Python classes."""
 
     def __init__(self, name: str, *classes: type) -> None:
@@ -221,8 +221,8 @@ class Kind(Type):
         return isinstance(value, self._classes)
 
 
-ANYTHING = Kind("any value", object)
-CALLABLE = Kind("a function", Overloads)
+ANYTHING = AnyOf("any value", object)
+CALLABLE = AnyOf("a function", Overloads)
 
 
 class Template(Type):
@@ -254,12 +254,12 @@ class Template(Type):
     def _deduced(self, values: Sequence[Any]) -> Type:
         type = self.instantiate(self._deduce(values))
         if not isinstance(type, Type):
-            raise Fault(f"cannot deduce the template arguments of {quoted(self.name)}")
+            raise EvaluationError(f"cannot deduce the template arguments of {quoted(self.name)}")
         return type
 
 
 def spelled(arguments: Sequence[Any]) -> tuple[str, ...]:
     """Template arguments as text, which is how instances are told apart."""
     if not all(isinstance(argument, Type | int) for argument in arguments):
-        raise Fault("only types and integers are supported as template arguments")
+        raise EvaluationError("only types and integers are supported as template arguments")
     return tuple(a.name if isinstance(a, Type) else str(int(a)) for a in arguments)

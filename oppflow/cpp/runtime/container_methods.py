@@ -3,7 +3,7 @@
 from typing import Any
 
 from oppflow.core.findings import quoted
-from oppflow.cpp.context import Context, Fault
+from oppflow.cpp.context import Context, EvaluationError
 from oppflow.cpp.runtime.calls import ANYTHING
 from oppflow.cpp.runtime.containers import ARRAY, COMMON, LOOKUP, VECTOR, LookupType, comparable
 from oppflow.cpp.runtime.numbers import UINT64
@@ -119,9 +119,9 @@ def _erase(context: Context, vector: Container, first: Any, last: Any = None) ->
 
 def _splice(context: Context, vector: Container, first: Any, last: Any, new: list[Any]) -> Pointer:
     if not all(isinstance(p, Pointer) and p.store is vector.items for p in (first, last)):
-        raise Fault("this iterator belongs to another container")
+        raise EvaluationError("this iterator belongs to another container")
     if not 0 <= first.key <= last.key <= len(vector.items):
-        raise Fault("this iterator is outside its container")
+        raise EvaluationError("this iterator is outside its container")
     context.fit(len(vector.items) + len(new))
     context.handle(len(vector.items) - first.key)
     vector.items[first.key : last.key] = new
@@ -143,7 +143,7 @@ def _count(context: Context, table: Container, key: Any) -> object:
 def _value_at(context: Context, table: Container, key: Any) -> Ref:
     index, found = table.type.search(table, key, context)
     if not (found and table.type.mapped):
-        raise Fault(f"the map has no key {quoted(comparable(key, context))}")
+        raise EvaluationError(f"the map has no key {quoted(comparable(key, context))}")
     return Ref(table.items[index].items, 1)
 
 

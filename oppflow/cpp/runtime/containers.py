@@ -4,7 +4,7 @@ from bisect import bisect_left
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from oppflow.cpp.context import Context, Fault
+from oppflow.cpp.context import Context, EvaluationError
 from oppflow.cpp.runtime.calls import Library, spelled
 from oppflow.cpp.runtime.numbers import UINT64, NumberType
 from oppflow.cpp.runtime.scope import Ref, value_of
@@ -169,7 +169,7 @@ class ArrayType(SequenceType):
         if self._length is None:
             return Container(ArrayType(self.kind, self.element, len(elements)), elements)
         if len(elements) > self._length:
-            raise Fault(f"{len(elements)} items do not fit in {self.name}")
+            raise EvaluationError(f"{len(elements)} items do not fit in {self.name}")
         rest = self.repeated(self._length - len(elements), Braces([]), context)
         return Container(self, elements + rest)
 
@@ -215,16 +215,16 @@ def comparable(value: Any, context: Context) -> Any:
         context.spend(len(value.items))
         return tuple(comparable(item, context) for item in value.items)
     if not isinstance(value, int | float | str):
-        raise Fault(f"cannot compare values of {type_of(value).name}")
+        raise EvaluationError(f"cannot compare values of {type_of(value).name}")
     return value
 
 
 def between(first: Any, last: Any, context: Context) -> list[Ref]:
     if not (isinstance(first, Pointer) and isinstance(last, Pointer)):
-        raise Fault("a range needs two iterators")
+        raise EvaluationError("a range needs two iterators")
     count = first.distance_to(last)
     if count < 0:
-        raise Fault("this range ends before it begins")
+        raise EvaluationError("this range ends before it begins")
     context.handle(count)
     context.spend(count)
     return [first.moved(offset).target() for offset in range(count)]

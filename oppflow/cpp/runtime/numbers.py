@@ -6,7 +6,7 @@ import struct
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from oppflow.cpp.context import Context, Fault
+from oppflow.cpp.context import Context, EvaluationError
 from oppflow.cpp.runtime.scope import Scope, value_of
 from oppflow.cpp.runtime.values import CONVERTED, PLAIN_TYPES, PROMOTED, Rank, Type, type_of
 
@@ -56,7 +56,7 @@ class IntegerType(NumberType):
 
     def cast(self, value: float) -> Any:
         if isinstance(value, float) and not self.lowest - 1 < value < self.highest + 1:
-            raise Fault(f"{value:g} does not fit in {self.name}")
+            raise EvaluationError(f"{value:g} does not fit in {self.name}")
         return self.value_class((int(value) - self.lowest) % (1 << 8 * self.size) + self.lowest)
 
 
@@ -135,14 +135,14 @@ def arithmetic(sign: str, left: float, right: float) -> Any:
         return COMPARISONS[sign](left, right)
     operations = _ON_INTEGERS if isinstance(left + right, int) else _ON_FLOATS
     if sign not in operations:
-        raise Fault(f'"{sign}" takes integers')
+        raise EvaluationError(f'"{sign}" takes integers')
     if sign in ("/", "%") and not right:
-        raise Fault("division by zero")
+        raise EvaluationError("division by zero")
     if is_shift and not 0 <= right < 8 * type.size:
-        raise Fault(f"cannot shift {type.name} by {right}")
+        raise EvaluationError(f"cannot shift {type.name} by {right}")
     result = operations[sign](left, right)
     if type in (INT, INT64) and not is_shift and not type.lowest <= result <= type.highest:
-        raise Fault(f"the result overflows {type.name}")
+        raise EvaluationError(f"the result overflows {type.name}")
     return type.cast(result)
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from oppflow.cpp.context import Context, Fault
+from oppflow.cpp.context import Context, EvaluationError
 from oppflow.cpp.runtime import container_methods, containers, strings
 from oppflow.cpp.runtime.numbers import CHAR, COMPARISONS, INT64, EnumType, arithmetic
 from oppflow.cpp.runtime.scope import Ref
@@ -15,7 +15,7 @@ def truth(value: object) -> bool:
         return bool(value)
     if isinstance(value, str) or POINTER.holds(value):
         return value is not None
-    raise Fault(f"{type_of(value).name} is neither true nor false")
+    raise EvaluationError(f"{type_of(value).name} is neither true nor false")
 
 
 def require_built_in(sign: str, operands: Sequence[object], context: Context) -> None:
@@ -37,7 +37,7 @@ def unary(sign: str, value: Any, context: Context) -> Any:
         return arithmetic("^", value, -1)
     if sign in "+-" and isinstance(value, int | float):
         return arithmetic("*", value, int(f"{sign}1"))
-    raise Fault(f'cannot apply "{sign}" to {type_of(value).name}')
+    raise EvaluationError(f'cannot apply "{sign}" to {type_of(value).name}')
 
 
 def binary(sign: str, left: Any, right: Any, context: Context) -> Any:
@@ -62,7 +62,7 @@ def binary(sign: str, left: Any, right: Any, context: Context) -> Any:
                 return COMPARISONS[sign](
                     *(containers.comparable(v, context) for v in (left, right))
                 )
-    raise Fault(f'cannot apply "{sign}" to ({listed((left, right))})')
+    raise EvaluationError(f'cannot apply "{sign}" to ({listed((left, right))})')
 
 
 def subscript(target: Any, key: Any, context: Context) -> Any:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from oppflow.cpp.context import Fault
+from oppflow.cpp.context import EvaluationError
 
 
 class Ref:
@@ -18,12 +18,14 @@ class Ref:
         try:
             return self.store[self.key]
         except LookupError:
-            raise Fault("this refers to something that does not exist at this point") from None
+            raise EvaluationError(
+                "this refers to something that does not exist at this point"
+            ) from None
 
     def set(self, value: object) -> None:
         self.get()
         if isinstance(self.store, tuple):
-            raise Fault("this cannot be assigned to")
+            raise EvaluationError("this cannot be assigned to")
         self.store[self.key] = value
 
 
@@ -67,7 +69,7 @@ class Lazy:
 
 
 def _circular() -> object:
-    raise Fault("this is defined in terms of itself")
+    raise EvaluationError("this is defined in terms of itself")
 
 
 class Scope:

@@ -5,12 +5,12 @@ import sys
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from oppflow.cpp.context import Context, Fault
+from oppflow.cpp.context import Context, EvaluationError
 from oppflow.cpp.runtime import container_methods, strings
 from oppflow.cpp.runtime.calls import (
     ANYTHING,
     CALLABLE,
-    Kind,
+    AnyOf,
     Library,
     NativeType,
     Overloads,
@@ -60,8 +60,8 @@ class _Auto(Type):
 
 
 AUTO = _Auto("auto")
-_CONTAINER = Kind("a container", Container)
-_NUMBER = Kind("a number", int, float)
+_CONTAINER = AnyOf("a container", Container)
+_NUMBER = AnyOf("a number", int, float)
 
 _FLOAT_LIMITS = {
     FLOAT: {"min": 2.0**-126, "max": (2 - 2.0**-23) * 2.0**127, "epsilon": 2.0**-23},
@@ -96,7 +96,7 @@ def _template(
     def instantiate(arguments: Sequence[Any]) -> object:
         kinds = [Type] * len(arguments) if shape is None else shape
         if len(kinds) != len(arguments) or not all(map(isinstance, arguments, kinds)):
-            raise Fault(f"these template arguments of std::{name} are not supported")
+            raise EvaluationError(f"these template arguments of std::{name} are not supported")
         return make(f"std::{name}", *arguments)
 
     STD.add(**{name: Template(f"std::{name}", instantiate, deduce)})
@@ -112,7 +112,7 @@ def _limits(name: str, type: Any) -> Scope:
     elif type in _FLOAT_LIMITS:
         values = _FLOAT_LIMITS[type] | {"lowest": -_FLOAT_LIMITS[type]["max"], "infinity": math.inf}
     else:
-        raise Fault(f"{type.name} has no numeric limits")
+        raise EvaluationError(f"{type.name} has no numeric limits")
     limits = Library()
     for function, value in values.items():
         limits.define(function)(lambda context, value=value: type.cast(value))
@@ -190,7 +190,7 @@ class _Appender:
 
     def __init__(self, context: Context, vector: Container) -> None:
         if vector.type.kind not in ("std::vector", "std::list", "std::deque"):
-            raise Fault(f"cannot append to {vector.type.name}")
+            raise EvaluationError(f"cannot append to {vector.type.name}")
         self.vector = vector
 
 
@@ -200,7 +200,7 @@ STD.define("back_inserter", _CONTAINER)(_Appender)
 def _write(context: Context, output: Any, values: Sequence[Any]) -> object:
     context.spend(len(values))
     if not isinstance(output, Pointer | _Appender):
-        raise Fault(f"cannot write through {type_of(output).name}")
+        raise EvaluationError(f"cannot write through {type_of(output).name}")
     for value in values:
         if isinstance(output, _Appender):
             container_methods.push_back(context, output.vector, value)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from oppflow.cpp.context import Context, Fault
+from oppflow.cpp.context import Context, EvaluationError
 from oppflow.cpp.runtime.calls import Library
 from oppflow.cpp.runtime.numbers import CHAR, UINT64
 from oppflow.cpp.runtime.scope import value_of
@@ -84,5 +84,5 @@ def _find(context: Context, text: str, part: str) -> object:
 def _substring(context: Context, text: str, start: int, count: int = _NOT_FOUND) -> str:
     context.handle(len(text))
     if start > len(text) or not text.isascii():
-        raise Fault("substr needs ASCII text, and a start inside it")
+        raise EvaluationError("substr needs ASCII text, and a start inside it")
     return text[start : start + count]

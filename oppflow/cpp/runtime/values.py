@@ -7,7 +7,7 @@ mutable, and is copied wherever C++ copies it.
 from collections.abc import Iterable, Sequence
 from typing import Any, NoReturn, Self
 
-from oppflow.cpp.context import Context, Excess, Fault
+from oppflow.cpp.context import Context, EvaluationError, Excess
 from oppflow.cpp.runtime.scope import Ref, Scope, place_of, value_of
 
 MAX_TYPE_NAME = 2_000
@@ -46,7 +46,7 @@ class Type:
         if self.holds(value):
             return copy(value, context)
         if self.rank(value, context) is None:
-            raise Fault(f"cannot convert {type_of(value).name} to {self.name}")
+            raise EvaluationError(f"cannot convert {type_of(value).name} to {self.name}")
         return self.construct([value], context)
 
     def from_braces(self, braces: "Braces", context: Context) -> Any:
@@ -58,7 +58,7 @@ class Type:
         """A new value, as `T(operands)` makes it."""
         if len(operands) == 1 and self.holds(value := value_of(operands[0])):
             return copy(value, context)
-        raise Fault(f"cannot make {self.name} from ({listed(operands)})")
+        raise EvaluationError(f"cannot make {self.name} from ({listed(operands)})")
 
     def bind(self, operand: Any, context: Context) -> Ref:
         """The place that `T& x = operand` refers to."""
@@ -72,7 +72,7 @@ class Mutable:
     __slots__ = ()
 
     def copy(self, context: Context) -> Self:
-        raise Fault(f"cannot copy {type_of(self).name}")
+        raise EvaluationError(f"cannot copy {type_of(self).name}")
 
 
 class Braces:
@@ -125,7 +125,7 @@ class Pointer:
 
     def target(self) -> Ref:
         if isinstance(self.key, int) and not 0 <= self.key < len(self.store):
-            raise Fault(f"index {self.key} is outside a container of {len(self.store)}")
+            raise EvaluationError(f"index {self.key} is outside a container of {len(self.store)}")
         return Ref(self.store, self.key)
 
     def moved(self, distance: int) -> "Pointer":
@@ -133,7 +133,9 @@ class Pointer:
 
     def is_at(self, other: "Pointer") -> bool:
         if self.store is not other.store:
-            raise Fault("these iterators belong to different containers, or to one that changed")
+            raise EvaluationError(
+                "these iterators belong to different containers, or to one that changed"
+            )
         return bool(self.key == other.key)
 
     def distance_to(self, other: "Pointer") -> int:
@@ -141,9 +143,9 @@ class Pointer:
 
     def _index(self) -> int:
         if not self.is_ordered:
-            raise Fault("the order of an unordered container depends on the compiler")
+            raise EvaluationError("the order of an unordered container depends on the compiler")
         if not isinstance(self.key, int):
-            raise Fault("this does not point into a container")
+            raise EvaluationError("this does not point into a container")
         return self.key
 
 
@@ -158,7 +160,7 @@ class Container(Mutable):
     def __getattr__(self, name: str) -> NoReturn:
         """Reached for `items` only once `moved` has taken them."""
         if name == "items":
-            raise Fault(f"this {self.type.name} is used after std::move")
+            raise EvaluationError(f"this {self.type.name} is used after std::move")
         raise AttributeError(name)
 
     def moved(self) -> Self:

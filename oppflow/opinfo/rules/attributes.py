@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from oppflow.core.findings import Severity, did_you_mean, quoted
 from oppflow.core.rules import Rule
 from oppflow.opinfo.model import items
-from oppflow.opinfo.rules.base import Fault, Group, Outline, group_check, op_check
+from oppflow.opinfo.rules.base import FieldProblem, Group, Outline, group_check, op_check
 from oppflow.opinfo.rules.lists import EMPTY_LIST_ITEM
 from oppflow.opinfo.vocabulary import ATTRIBUTE_TYPES, RESERVED_ATTRIBUTE_NAMES
 
@@ -34,31 +34,35 @@ ATTR_FIELD = Rule(
 
 
 @op_check
-def _listing(outline: Outline) -> Iterator[Fault]:
+def _listing(outline: Outline) -> Iterator[FieldProblem]:
     groups = outline.op.groups
     listed: set[str] = set()
     for name in items(outline.op.get("attr", "list")):
         group = f"attr_{name}"
         if not name:
-            yield Fault(EMPTY_LIST_ITEM, "has an empty item", "list", "attr")
+            yield FieldProblem(EMPTY_LIST_ITEM, "has an empty item", "list", "attr")
         elif group in listed:
-            yield Fault(ATTR_FIELD, f"names {quoted(name)} twice", "list", "attr")
+            yield FieldProblem(ATTR_FIELD, f"names {quoted(name)} twice", "list", "attr")
         elif "type" not in groups.get(group, ()):
             complaint = f"names {quoted(name)}, but {quoted(f'{group}.type')} is not set"
-            yield Fault(ATTR_UNDEFINED, complaint, "list", "attr", lacks=(group, "type"))
+            yield FieldProblem(ATTR_UNDEFINED, complaint, "list", "attr", lacks=(group, "type"))
         listed.add(group)
     for group in outline.attributes:
         if group not in listed:
-            yield Fault(ATTR_UNLISTED, "is not in attr.list", group=group, lacks=("attr", "list"))
+            yield FieldProblem(
+                ATTR_UNLISTED, "is not in attr.list", group=group, lacks=("attr", "list")
+            )
 
 
 @group_check("attribute")
-def _fields(attribute: Group) -> Iterator[Fault]:
+def _fields(attribute: Group) -> Iterator[FieldProblem]:
     if "value" not in attribute.fields:
-        yield Fault(ATTR_FIELD, "is not set", "value", help="list the allowed values, or write all")
+        yield FieldProblem(
+            ATTR_FIELD, "is not set", "value", help="list the allowed values, or write all"
+        )
     if (type := attribute.fields.get("type")) is not None and type not in ATTRIBUTE_TYPES:
         help = did_you_mean(type, ATTRIBUTE_TYPES)
-        yield Fault(ATTR_FIELD, f"is {quoted(type)}, not a known type", "type", help=help)
+        yield FieldProblem(ATTR_FIELD, f"is {quoted(type)}, not a known type", "type", help=help)
     yield from attribute.expect(ATTR_FIELD, "paramType", ("required", "optional"))
 
 
@@ -79,7 +83,7 @@ _ITEM_TYPES = {"listInt": "int", "listFloat": "float", "listBool": "bool"}
 
 
 @group_check("attribute")
-def _default(attribute: Group) -> Iterator[Fault]:
+def _default(attribute: Group) -> Iterator[FieldProblem]:
     default, type = attribute.fields.get("defaultValue"), attribute.fields.get("type", "")
     if default is None:
         return
@@ -90,7 +94,7 @@ def _default(attribute: Group) -> Iterator[Fault]:
         complaint = f"not one of its values {quoted(allowed)}"
     else:
         return
-    yield Fault(ATTR_DEFAULT, f"is {quoted(default)}, {complaint}", "defaultValue")
+    yield FieldProblem(ATTR_DEFAULT, f"is {quoted(default)}, {complaint}", "defaultValue")
 
 
 def _fits(text: str, type: str) -> bool:
@@ -134,7 +138,7 @@ _RESERVED_GROUPS = {f"attr_{name}" for name in RESERVED_ATTRIBUTE_NAMES}
 
 
 @op_check
-def _names(outline: Outline) -> Iterator[Fault]:
+def _names(outline: Outline) -> Iterator[FieldProblem]:
     for group in outline.attributes:
         if group in _RESERVED_GROUPS:
-            yield Fault(ATTR_RESERVED_NAME, "has a reserved name", group=group)
+            yield FieldProblem(ATTR_RESERVED_NAME, "has a reserved name", group=group)

@@ -2,7 +2,7 @@
 
 Most rules need only the fields of one group. Real files repeat those endlessly, under one name or
 another, so such a check runs once for each distinct set of fields. That is why checks yield a
-`Fault`, and leave the file, the line and the name of the group to their caller.
+`FieldProblem`, and leave the file, the line and the name of the group to their caller.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -14,13 +14,13 @@ from oppflow.core.findings import quoted
 from oppflow.core.rules import Rule
 from oppflow.opinfo.reading import Content, Fields
 
-Kind = Literal["input", "output", "attribute", "opInfo", "other"]
-TENSORS: tuple[Kind, ...] = ("input", "output")
+GroupKind = Literal["input", "output", "attribute", "opInfo", "other"]
+TENSORS: tuple[GroupKind, ...] = ("input", "output")
 
 Groups = dict[str, Fields]
 
 
-class Fault(Struct, frozen=True, gc=False):
+class FieldProblem(Struct, frozen=True, gc=False):
     """What is wrong with a field, with a group if no field is named, or else with the op."""
 
     rule: Rule
@@ -50,19 +50,19 @@ class Dialect(Struct, frozen=True, eq=False, gc=False):
 class Group(Struct, frozen=True, gc=False):
     """The keys of an op that share the part before the dot."""
 
-    kind: Kind
+    kind: GroupKind
     name: str
     """Empty unless the kind is "other", so that `input0` and `input1` can share a verdict."""
     fields: Fields
     dialect: Dialect
 
-    def expect(self, rule: Rule, field: str, choices: tuple[str, ...]) -> Sequence[Fault]:
+    def expect(self, rule: Rule, field: str, choices: tuple[str, ...]) -> Sequence[FieldProblem]:
         """A fault if the field is set to anything but one of the choices."""
         value = self.fields.get(field)
         if value is None or value in choices:
             return ()
         expected = f"{', '.join(choices[:-1])} or {choices[-1]}"
-        return [Fault(rule, f"is {quoted(value)}, not {expected}", field)]
+        return [FieldProblem(rule, f"is {quoted(value)}, not {expected}", field)]
 
 
 class Outline(Struct, frozen=True, gc=False):
@@ -78,14 +78,14 @@ class Outline(Struct, frozen=True, gc=False):
     """The distinct lists of the tensors, which answer most questions about all of them at once."""
 
 
-GroupCheck = Callable[[Group], Iterator[Fault]]
-OpCheck = Callable[[Outline], Iterator[Fault]]
+GroupCheck = Callable[[Group], Iterator[FieldProblem]]
+OpCheck = Callable[[Outline], Iterator[FieldProblem]]
 
-GROUP_CHECKS: dict[Kind, list[GroupCheck]] = {}
+GROUP_CHECKS: dict[GroupKind, list[GroupCheck]] = {}
 OP_CHECKS: list[OpCheck] = []
 
 
-def group_check(*kinds: Kind) -> Callable[[GroupCheck], GroupCheck]:
+def group_check(*kinds: GroupKind) -> Callable[[GroupCheck], GroupCheck]:
     """Run the function on the groups of these kinds."""
 
     def register(check: GroupCheck) -> GroupCheck:

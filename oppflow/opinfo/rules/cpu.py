@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from oppflow.core.findings import Severity, quoted
 from oppflow.core.rules import Rule
 from oppflow.opinfo import vocabulary
-from oppflow.opinfo.rules.base import Fault, Group, group_check
+from oppflow.opinfo.rules.base import FieldProblem, Group, group_check
 
 FIELD_MISSING = Rule(
     "aicpu-field-missing",
@@ -18,11 +18,11 @@ FIELD_MISSING = Rule(
 
 
 @group_check("opInfo")
-def _required_fields(info: Group) -> Iterator[Fault]:
+def _required_fields(info: Group) -> Iterator[FieldProblem]:
     further = vocabulary.REQUIRED_BY_KERNEL_LIB.get(info.fields.get("opKernelLib", ""), ())
     for field in vocabulary.REQUIRED_CPU_FIELDS + further:
         if field not in info.fields:
-            yield Fault(FIELD_MISSING, "is not set", field)
+            yield FieldProblem(FIELD_MISSING, "is not set", field)
 
 
 ENGINE = Rule(
@@ -49,7 +49,7 @@ OPS_FLAG = Rule(
 
 
 @group_check("opInfo")
-def _choices(info: Group) -> Iterator[Fault]:
+def _choices(info: Group) -> Iterator[FieldProblem]:
     yield from info.expect(ENGINE, "engine", vocabulary.ENGINES)
     yield from info.expect(INFERSHAPE_SUBTYPE, "subTypeOfInferShape", ("1", "2", "3", "4"))
     yield from info.expect(OPS_FLAG, "opsFlag", ("OPS_FLAG_OPEN", "OPS_FLAG_CLOSE"))
@@ -72,13 +72,15 @@ WORKSPACE_RANGE = Rule(
 
 
 @group_check("opInfo")
-def _workspace(info: Group) -> Iterator[Fault]:
+def _workspace(info: Group) -> Iterator[FieldProblem]:
     if (size := info.fields.get("workspaceSize")) is None:
         return
     if not re.fullmatch("-?[0-9]+", size):
-        yield Fault(WORKSPACE_NUMBER, f"is {quoted(size)}, not an integer", "workspaceSize")
+        yield FieldProblem(WORKSPACE_NUMBER, f"is {quoted(size)}, not an integer", "workspaceSize")
     elif not 100 <= float(size) <= 500:  # int() refuses very long numbers.
-        yield Fault(WORKSPACE_RANGE, f"is {quoted(size)}, outside 100 to 500", "workspaceSize")
+        yield FieldProblem(
+            WORKSPACE_RANGE, f"is {quoted(size)}, outside 100 to 500", "workspaceSize"
+        )
 
 
 KERNEL_SO_ALLOWLIST = Rule(
@@ -99,15 +101,17 @@ KERNEL_SO_SUFFIX = Rule(
 
 
 @group_check("opInfo")
-def _library(info: Group) -> Iterator[Fault]:
+def _library(info: Group) -> Iterator[FieldProblem]:
     if (library := info.fields.get("kernelSo")) is None:
         return
     if not library.endswith(".so"):
-        yield Fault(KERNEL_SO_SUFFIX, f'is {quoted(library)}, without ".so" at the end', "kernelSo")
+        yield FieldProblem(
+            KERNEL_SO_SUFFIX, f'is {quoted(library)}, without ".so" at the end', "kernelSo"
+        )
     is_reference = info.dialect.is_reference
     known = vocabulary.REFERENCE_LIBRARIES if is_reference else vocabulary.KERNEL_LIBRARIES
     if library not in known and library not in info.dialect.kernel_libraries:
-        yield Fault(
+        yield FieldProblem(
             KERNEL_SO_ALLOWLIST, f"is {quoted(library)}, not an allowed library", "kernelSo"
         )
 
@@ -122,7 +126,7 @@ USER_DEFINED = Rule(
 
 
 @group_check("opInfo")
-def _user_defined(info: Group) -> Iterator[Fault]:
+def _user_defined(info: Group) -> Iterator[FieldProblem]:
     is_custom = info.fields.get("opKernelLib") == vocabulary.CUSTOM_KERNEL_LIB
     if is_custom and info.fields.get("userDefined") != "True":
-        yield Fault(USER_DEFINED, "is not True, although this is a custom op", "userDefined")
+        yield FieldProblem(USER_DEFINED, "is not True, although this is a custom op", "userDefined")

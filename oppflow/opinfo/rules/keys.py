@@ -8,7 +8,7 @@ from itertools import pairwise
 from oppflow.core.findings import Severity, did_you_mean
 from oppflow.core.rules import Rule
 from oppflow.opinfo import vocabulary
-from oppflow.opinfo.rules.base import TENSORS, Fault, Group, Outline, group_check, op_check
+from oppflow.opinfo.rules.base import TENSORS, FieldProblem, Group, Outline, group_check, op_check
 
 EMPTY_OP = Rule(
     "empty-op",
@@ -27,12 +27,12 @@ BAD_OP_NAME = Rule(
 
 
 @op_check
-def _identity(outline: Outline) -> Iterator[Fault]:
+def _identity(outline: Outline) -> Iterator[FieldProblem]:
     op = outline.op
     if not any(op.groups.values()):
-        yield Fault(EMPTY_OP, "has no keys", lacks=())
+        yield FieldProblem(EMPTY_OP, "has no keys", lacks=())
     if not (op.name.isascii() and op.name.isidentifier()):
-        yield Fault(BAD_OP_NAME, "is not an ASCII identifier")
+        yield FieldProblem(BAD_OP_NAME, "is not an ASCII identifier")
 
 
 UNKNOWN_KEY = Rule(
@@ -45,7 +45,7 @@ UNKNOWN_KEY = Rule(
 
 
 @group_check(*TENSORS, "attribute", "opInfo")
-def _field_names(group: Group) -> Iterator[Fault]:
+def _field_names(group: Group) -> Iterator[FieldProblem]:
     known = _known_fields(group)
     for field in group.fields:
         if field not in known:
@@ -53,16 +53,16 @@ def _field_names(group: Group) -> Iterator[Fault]:
 
 
 @group_check("other")
-def _key_names(group: Group) -> Iterator[Fault]:
+def _key_names(group: Group) -> Iterator[FieldProblem]:
     for field in group.fields:
         key = f"{group.name}.{field}"
         if group.dialect.is_cpu or key not in vocabulary.OP_KEYS:
             yield _unknown(group, field, did_you_mean(key, _likely_keys(group, field)))
 
 
-def _unknown(group: Group, field: str, help: str) -> Fault:
+def _unknown(group: Group, field: str, help: str) -> FieldProblem:
     ops = "CPU" if group.dialect.is_cpu else "AI Core"
-    return Fault(UNKNOWN_KEY, f"is not a known key of {ops} ops", field, help=help)
+    return FieldProblem(UNKNOWN_KEY, f"is not a known key of {ops} ops", field, help=help)
 
 
 def _known_fields(group: Group) -> Collection[str]:
@@ -93,7 +93,7 @@ FLAG_NOT_BOOLEAN = Rule(
 
 
 @group_check("other", "opInfo")
-def _flags(group: Group) -> Iterator[Fault]:
+def _flags(group: Group) -> Iterator[FieldProblem]:
     for field in group.fields:
         if group.kind == "opInfo" and field in vocabulary.CPU_BOOLEAN_FIELDS:
             yield from group.expect(FLAG_NOT_BOOLEAN, field, ("True", "False"))
@@ -113,14 +113,14 @@ KEY_ORDER = Rule(
 
 
 @group_check(*TENSORS)
-def _name_first(tensor: Group) -> Iterator[Fault]:
+def _name_first(tensor: Group) -> Iterator[FieldProblem]:
     is_ordered = tensor.dialect.is_ini and not tensor.dialect.is_cpu
     if is_ordered and "name" in tensor.fields and next(iter(tensor.fields)) != "name":
-        yield Fault(KEY_ORDER, "is not the tensor's first key", "name")
+        yield FieldProblem(KEY_ORDER, "is not the tensor's first key", "name")
 
 
 @op_check
-def _order(outline: Outline) -> Iterator[Fault]:
+def _order(outline: Outline) -> Iterator[FieldProblem]:
     order, dialect = outline.op.order, outline.dialect
     # Under `reference`, which ignores this rule, a tensor need not have an index.
     if dialect.is_cpu or dialect.is_reference or not dialect.is_ini:
@@ -128,11 +128,13 @@ def _order(outline: Outline) -> Iterator[Fault]:
     for above, below in _misplaced(*filter(outline.tensors.__contains__, order)):
         # Of a tensor that is resumed, only the later keys are at fault.
         field = list(outline.tensors[below])[-1] if order.count(below) > 1 else ""
-        yield Fault(KEY_ORDER, f"comes after {above}", field, below, see=(above, ""))
+        yield FieldProblem(KEY_ORDER, f"comes after {above}", field, below, see=(above, ""))
     if outline.attributes and "attr" in order:
         first = next(iter(outline.attributes))
         if order.index(first) < order.index("attr"):
-            yield Fault(KEY_ORDER, "comes after an attribute", "list", "attr", see=(first, ""))
+            yield FieldProblem(
+                KEY_ORDER, "comes after an attribute", "list", "attr", see=(first, "")
+            )
 
 
 @lru_cache(maxsize=1 << 10)

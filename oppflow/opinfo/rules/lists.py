@@ -7,7 +7,7 @@ from functools import lru_cache
 from oppflow.core.findings import Severity, did_you_mean, quoted
 from oppflow.core.rules import Rule
 from oppflow.core.types import CPU_DTYPE_IDS, DTYPE_IDS, FORMAT_ALIASES, FORMAT_IDS
-from oppflow.opinfo.rules.base import TENSORS, Fault, Group, Outline, group_check, op_check
+from oppflow.opinfo.rules.base import TENSORS, FieldProblem, Group, Outline, group_check, op_check
 from oppflow.opinfo.vocabulary import DTYPE_LISTS, FORMAT_LISTS
 
 UNKNOWN_DTYPE = Rule(
@@ -42,11 +42,11 @@ _MAX_NAMED = 10
 
 
 @group_check(*TENSORS)
-def _list_items(tensor: Group) -> Iterator[Fault]:
+def _list_items(tensor: Group) -> Iterator[FieldProblem]:
     for field, noun in (_CPU_LISTS if tensor.dialect.is_cpu else _LISTS).items():
         if field in tensor.fields:
             for rule, complaint, help in _judge_list(tensor.fields[field], noun):
-                yield Fault(rule, complaint, field, help=help)
+                yield FieldProblem(rule, complaint, field, help=help)
 
 
 @lru_cache(maxsize=1 << 12)
@@ -87,7 +87,7 @@ _BESIDE_DTYPE = [field for field in _LISTS if field != "dtype"]
 
 
 @group_check(*TENSORS)
-def _list_lengths(tensor: Group) -> Iterator[Fault]:
+def _list_lengths(tensor: Group) -> Iterator[FieldProblem]:
     fields = tensor.fields
     if tensor.dialect.is_cpu or "dtype" not in fields:
         return
@@ -95,7 +95,9 @@ def _list_lengths(tensor: Group) -> Iterator[Fault]:
     for field in _BESIDE_DTYPE:
         if field in fields and (length := _length(fields[field])) != expected:
             rule = DTYPE_FORMAT_COUNT if field == "format" else SIDE_LIST_COUNT
-            yield Fault(rule, f"has {_items(length)}, but the tensor's dtype has {expected}", field)
+            yield FieldProblem(
+                rule, f"has {_items(length)}, but the tensor's dtype has {expected}", field
+            )
 
 
 COMBINATION_COUNT = Rule(
@@ -109,7 +111,7 @@ COMBINATION_COUNT = Rule(
 
 
 @op_check
-def _combinations(outline: Outline) -> Iterator[Fault]:
+def _combinations(outline: Outline) -> Iterator[FieldProblem]:
     if outline.op.is_cpu or len(set(map(_length, outline.dtype_lists - {None}))) < 2:
         return
     lengths = {name: _length(f["dtype"]) for name, f in outline.tensors.items() if "dtype" in f}
@@ -118,7 +120,7 @@ def _combinations(outline: Outline) -> Iterator[Fault]:
     for name, length in lengths.items():
         if length != usual:
             complaint = f"has {_items(length)}, but {model}.dtype has {usual}"
-            yield Fault(COMBINATION_COUNT, complaint, "dtype", name, see=(model, "dtype"))
+            yield FieldProblem(COMBINATION_COUNT, complaint, "dtype", name, see=(model, "dtype"))
 
 
 @lru_cache(maxsize=1 << 12)
@@ -148,13 +150,13 @@ FORMAT_MISSING = Rule(
 
 
 @op_check
-def _lists_present(outline: Outline) -> Iterator[Fault]:
+def _lists_present(outline: Outline) -> Iterator[FieldProblem]:
     op = outline.op
     if outline.dialect.is_cpu or (op.get("dynamicFormat", "flag") or "").lower() == "true":
         return
     has_pattern = op.get("op", "pattern") is not None
     for name, fields in outline.tensors.items():
         if "dtype" not in fields:
-            yield Fault(DTYPE_MISSING, "is not set", "dtype", name)
+            yield FieldProblem(DTYPE_MISSING, "is not set", "dtype", name)
         if not (has_pattern or "format" in fields or "unknownshape_format" in fields):
-            yield Fault(FORMAT_MISSING, "is not set", "format", name)
+            yield FieldProblem(FORMAT_MISSING, "is not set", "format", name)

@@ -5,7 +5,7 @@ from functools import lru_cache
 
 from oppflow.core.findings import Severity, quoted
 from oppflow.core.rules import Rule
-from oppflow.opinfo.rules.base import TENSORS, Fault, Group, Outline, group_check, op_check
+from oppflow.opinfo.rules.base import TENSORS, FieldProblem, Group, Outline, group_check, op_check
 
 IO_NAME_MISSING = Rule(
     "io-name-missing",
@@ -17,11 +17,11 @@ IO_NAME_MISSING = Rule(
 
 
 @group_check(*TENSORS)
-def _name(tensor: Group) -> Iterator[Fault]:
+def _name(tensor: Group) -> Iterator[FieldProblem]:
     if "name" not in tensor.fields:
-        yield Fault(IO_NAME_MISSING, "is not set", "name")
+        yield FieldProblem(IO_NAME_MISSING, "is not set", "name")
     elif not tensor.fields["name"] and not tensor.dialect.is_reference:
-        yield Fault(IO_NAME_MISSING, "is empty", "name")
+        yield FieldProblem(IO_NAME_MISSING, "is empty", "name")
 
 
 PARAM_TYPE = Rule(
@@ -36,11 +36,11 @@ _PARAM_TYPES = ("required", "optional", "dynamic")
 
 
 @group_check(*TENSORS)
-def _param_type(tensor: Group) -> Iterator[Fault]:
+def _param_type(tensor: Group) -> Iterator[FieldProblem]:
     if "paramType" in tensor.fields:
         yield from tensor.expect(PARAM_TYPE, "paramType", _PARAM_TYPES)
     elif not tensor.dialect.is_cpu:
-        yield Fault(PARAM_TYPE, "is not set", "paramType")
+        yield FieldProblem(PARAM_TYPE, "is not set", "paramType")
 
 
 INDEX_GAP = Rule(
@@ -54,11 +54,11 @@ INDEX_GAP = Rule(
 
 
 @op_check
-def _numbering(outline: Outline) -> Iterator[Fault]:
+def _numbering(outline: Outline) -> Iterator[FieldProblem]:
     for side, tensors in ("input", outline.inputs), ("output", outline.outputs):
         if gap := _first_gap(*tensors):
             absent, after = f"{side}{gap[0]}", gap[1]
-            yield Fault(
+            yield FieldProblem(
                 INDEX_GAP,
                 f"is declared, but {absent} is not",
                 group=after,
@@ -88,11 +88,11 @@ DUPLICATE_IO_NAME = Rule(
 
 
 @op_check
-def _distinct_names(outline: Outline) -> Iterator[Fault]:
+def _distinct_names(outline: Outline) -> Iterator[FieldProblem]:
     for tensors in outline.inputs, outline.outputs:
         owners: dict[str, str] = {}
         for group, fields in tensors.items():
             name = fields.get("name")
             if name and (first := owners.setdefault(name, group)) != group:
                 complaint = f"is {quoted(name)}, and so is {first}.name"
-                yield Fault(DUPLICATE_IO_NAME, complaint, "name", group, see=(first, "name"))
+                yield FieldProblem(DUPLICATE_IO_NAME, complaint, "name", group, see=(first, "name"))

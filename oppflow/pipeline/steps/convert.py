@@ -7,8 +7,8 @@ from msgspec.structs import replace
 from oppflow.core.findings import Finding, Location, Severity, did_you_mean, quoted
 from oppflow.core.rules import Rule
 from oppflow.core.socs import CPU, soc_of
-from oppflow.opinfo.convert import Options, Source, convert_file, member_of, merge
-from oppflow.opinfo.model import Entry
+from oppflow.opinfo.convert import OpInfoFile, Options, convert_file, member_of, merge
+from oppflow.opinfo.model import RenderedOpInfo
 from oppflow.pipeline.steps.state import Known, tally
 from oppflow.vendors.kinds import Kind
 from oppflow.work.cached_work import CachedWork
@@ -35,7 +35,7 @@ def run(known: Known, work: CachedWork) -> str:
     vendor, inventory = known.vendor, known.inventory
     options = Options(vendor.profile, tuple(vendor.config.kernel_libraries), package=True)
     sources = {
-        path: Source(
+        path: OpInfoFile(
             path,
             soc_of(f"{vendor.root}/{path}") or vendor.soc,
             replace(options, package=not _is_finished(known, path)),
@@ -72,7 +72,7 @@ def run(known: Known, work: CachedWork) -> str:
     )
 
 
-def _has_a_place(entry: Entry) -> bool:
+def _has_a_place(entry: RenderedOpInfo) -> bool:
     return entry.is_cpu or entry.soc is not None
 
 
@@ -95,7 +95,7 @@ def _add_to_package(known: Known) -> None:
     known.contents.add_members(known.folder(), members)
 
 
-def _missing(required: dict[str, list[str]], entries: list[Entry]) -> Iterator[Finding]:
+def _missing(required: dict[str, list[str]], entries: list[RenderedOpInfo]) -> Iterator[Finding]:
     for soc, ops in required.items():
         shipped = {entry.name for entry in entries if (entry.soc or CPU) == soc}
         for op in ops:

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, TypeVar
 from msgspec.structs import replace
 
 from oppflow.core.findings import Finding, Location
-from oppflow.core.outputs import Member, Output
+from oppflow.core.outputs import JsonMember, Output
 from oppflow.core.socs import ANY_SOC, soc_of
 from oppflow.kernels.codes import LEGACY_NOTE
-from oppflow.kernels.listed import Declared
+from oppflow.kernels.listed import DeclaredOp
 from oppflow.pipeline.steps.convert import SOC_UNKNOWN
 from oppflow.pipeline.steps.state import Known, tally
 from oppflow.vendors.kinds import Kind
@@ -26,13 +26,13 @@ _SHELF = re.compile(r"op_impl/ai_core/tbe/kernel/([^/]+/.+)/[^/]+")
 Such a shelf has its own configs and index, so it is packaged as if it were a SoC.
 """
 
-_Tagged = TypeVar("_Tagged", Output, Member, Finding)
+_Tagged = TypeVar("_Tagged", Output, JsonMember, Finding)
 
 
 def run(known: Known, work: CachedWork) -> str:
     if not known.inventory.of(Kind.KERNEL):
         return ""
-    from oppflow.kernels.project import Folder, package_kernels
+    from oppflow.kernels.project import KernelFolder, package_kernels
 
     vendor = known.vendor
     folders = []
@@ -46,8 +46,8 @@ def run(known: Known, work: CachedWork) -> str:
         if known.installed and (shelf := _SHELF.fullmatch(path)):
             soc = shelf[1]
         # Kernels of an unknown SoC are checked, but not packaged.
-        folders.append(Folder(path, soc or ANY_SOC, names))
-    declared = [Declared(e.name, e.soc, e.kernel_file) for e in known.entries if not e.is_cpu]
+        folders.append(KernelFolder(path, soc or ANY_SOC, names))
+    declared = [DeclaredOp(e.name, e.soc, e.kernel_file) for e in known.entries if not e.is_cpu]
     for place in sorted({folder.soc for folder in folders if "/" in folder.soc}):
         declared += [replace(op, soc=place) for op in declared if place.startswith(f"{op.soc}/")]
     kernels = package_kernels(work, folders, declared, known.listed, vendor.key_format)

@@ -3,8 +3,8 @@
 from msgspec import Struct, field
 
 from oppflow.core.outputs import Output
-from oppflow.kernels.listed import Listed
-from oppflow.opinfo.model import Entry
+from oppflow.kernels.listed import ListedKernel
+from oppflow.opinfo.model import RenderedOpInfo
 from oppflow.pipeline.plan import Vendor
 from oppflow.publish.selection import Contents
 from oppflow.reports.phrases import plural
@@ -20,8 +20,8 @@ class Known(Struct):
     installed: bool = False
     listing: Listing = field(default_factory=Listing)
     inventory: Inventory = field(default_factory=lambda: Inventory({}, [], []))
-    entries: list[Entry] = []
-    listed: list[Listed] = []
+    entries: list[RenderedOpInfo] = []
+    listed: list[ListedKernel] = []
     contents: Contents = field(default_factory=Contents)
     layouts: list[LayoutRecord] = []
     kernels: list[Output] = []

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from oppflow.core.findings import Finding, InputError, Location, did_you_mean, quoted
 from oppflow.cpp.constants import Constants
 from oppflow.cpp.preprocess.preprocessor import Source
-from oppflow.tiling.model import INVALID_STRUCT, Definition, Member, scalar_named
+from oppflow.tiling.model import INVALID_STRUCT, StructDefinition, StructMember, scalar_named
 
 BEGIN, END = "BEGIN_TILING_DATA_DEF", "END_TILING_DATA_DEF"
 REGISTER = "REGISTER_TILING_DATA_CLASS"
@@ -31,7 +31,7 @@ _MAX_DECLARATION_TOKENS = 64
 
 _QUALIFIED_NAME = re.compile(r"(?::: )?(?:[^\W\d]\w* :: )*[^\W\d]\w*")
 
-Scope = tuple[str, ...]
+Namespace = tuple[str, ...]
 
 
 class Registration(Struct, frozen=True, array_like=True, gc=False):
@@ -39,7 +39,7 @@ class Registration(Struct, frozen=True, array_like=True, gc=False):
     struct: str
     """As written, so perhaps qualified."""
     location: Location
-    namespace: Scope = ()
+    namespace: Namespace = ()
     fault: Finding | None = None
 
     def shape(self) -> object:
@@ -47,13 +47,13 @@ class Registration(Struct, frozen=True, array_like=True, gc=False):
         return self.name, self.struct
 
 
-Declaration = TypeVar("Declaration", Registration, Definition)
+Declaration = TypeVar("Declaration", Registration, StructDefinition)
 
 
-class Declared(Struct, frozen=True, array_like=True):
+class FileDeclarations(Struct, frozen=True, array_like=True):
     """What one file declares."""
 
-    definitions: list[Definition] = []
+    definitions: list[StructDefinition] = []
     registrations: list[Registration] = []
     aliases: dict[str, list[str]] = {}
     """The other names of each of its structs."""
@@ -61,7 +61,7 @@ class Declared(Struct, frozen=True, array_like=True):
     """Those that belong to no struct or registration."""
 
     def is_sound(self) -> bool:
-        parts: list[Definition | Registration] = [*self.definitions, *self.registrations]
+        parts: list[StructDefinition | Registration] = [*self.definitions, *self.registrations]
         return not self.faults and not any(part.fault for part in parts)
 
     def borrowed(self) -> set[str]:
@@ -75,12 +75,12 @@ class Declared(Struct, frozen=True, array_like=True):
         if not name.isidentifier():
             self.faults.append(fault)
         elif macro == BEGIN:
-            self.definitions.append(Definition(name, (), fault.location, fault=fault))
+            self.definitions.append(StructDefinition(name, (), fault.location, fault=fault))
         else:
             self.registrations.append(Registration(name, "", fault.location, fault=fault))
 
 
-def visible(written: str, scope: Scope, names: Collection[Scope]) -> Scope | None:
+def visible(written: str, scope: Namespace, names: Collection[Namespace]) -> Namespace | None:
     """Which of these qualified names C++ finds for a name written in `scope`."""
     parts = tuple(filter(None, written.split("::")))
     depths = [0] if written.startswith("::") else range(len(scope), -1, -1)
@@ -94,12 +94,12 @@ class Reader:
         """`missing` holds the line and name of each include that was not found, in order."""
         self._tokens, self._texts = source.tokens, source.tokens.texts
         self._path, self._constants, self._missing = path, constants, missing
-        self._scope: Scope = ()
-        self._aliases: dict[Scope, str] = {}
+        self._scope: Namespace = ()
+        self._aliases: dict[Namespace, str] = {}
         self._meanings: dict[str, set[str]] = defaultdict(set)
 
-    def read(self) -> Declared:
-        declared = Declared()
+    def read(self) -> FileDeclarations:
+        declared = FileDeclarations()
         for index in self._declarations():
             where = self._tokens.locate(index)
             if where.path != self._path:
@@ -124,7 +124,7 @@ class Reader:
     def _declarations(self) -> Iterator[int]:
         """Where each struct or registration starts. Keeps the scope and the aliases current."""
         texts = self._texts
-        outer: list[tuple[Scope, bool]] = []
+        outer: list[tuple[Namespace, bool]] = []
         opening, opened, in_namespace = -1, self._scope, True
         for index in [index for index, text in enumerate(texts) if text in _LANDMARKS]:
             word = texts[index]
@@ -169,8 +169,8 @@ class Reader:
                 return min(meanings)
         return " ".join(word for word in words if word != "struct")
 
-    def _definition(self, name: str, where: Location, index: int) -> Definition:
-        struct = Definition(name, (), where, self._scope)
+    def _definition(self, name: str, where: Location, index: int) -> StructDefinition:
+        struct = StructDefinition(name, (), where, self._scope)
         texts, members = self._texts, []
         try:
             while (word := texts[index] if index < len(texts) else BEGIN) != END:
@@ -196,7 +196,7 @@ class Reader:
         words = self._texts[index : index + 3]
         return words[2:] == ["("] and bool(scalar_named(words[0]))
 
-    def _require_includes(self, struct: Definition, end: int) -> None:
+    def _require_includes(self, struct: StructDefinition, end: int) -> None:
         first = bisect(self._missing, (struct.location.line, ""))
         for line, file in self._missing[first : first + 1]:
             if line < end:
@@ -205,12 +205,14 @@ class Reader:
                 )
                 raise INVALID_STRUCT.error(Location(self._path, line), message)
 
-    def _member(self, struct: Definition, index: int, arguments: list[list[str]]) -> Member:
+    def _member(
+        self, struct: StructDefinition, index: int, arguments: list[list[str]]
+    ) -> StructMember:
         where = self._tokens.locate(index)
         line = where.line if where.path == self._path else struct.location.line
         name = self._name(arguments[-1], index)
         if self._texts[index] == _NESTED:
-            return Member(name, self._struct_name(arguments[0], index), None, line)
+            return StructMember(name, self._struct_name(arguments[0], index), None, line)
         written = " ".join(arguments[0])
         scalar = scalar_named(written) or scalar_named(self._unaliased(arguments[0]))
         if not scalar:
@@ -221,7 +223,7 @@ class Reader:
         count = None
         if self._texts[index] == _ARRAY:
             count = self._constants.integer(" ".join(arguments[1]), line, self._scope)
-        return Member(name, scalar, count, line)
+        return StructMember(name, scalar, count, line)
 
     def _arguments(self, index: int) -> tuple[list[list[str]], int]:
         """Of the macro at `index`, and the index after them."""

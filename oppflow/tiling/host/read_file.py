@@ -13,7 +13,7 @@ from oppflow.cpp.lexer import UNCLOSED_COMMENT, blank_comments
 from oppflow.cpp.preprocess.includes import included_name
 from oppflow.cpp.preprocess.preprocessor import Guess, Source, no_include, project_include, readings
 from oppflow.cpp.scan import includers
-from oppflow.tiling.host.parse import BEGIN, REGISTER, Declaration, Declared, Reader
+from oppflow.tiling.host.parse import BEGIN, REGISTER, Declaration, FileDeclarations, Reader
 from oppflow.tiling.toolkit import CONSTANTS
 
 _DIRECTIVE = re.compile(r"\n[^\S\n]*+#[^\S\n]*+(.*)")
@@ -23,7 +23,7 @@ _MENTION = re.compile(rf"({BEGIN}|{REGISTER})\s*+\(\s*+(\w+)")
 
 def read_declared(
     tree: Tree, path: str, text: str, foreign_macros: bool, neighbours: Sequence[str]
-) -> Declared:
+) -> FileDeclarations:
     """`foreign_macros` says that the file declares things through another file's macros.
 
     `neighbours` are the files of its op's folder.
@@ -33,11 +33,11 @@ def read_declared(
         # Reading will fail, and the fault concerns the ops that the comment swallowed too.
         code = "\n" + text
     if not foreign_macros and BEGIN not in code and REGISTER not in code:
-        return Declared()
+        return FileDeclarations()
     late_includes = _late_includes(code)
     constants = Constants(tree, path, CONSTANTS, partial(includers, tree, path, neighbours))
 
-    def read(source: Source) -> Declared:
+    def read(source: Source) -> FileDeclarations:
         absent = set(source.missing)
         missing = [(line, name) for line, name in late_includes if name in absent]
         return Reader(source, path, constants, missing).read()
@@ -76,7 +76,7 @@ def _has_default_macros(code: str) -> bool:
     return any(map(_IF_UNDEFINED.match, _DIRECTIVE.findall(code)[1:]))
 
 
-def _in_any_build(found: list[tuple[Guess | None, Declared]]) -> Declared:
+def _in_any_build(found: list[tuple[Guess | None, FileDeclarations]]) -> FileDeclarations:
     """All that some build declares: a spare struct in a header harms nobody."""
     (_, declared), *others = found
     borrowed = {name.rpartition(":")[2] for _, each in found for name in each.borrowed()}
@@ -86,7 +86,7 @@ def _in_any_build(found: list[tuple[Guess | None, Declared]]) -> Declared:
         # In some builds, a struct from another file takes the place of these.
         replaced = borrowed & (_names(declared) ^ _names(other))
         structs = _merged(declared.definitions, other.definitions, fault)
-        declared = Declared(
+        declared = FileDeclarations(
             [replace(each, fault=fault) if each.name in replaced else each for each in structs],
             _merged(declared.registrations, other.registrations, fault),
             other.aliases | declared.aliases,
@@ -95,7 +95,7 @@ def _in_any_build(found: list[tuple[Guess | None, Declared]]) -> Declared:
     return declared
 
 
-def _names(declared: Declared) -> set[str]:
+def _names(declared: FileDeclarations) -> set[str]:
     return {struct.name for struct in declared.definitions}
 
 
@@ -110,8 +110,8 @@ def _merged(
     return kept + [part for part in theirs if part.name not in known]
 
 
-def _all_failed(code: str, fault: Finding) -> Declared:
-    declared = Declared()
+def _all_failed(code: str, fault: Finding) -> FileDeclarations:
+    declared = FileDeclarations()
     for macro, name in _MENTION.findall(_DIRECTIVE.sub("", code)) or [("", "")]:
         declared.add_failed(macro, name, fault)
     return declared

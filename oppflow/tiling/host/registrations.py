@@ -11,9 +11,9 @@ from msgspec.structs import replace
 from oppflow.core.findings import Finding, InputError, Location, Severity, did_you_mean, quoted
 from oppflow.core.rules import Rule
 from oppflow.core.socs import FOREIGN, distance
-from oppflow.tiling.host.parse import REGISTER, Declaration, Registration, Scope, visible
+from oppflow.tiling.host.parse import REGISTER, Declaration, Namespace, Registration, visible
 from oppflow.tiling.host.survey import Survey
-from oppflow.tiling.model import Definition, Layout, Layouts, Member
+from oppflow.tiling.model import Layout, Layouts, StructDefinition, StructMember
 from oppflow.tiling.toolkit import is_toolkit_struct, toolkit_struct
 
 # Keys are 64-bit: longer numbers can only be part of an op's name.
@@ -54,7 +54,7 @@ class Registered(Struct, frozen=True):
     default: str | None = None
     keyed: dict[str, str] = {}
     """By tiling key, in numeric order."""
-    definitions: dict[str, Definition] = {}
+    definitions: dict[str, StructDefinition] = {}
     warnings: list[Finding] = []
     fault: Finding | None = None
     """Why the rest is empty."""
@@ -73,13 +73,13 @@ class Registered(Struct, frozen=True):
         return tuple(map(self.layouts().of, filter(None, dict.fromkeys(names))))
 
 
-class Registry:
+class Registrations:
     def __init__(self, surveys: Iterable[Survey], op_types: Collection[str]) -> None:
         """`op_types` are known to be ops, even if they look like a keyed or a helper's name."""
-        self._definitions: dict[str, list[Definition]] = defaultdict(list)
+        self._definitions: dict[str, list[StructDefinition]] = defaultdict(list)
         self._includes: dict[str, list[str]] = {}
-        self._in_file: dict[str, dict[str, list[Definition]]] = defaultdict(dict)
-        self._answers: dict[object, Definition] = {}
+        self._in_file: dict[str, dict[str, list[StructDefinition]]] = defaultdict(dict)
+        self._answers: dict[object, StructDefinition] = {}
         self._helpers: set[str] = set()
         self._by_op: dict[str, dict[int | None, list[Registration]]] = {}
         for survey in surveys:
@@ -136,7 +136,7 @@ class Registry:
         keyed = {str(key): chosen[key].name for key in sorted(k for k in chosen if k is not None)}
         registered = Registered(chosen[None].name if None in chosen else None, keyed)
         waiting = list(chosen.values())
-        seen: dict[str, Definition] = {}
+        seen: dict[str, StructDefinition] = {}
         for struct in waiting:
             if struct.from_toolkit or seen.get(struct.name) is struct:
                 continue
@@ -153,7 +153,7 @@ class Registry:
             registered.warnings.extend(self._unregistered(nested.values()))
         return registered
 
-    def _choose(self, registrations: list[Registration], arch: str | None) -> Definition:
+    def _choose(self, registrations: list[Registration], arch: str | None) -> StructDefinition:
         rivals = _nearest(registrations, arch)
         for registration in rivals:
             if registration.fault:
@@ -170,7 +170,9 @@ class Registry:
                 raise InputError(CONFLICT.at(registration.location, message, see=see, help=help))
         return first
 
-    def _find(self, written: str, where: Location, scope: Scope, arch: str | None) -> Definition:
+    def _find(
+        self, written: str, where: Location, scope: Namespace, arch: str | None
+    ) -> StructDefinition:
         """The struct that a name means at `where`."""
         name = _unqualified(written)
         found = self._definitions.get(name, [])
@@ -182,8 +184,8 @@ class Registry:
         return self._answers[question]
 
     def _disambiguate(
-        self, written: str, where: Location, scope: Scope, arch: str | None
-    ) -> Definition:
+        self, written: str, where: Location, scope: Namespace, arch: str | None
+    ) -> StructDefinition:
         name = _unqualified(written)
         included = self._includes.get(where.path, [where.path])
         found = [struct for path in included for struct in self._in_file[path].get(name, ())]
@@ -202,7 +204,7 @@ class Registry:
         _require_same(found)
         return found[0]
 
-    def _unregistered(self, nested: Iterable[Definition]) -> list[Finding]:
+    def _unregistered(self, nested: Iterable[StructDefinition]) -> list[Finding]:
         return [
             NESTED_UNREGISTERED.at(
                 struct.location,
@@ -226,7 +228,7 @@ def _nearest(rivals: list[Declaration], arch: str | None) -> list[Declaration]:
     return [rival for rival in rivals if distance(rival.location.path, arch) == least]
 
 
-def _require_same(structs: list[Definition]) -> None:
+def _require_same(structs: list[StructDefinition]) -> None:
     for other in structs[1:]:
         if fault := structs[0].fault or other.fault:
             raise InputError(fault)
@@ -235,7 +237,9 @@ def _require_same(structs: list[Definition]) -> None:
             raise InputError(CONFLICT.at(other.location, message, see=structs[0].location))
 
 
-def _with_types(struct: Definition, nested: dict[Member, Definition]) -> Definition:
+def _with_types(
+    struct: StructDefinition, nested: dict[StructMember, StructDefinition]
+) -> StructDefinition:
     if all(member.type == meant.name for member, meant in nested.items()):
         return struct
     members = (replace(m, type=nested[m].name) if m in nested else m for m in struct.members)

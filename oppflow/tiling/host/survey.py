@@ -9,7 +9,7 @@ from oppflow.core.findings import Finding, InputError
 from oppflow.core.tree import Tree
 from oppflow.cpp.lexer import blank_comments
 from oppflow.cpp.scan import include_graph, is_source_file, searchable
-from oppflow.tiling.host.parse import BEGIN, REGISTER, Declared
+from oppflow.tiling.host.parse import BEGIN, REGISTER, FileDeclarations
 from oppflow.tiling.host.read_file import read_declared
 from oppflow.tiling.kernel_uses import may_choose_struct
 
@@ -24,7 +24,7 @@ class Search(Struct, frozen=True):
 
 
 class Survey(Struct, array_like=True):
-    declared: list[Declared] = []
+    declared: list[FileDeclarations] = []
     includes: dict[str, list[str]] = {}
     """All that a file includes, for the files that use a struct from elsewhere."""
     ops: dict[str, str] = {}

@@ -7,7 +7,14 @@ from msgspec import Struct
 
 from oppflow.core.findings import InputError, Location, Severity, printable, quoted
 from oppflow.core.rules import Rule
-from oppflow.tiling.model import SCALAR_SIZES, Definition, Layout, Layouts, Member, scalar_named
+from oppflow.tiling.model import (
+    SCALAR_SIZES,
+    Layout,
+    Layouts,
+    StructDefinition,
+    StructMember,
+    scalar_named,
+)
 
 LIBRARY_UNREADABLE = Rule(
     "tiling-library-unreadable",
@@ -51,12 +58,12 @@ class Descriptions:
                 raise self._error(f"two different structs are called {quoted(top.class_name)}")
         offsets: dict[str, list[int]] = {}
 
-        def find(name: str) -> Definition:
+        def find(name: str) -> StructDefinition:
             from_toolkit = f"{name}OpApi" in self._texts
             if name not in by_class:
                 by_class[name] = self._nested(name, "OpApi" if from_toolkit else "Op")
             members, offsets[name] = self._members(by_class[name])
-            return Definition(name, members, self._where, from_toolkit=from_toolkit)
+            return StructDefinition(name, members, self._where, from_toolkit=from_toolkit)
 
         layouts = Layouts(find)
         result = {name: layouts.of(top.class_name) for name, top in tops.items()}
@@ -88,7 +95,7 @@ class Descriptions:
                 raise self._error(f"{quoted(struct)} is not the name of a tiling struct")
         return description
 
-    def _members(self, struct: _Description) -> tuple[tuple[Member, ...], list[int]]:
+    def _members(self, struct: _Description) -> tuple[tuple[StructMember, ...], list[int]]:
         """Those that are not padding, and the offset that the description implies for each."""
         fields = struct.fields or []
         members, offsets, offset = [], [], 0
@@ -102,7 +109,7 @@ class Descriptions:
                 )
             count = field.arr_size if field.class_type == "1" else None
             if not (field.name == f"{after}PH" and type == "uint8_t" and count in range(8)):
-                members.append(Member(field.name, type, count))
+                members.append(StructMember(field.name, type, count))
                 offsets.append(offset)
             offset += SCALAR_SIZES.get(type, field.struct_size) * (1 if count is None else count)
         return tuple(members), offsets

@@ -25,7 +25,7 @@ from oppflow.core.files import MAX_FILE_BYTES
 from oppflow.core.findings import Finding, InputError, Location, Severity, printable, quoted
 from oppflow.core.names import snake_case
 from oppflow.core.rules import LIMIT_EXCEEDED, Rule
-from oppflow.tiling.header import USERS_CHOICE, Contents
+from oppflow.tiling.header import USERS_CHOICE, HeaderContents
 from oppflow.tiling.library.descriptions import LIBRARY_UNREADABLE, Descriptions
 from oppflow.tiling.targets import Headers, Names, Target
 
@@ -122,7 +122,7 @@ class Libraries:
         texts = {line.subject: line.text for line in lines if line.kind == "struct"}
         self._descriptions = Descriptions(texts, self._where)
 
-    def contents(self, op_type: str) -> Contents:
+    def contents(self, op_type: str) -> HeaderContents:
         layouts = self._descriptions.lay_out(self._names[op_type])
         if not layouts:
             message = f"no tiling struct is registered for {quoted(op_type)}"
@@ -130,7 +130,7 @@ class Libraries:
                 message += f"; a library failed to load: {self._failures[0]}"
             raise InputError(OP_NOT_IN_LIBRARY.at(self._where, message, severity=Severity.ERROR))
         default = layouts[op_type].name if op_type in layouts else USERS_CHOICE
-        return Contents(tuple(dict.fromkeys(layouts.values())), default)
+        return HeaderContents(tuple(dict.fromkeys(layouts.values())), default)
 
 
 class _Line(Struct, frozen=True, array_like=True):
