@@ -19,20 +19,20 @@ UNCLOSED_COMMENT = "/*"
 # An apostrophe after a digit is a digit separator, not the start of a character.
 _COMMENT_OR_LITERAL = re.compile(
     r"""//.*
-      | /\*(?:[^*]++|\*(?!/))*+(?P<closed>\*/)?
-      | "(?:[^"\\\n]++|\\.)*+"?
-      | '(?<![0-9a-fA-F]')(?:[^'\\\n]|\\.){1,10}+'
+      | /\*(?>(?:[^*]++|\*(?!/))*)(?P<closed>\*/)?
+      | "(?>(?:[^"\\\n]++|\\.)*)"?
+      | '(?<![0-9a-fA-F]')(?>(?:[^'\\\n]|\\.){1,10})'
       | R"(?P<mark>[^\s()\\]{0,16})\((?P<raw>(?s:.*?))(?:\)(?P=mark)"|\Z)""",
     re.VERBOSE,
 )
-_SPLICED_LINES = re.compile(r"^(?:.*+(?<=\\)\n)++.*", re.MULTILINE)
+_SPLICED_LINES = re.compile(r"^(?>(?:.*+(?<=\\)\n)+).*", re.MULTILINE)
 _DIRECTIVE = re.compile(r"\n[^\S\n]*+#(.*)")
 _KEYWORD = re.compile(r"\s*+(\w*+)(.*)", re.DOTALL)
 _SPACE_AND_TOKEN = re.compile(
     r"""\s*+(?: [(),;{}] | [A-Za-z_][A-Za-z_0-9]*+\w*+ | :: | \.(?![.\d])
-      | "(?:[^"\\\n]++|\\.)*+"
-      | \.?\d(?:[eEpP][-+]|'?\w|\.)*+
-      | '(?:[^'\\\n]|\\.){1,10}+'
+      | "(?>(?:[^"\\\n]++|\\.)*)"
+      | \.?\d(?>(?:[eEpP][-+]|'?\w|\.)*)
+      | '(?>(?:[^'\\\n]|\\.){1,10})'
       | -> | \+\+ | -- | && | \|\| | <<=? | \#\# | \.\.\. | [-+*/%&|^<>=!]=
       | \w++ | "[^\n]* | \S )""",
     re.VERBOSE,

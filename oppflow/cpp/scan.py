@@ -19,7 +19,7 @@ from oppflow.cpp.preprocess.conditions import DEFINED, TESTS, holds
 from oppflow.cpp.preprocess.includes import included_name, resolve
 
 _SOURCE_SUFFIXES = (".cpp", ".cc", ".cxx", ".asc")
-_IN_SIBLING = re.compile(r"(?:\.\./)++([^/]++)/(.+)")
+_IN_SIBLING = re.compile(r"(?>(?:\.\./)+)([^/]++)/(.+)")
 _INCLUDE = re.compile(rb"#[ \t]*+(include[^\r\n]*)")
 _CORE_MACRO = re.compile(r"__DAV_([CM]\d{3})_\w*_")
 

@@ -16,7 +16,7 @@ _APPENDED = re.compile(rf"(?:_(?:{'|'.join(IMPL_MODES)}|all|optional|determinist
 # A folder may hold one build of an op: `embedding_bag_apt`, `dynamic_rnn_910b`.
 _BUILD_SUFFIX = re.compile(r"_(?:apt|\d{3}\w{0,4})$")
 _DTYPE_SUFFIX = re.compile(r"(?:(?:Float|Fp|FP|B[Ff]|U?Int|Uint)\d{1,2}|Bool)$")
-_WORDS_THEN_HASH = re.compile(r"[A-Z][a-z]++(?:_[A-Z][a-z]++)++(?=_[0-9a-f]{4,}(?:_|$))")
+_WORDS_THEN_HASH = re.compile(r"[A-Z][a-z]++(?>(?:_[A-Z][a-z]++)+)(?=_[0-9a-f]{4,}(?:_|$))")
 
 
 class OpType(Struct, frozen=True, gc=False):

@@ -24,7 +24,7 @@ from oppflow.launch.rules import UNRESOLVED
 
 _ALGORITHMS = ("reduce-x", "reduce-y", "reduce-small")
 _N = rf"[0-9]{{1,{MAX_DIGITS}}}"
-_TERM = re.compile(rf"(?:min(?:-1|{_N})(?:,(?:-1|{_N}))*+|mod(?!0+$){_N}|lessequal{_N}|-1|{_N})")
+_TERM = re.compile(rf"(?:min(?:-1|{_N})(?>(?:,(?:-1|{_N}))*)|mod(?!0+$){_N}|lessequal{_N}|-1|{_N})")
 
 
 class TileVariable(Struct, frozen=True):

@@ -6,7 +6,7 @@ from oppflow.cpp.lexer import blank_comments
 
 ADD, CONFIGURE = "OP_ADD", "REGISTER_OP_AICORE_CONFIG"
 
-_STRING = re.compile(r'"(?:[^"\\\n]++|\\.)*+"?')
+_STRING = re.compile(r'"(?>(?:[^"\\\n]++|\\.)*)"?')
 _MACRO = re.compile(rf"(?:{ADD}(?<!\w{ADD})|{CONFIGURE})\s*+\(\s*+(\w*)")
 _CLASS = re.compile(r"[:,]\s*+public\s++(?:(?:::)?ops\s*+::\s*+)?OpDef\b")
 

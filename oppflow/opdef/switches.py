@@ -9,8 +9,8 @@ from msgspec import Struct
 from oppflow.core.tree import Tree
 
 _COMMENT = re.compile(r"#.*")
-_KINDS = re.compile(r"ACLNNTYPE((?:\s++(?:no_need_)?aclnn\w*+)++)")
-_OPS = re.compile(r"OPTYPE((?:\s++[a-z0-9_]++)++)")
+_KINDS = re.compile(r"ACLNNTYPE((?>(?:\s++(?:no_need_)?aclnn\w*+)+))")
+_OPS = re.compile(r"OPTYPE((?>(?:\s++[a-z0-9_]++)+))")
 
 
 class Switches(Struct, frozen=True):

@@ -7,14 +7,14 @@ import re
 
 from oppflow.core.findings import quoted
 
-_TYPE = r"[A-Za-z_][\w.]*+(?:\([^()]*+\)|\[[0-9]*+\]|\?)*+"
-_DEFAULT = r"""(?:"(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'|\[[^\[\]]*+\]|[^\s,()\[\]"'])++"""
+_TYPE = r"[A-Za-z_][\w.]*+(?>(?:\([^()]*+\)|\[[0-9]*+\]|\?)*)"
+_DEFAULT = r"""(?>(?:"(?>(?:[^"\\]|\\.)*)"|'(?>(?:[^'\\]|\\.)*)'|\[[^\[\]]*+\]|[^\s,()\[\]"'])+)"""
 _RESULT = rf"{_TYPE}(?:\s++\w++)?"
 
 _OPENING = re.compile(r"[A-Za-z_]\w*+(?:\.\w++)?\(", re.ASCII)
 _ARGUMENT = re.compile(rf"\s*+(?:\*|({_TYPE})\s++\w++(?:\s*+=\s*+{_DEFAULT})?)\s*+[,)]", re.ASCII)
 _RESULTS = re.compile(
-    rf"\s*+->\s*+(?:{_RESULT}|\(\s*+(?:{_RESULT}(?:\s*+,\s*+{_RESULT})*+)?\s*+\))\s*+", re.ASCII
+    rf"\s*+->\s*+(?:{_RESULT}|\(\s*+(?:{_RESULT}(?>(?:\s*+,\s*+{_RESULT})*))?\s*+\))\s*+", re.ASCII
 )
 
 

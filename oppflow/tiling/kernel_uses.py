@@ -54,8 +54,8 @@ _KINDS = {
 _CHOOSING = [word.encode() for word, kind in _KINDS.items() if kind.chooses]
 _MENTION = re.compile(
     r"""(REGISTER_TILING_DEFAULT|REGISTER_NONE_TILING|GET_TILING_DATA\w*+|BroadcastSch)\b
-        (?:\s*+\(\s*+((?:[\w:<>\s*+-]|\([\w\s*+-]*+\)){1,300}+)[,)])?
-      | "(?:[^"\\\n]++|\\.)*+"?""",
+        (?:\s*+\(\s*+((?>(?:[\w:<>\s*+-]|\([\w\s*+-]*+\)){1,300}))[,)])?
+      | "(?>(?:[^"\\\n]++|\\.)*)"?""",
     re.VERBOSE,
 )
 _DECLARED = re.compile(

@@ -32,7 +32,7 @@ _TYPE_WORDS = _words("unsigned signed short long int char double")
 _UNSUPPORTED = _words("new delete goto try asm operator reinterpret_cast typeid alignof union")
 _KEYWORDS = _UNSUPPORTED | _CASTS | _words("this sizeof return throw case else true false nullptr")
 _CONSTANTS = {"true": True, "false": False, "nullptr": None}
-_PLAIN_NAMES = re.compile(r"(?:[^\W\d]\w*+(?: :: \w++)++(?: , | ,$|$))++")
+_PLAIN_NAMES = re.compile(r"(?>(?:[^\W\d]\w*+(?>(?: :: \w++)+)(?: , | ,$|$))+)")
 
 
 class ExpressionParser(Cursor, ABC):
