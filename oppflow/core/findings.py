@@ -32,7 +32,6 @@ class Finding(Struct, frozen=True, omit_defaults=True, gc=False):
     path: str
     line: int
     message: str
-    """Holds no line number: it is part of the identity that follows a finding between runs."""
     help: str = ""
     op: str | None = None
     soc: str | None = None
@@ -40,6 +39,9 @@ class Finding(Struct, frozen=True, omit_defaults=True, gc=False):
     """The other place, when two disagree."""
     fatal: bool = False
     """Something could not be read or built, so no setting or baseline can make this pass."""
+    subject: str = ""
+    """What tells it from the rule's other findings for one file, op and SoC, such as a tensor's
+    name. It is taken from the input, and holds no line, count or wording of ours."""
 
     # The pipeline fills in the rest.
     vendor: str | None = None

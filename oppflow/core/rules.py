@@ -28,6 +28,7 @@ class Rule(Struct, frozen=True):
         *,
         op: str | None = None,
         soc: str | None = None,
+        subject: str = "",
         see: Location | None = None,
         help: str = "",
         severity: Severity | None = None,
@@ -44,11 +45,14 @@ class Rule(Struct, frozen=True):
             soc,
             see,
             self.fatal,
+            subject,
         )
 
-    def error(self, where: Location, message: str, *, help: str = "") -> InputError:
+    def error(
+        self, where: Location, message: str, *, subject: str = "", help: str = ""
+    ) -> InputError:
         """The same, to raise when reading cannot go on."""
-        return InputError(self.at(where, message, help=help))
+        return InputError(self.at(where, message, subject=subject, help=help))
 
 
 UNREADABLE = Rule(
