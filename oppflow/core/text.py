@@ -40,6 +40,11 @@ def decode(data: bytes, path: str) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 
+def searchable(data: bytes) -> bytes:
+    """Bytes that spell ASCII as ASCII in every encoding, to tell if a file is worth decoding."""
+    return data.replace(b"\0", b"")
+
+
 def _likely_encodings(data: bytes) -> tuple[str, ...]:
     if data[:1] in b"\xef\xff\xfe\0":
         for mark, encoding in _MARKS:

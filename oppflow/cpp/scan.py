@@ -13,6 +13,7 @@ from msgspec import Struct
 from oppflow.core.findings import InputError, Location
 from oppflow.core.rules import LIMIT_EXCEEDED
 from oppflow.core.socs import ARCHITECTURES
+from oppflow.core.text import searchable
 from oppflow.core.tree import Tree
 from oppflow.cpp.lexer import Passage, passages, split
 from oppflow.cpp.preprocess.conditions import DEFINED, TESTS, holds
@@ -32,12 +33,6 @@ def is_source_file(path: str) -> bool:
     return path.lower().endswith(_SOURCE_SUFFIXES)
 
 
-def searchable(tree: Tree, path: str) -> bytes:
-    """The file in an encoding that spells ASCII as ASCII."""
-    data = tree.read(path)
-    return tree.text(path).encode() if 0 in data[:4] else data
-
-
 def find_include(tree: Tree, includer: str, name: str) -> str | None:
     """Kernels are compiled from a copy of the tree in which `a/op_kernel/b.h` is `a/b.h`."""
     found = resolve(tree, includer, name)
@@ -48,7 +43,7 @@ def find_include(tree: Tree, includer: str, name: str) -> str | None:
 
 def included_by(tree: Tree, path: str) -> list[str]:
     """The project's files that this one names, whatever conditions or comments surround them."""
-    directives = _INCLUDE.findall(searchable(tree, path))
+    directives = _INCLUDE.findall(searchable(tree.read(path)))
     names = filter(None, (included_name(text.decode(errors="replace")) for text in directives))
     return [found for name in names if (found := find_include(tree, path, name))]
 

@@ -6,9 +6,10 @@ from collections.abc import Iterator
 from msgspec import Struct
 
 from oppflow.core.findings import Finding, InputError
+from oppflow.core.text import searchable
 from oppflow.core.tree import Tree
 from oppflow.cpp.lexer import blank_comments
-from oppflow.cpp.scan import include_graph, is_source_file, searchable
+from oppflow.cpp.scan import include_graph, is_source_file
 from oppflow.tiling.host.parse import BEGIN, REGISTER, FileDeclarations
 from oppflow.tiling.host.read_file import read_declared
 from oppflow.tiling.kernel_uses import may_choose_struct
@@ -48,7 +49,7 @@ def survey_folder(tree: Tree, search: Search) -> tuple[Survey, list[Finding]]:
 
 
 def _survey_file(tree: Tree, path: str, search: Search, survey: Survey) -> None:
-    data, macros = searchable(tree, path), search.macros
+    data, macros = searchable(tree.read(path)), search.macros
     if "op_kernel/" not in path:
         if b"OP_ADD" in data:
             survey.ops |= dict.fromkeys(_added_ops(tree.text(path)), path)
