@@ -103,7 +103,7 @@ def _kernel_files(tree: Tree, definition: str, op_type: str) -> dict[str | None,
     from oppflow.opdef.project import read_definitions
     from oppflow.opinfo.convert import Options
 
-    entries = read_definitions(Work(tree), [definition], (), Options())
+    entries = read_definitions(Work(tree), [definition], (), Options()).entries
     return {e.soc: e.kernel_file for e in entries if e.name == op_type and not e.is_cpu}
 
 

@@ -3,6 +3,7 @@
 from msgspec import Struct
 
 from oppflow.core.findings import Finding, Location
+from oppflow.core.omissions import Omission
 from oppflow.opdef.switches import Switches
 from oppflow.opinfo.convert import Options
 from oppflow.opinfo.model import RenderedOpInfo
@@ -42,7 +43,8 @@ class Derived(Struct, frozen=True, array_like=True):
 
 class DefinitionFile(Struct, frozen=True, array_like=True):
     ops: list[Derived] = []
-    configures: list[str] = []
+    configures: dict[str, Location] = {}
     """The ops of other files for which it has a `REGISTER_OP_AICORE_CONFIG`."""
     findings: list[Finding] = []
     """Those that concern none of its ops."""
+    omitted: list[Omission] = []

@@ -2,9 +2,11 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from oppflow.core.findings import Finding, Severity, quoted
+from oppflow.core.omissions import Omission
 from oppflow.core.tree import Tree
 from oppflow.core.work import Work
 from oppflow.opdef.outcome import DefinitionFile, DefinitionJob, Derived
@@ -17,13 +19,19 @@ _FIELDS_SHOWN = 8
 _NO_SWITCHES = Switches()
 
 
+class Definitions(Struct, frozen=True):
+    entries: list[RenderedOpInfo]
+    omitted: list[Omission]
+    """An op that one file gives no entry is listed even if another file gives it one."""
+
+
 def read_definitions(
     work: Work,
     paths: Sequence[str],
     generated: Sequence[RenderedOpInfo],
     options: Options,
     switches: Switches = _NO_SWITCHES,
-) -> list[RenderedOpInfo]:
+) -> Definitions:
     """The entries that `paths` define, but for those that `generated` already supplies."""
     supplied: dict[str, dict[str | None, RenderedOpInfo]] = {}
     for entry in generated:
@@ -31,9 +39,8 @@ def read_definitions(
             supplied.setdefault(entry.name, {})[entry.soc] = entry
     entries: dict[tuple[str, str], RenderedOpInfo] = {}
     defined: dict[str, Derived] = {}
-    for outcome in _outcomes(
-        work, {path: DefinitionJob(path, options, switches) for path in paths}
-    ):
+    outcomes = _outcomes(work, {path: DefinitionJob(path, options, switches) for path in paths})
+    for outcome in outcomes:
         work.findings += outcome.findings
         for op in outcome.ops:
             given = supplied.get(op.name, {})
@@ -45,7 +52,8 @@ def read_definitions(
                     entries[op.name, soc] = replace(variant.entry, soc=soc)
                     if soc in given:
                         work.findings += _disagreement(given[soc], variant.entry)
-    return [entry for entry in entries.values() if entry.soc not in supplied.get(entry.name, ())]
+    kept = [entry for entry in entries.values() if entry.soc not in supplied.get(entry.name, ())]
+    return Definitions(kept, list(_omissions(outcomes)))
 
 
 def read_file(tree: Tree, job: DefinitionJob) -> tuple[DefinitionFile, list[Finding]]:
@@ -56,7 +64,7 @@ def read_file(tree: Tree, job: DefinitionJob) -> tuple[DefinitionFile, list[Find
     return outcome_of(tree, job), []
 
 
-def _outcomes(work: Work, jobs: Mapping[str, DefinitionJob]) -> Iterator[DefinitionFile]:
+def _outcomes(work: Work, jobs: Mapping[str, DefinitionJob]) -> list[DefinitionFile]:
     outcomes = work.map(read_file, jobs)
     configuring: dict[str, list[str]] = {}
     for path, outcome in outcomes.items():
@@ -67,7 +75,18 @@ def _outcomes(work: Work, jobs: Mapping[str, DefinitionJob]) -> Iterator[Definit
         if others := {other for op in outcome.ops for other in configuring.get(op.name, ())}:
             again[f"{path}#configs"] = replace(jobs[path], configuring=tuple(sorted(others)))
     redone = work.map(read_file, again) if again else {}
-    return (redone.get(f"{path}#configs", outcome) for path, outcome in outcomes.items())
+    return [redone.get(f"{path}#configs", outcome) for path, outcome in outcomes.items()]
+
+
+def _omissions(outcomes: Sequence[DefinitionFile]) -> Iterator[Omission]:
+    omitted = [omission for outcome in outcomes for omission in outcome.omitted]
+    yield from omitted
+    named = {op.name for outcome in outcomes for op in outcome.ops} | {o.op for o in omitted}
+    for outcome in outcomes:
+        for name, where in outcome.configures.items():
+            if name not in named:
+                reason = "only REGISTER_OP_AICORE_CONFIG names it"
+                yield Omission(name, reason, where.path, where.line)
 
 
 def _findings(op: Derived, given: Mapping[str | None, RenderedOpInfo]) -> Iterator[Finding]:

@@ -9,6 +9,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from oppflow.core.findings import Finding, InputError, Location, Severity, quoted
+from oppflow.core.omissions import Omission
 from oppflow.core.tree import Tree
 from oppflow.cpp.preprocess.preprocessor import Source, whatever_the_build
 from oppflow.cpp.rules import CPP_UNREADABLE
@@ -23,6 +24,7 @@ from oppflow.opinfo.convert import Options, entry_of
 
 _NAMED_AS_DEFINITION = re.compile(r"op_host/[^/]*_def\.cpp$", re.IGNORECASE)
 _WAYS_OUT = "write it in plainer C++, exclude the file, or supply the ini that op_build generates"
+_UNREADABLE = "its definition cannot be read"
 
 # These faults leave a tensor without a list, which need not be said again.
 _CAUSES = {FIELD_LOST.name, FOLLOW.name, IGNORED_CALL.name}
@@ -38,11 +40,13 @@ class _Op(Struct, frozen=True):
 
 class _Reading(Struct, frozen=True):
     ops: list[_Op]
-    configures: list[str]
+    configures: dict[str, Location]
     findings: list[Finding]
+    omitted: list[Omission]
+    """The names that are not among `ops`."""
 
     def meaning(self) -> object:
-        return self.configures, [
+        return list(self.configures), [
             (
                 op.name,
                 bool(op.failure),
@@ -66,22 +70,47 @@ def outcome_of(tree: Tree, job: DefinitionJob) -> DefinitionFile:
             Derived(name, where, unreadable=_unreadable(error.finding, name, where))
             for name in names
         ]
-        return DefinitionFile(ops, findings=[] if ops else [error.finding])
+        omitted = [_omission(name, _UNREADABLE, where) for name in names]
+        return DefinitionFile(ops, findings=[] if ops else [error.finding], omitted=omitted)
     if kind == "no_need_aclnn":
-        message = "is left out: its CMakeLists.txt says ACLNNTYPE no_need_aclnn"
-        findings = [
-            NOT_COMPILED.at(op.location, f"{quoted(op.name)} {message}", op=op.name)
-            for op in reading.ops
-            if op.sections
-        ]
-        return DefinitionFile(findings=findings)
+        return _not_compiled(reading)
     ops = [_derived(op, job.options) for op in reading.ops]
-    return DefinitionFile(ops, reading.configures, reading.findings)
+    omitted = [
+        _omission(op.name, reason, op.location) for op in reading.ops if (reason := _why_none(op))
+    ]
+    return DefinitionFile(ops, reading.configures, reading.findings, omitted + reading.omitted)
+
+
+def _not_compiled(reading: _Reading) -> DefinitionFile:
+    reason = "its CMakeLists.txt says ACLNNTYPE no_need_aclnn"
+    findings = [
+        NOT_COMPILED.at(op.location, f"{quoted(op.name)} is left out: {reason}", op=op.name)
+        for op in reading.ops
+        if op.sections
+    ]
+    named = reading.configures | {op.name: op.location for op in reading.ops}
+    omitted = [_omission(name, reason, where) for name, where in named.items()]
+    return DefinitionFile(findings=findings, omitted=omitted + reading.omitted)
+
+
+def _why_none(op: _Op) -> str | None:
+    """Why an op has no entry, if it has none."""
+    if op.failure:
+        return _UNREADABLE
+    if not op.sections:
+        return "its definition configures no SoC"
+    if not any(section.op for section in op.sections):
+        return "its lists of dtypes and formats cannot be expanded"
+    return None
+
+
+def _omission(name: str, reason: str, where: Location) -> Omission:
+    return Omission(name, reason, where.path, where.line)
 
 
 def _read(tree: Tree, job: DefinitionJob, has_api: bool, source: Source) -> _Reading:
     program = Program(source, job.path)
-    ops = []
+    ops, omitted = [], []
     for name, (call, _) in program.added.items():
         where = program.locate(name)
         try:
@@ -89,14 +118,21 @@ def _read(tree: Tree, job: DefinitionJob, has_api: bool, source: Source) -> _Rea
             with program.interpreter.reporting(call.at):
                 made = sections(definition, where, has_api, job.switches, program.interpreter)
             ops.append(_Op(definition.name, where, made))
+            if definition.name != name:
+                reason = f"its constructor names it {quoted(definition.name)}"
+                omitted.append(_omission(name, reason, where))
         except InputError as error:
             ops.append(_Op(name, where, [], _with_missing(error.finding, source)))
     findings = list(program.unregistered())
+    omitted += [_omission(f.op, "no OP_ADD registers it", f.location) for f in findings if f.op]
     if not (ops or findings or program.configured) and _NAMED_AS_DEFINITION.search(job.path):
         findings.append(_why_no_op(program, source, job.path, tree.text(job.path)))
-    return _Reading(
-        ops, [name for name in program.configured if name not in program.added], findings
-    )
+    configures = {
+        name: source.tokens.locate(calls[0][0].at)
+        for name, calls in program.configured.items()
+        if name not in program.added
+    }
+    return _Reading(ops, configures, findings, omitted)
 
 
 def _why_no_op(program: Program, source: Source, path: str, text: str) -> Finding:

@@ -23,6 +23,7 @@ def definition(body, before="", name="Scale", socs=ADD_SOC):
 class Read(NamedTuple):
     entries: list
     findings: list
+    omitted: list
 
     @property
     def sections(self):
@@ -43,8 +44,8 @@ def read_files(files, ini=None, **switches):
     work = Work(MemoryTree(files))
     generated = convert_text(ini, OpInfoFile("ops.ini", "ascend910b", Options()))[0] if ini else []
     paths = [path for path in files if path.endswith(".cpp")]
-    entries = read_definitions(work, paths, generated, Options(), Switches(**switches))
-    return Read(entries, work.findings)
+    result = read_definitions(work, paths, generated, Options(), Switches(**switches))
+    return Read(result.entries, work.findings, result.omitted)
 
 
 def read(body, **parts):

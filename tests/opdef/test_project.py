@@ -139,7 +139,7 @@ def test_files_that_register_nothing():
         '2: error[cpp-unreadable]: the macro "UNARY" is not declared, and may define an op; '
         'not found among the includes: "family.h"'
     ]
-    assert read_files({"csrc/ops_def.cpp": "#include <torch/all.h>\nLIBRARY(m) {}"}) == ([], [])
+    assert read_files({"csrc/ops_def.cpp": "#include <torch/all.h>\nLIBRARY(m) {}"}) == ([], [], [])
     assert read_files({PATH: "int helper() { return 1; }"}).messages == [
         "0: warning[def-no-op]: the file defines no op"
     ]
@@ -219,7 +219,7 @@ def test_every_upstream_definition_gives_what_op_build_gives(repository, corpus,
     work = Work(tree_of(str(upstream / repository)))
     wrong = []
     for op in expected["ops"]:
-        entries = read_definitions(work, [op["source"]], [], Options())
+        entries = read_definitions(work, [op["source"]], [], Options()).entries
         derived = {(entry.name, entry.soc): entry.op().groups for entry in entries}
         if derived != {(op["op_type"], soc): groups for soc, groups in op["socs"].items()}:
             wrong.append(op["source"])

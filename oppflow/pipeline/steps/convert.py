@@ -53,7 +53,7 @@ def run(known: Known, work: CachedWork) -> str:
         from oppflow.opdef.switches import Switches
 
         switches = Switches(tuple(vendor.config.compute_units), vendor.config.source_package)
-        entries += read_definitions(work, definitions, entries, options, switches)
+        entries += read_definitions(work, definitions, entries, options, switches).entries
     known.entries, clashes = merge(entries, options)
     work.findings += clashes
 
