@@ -2,11 +2,13 @@
 
 from msgspec import Struct
 
+from oppflow.core.socs import Soc
+
 
 class ListedKernel(Struct, frozen=True):
     """One entry of a `*_binary.json`."""
 
-    soc: str | None
+    soc: Soc | None
     bin_filename: str
     op_type: str
     simplified_key: str | None = None
@@ -17,6 +19,6 @@ class DeclaredOp(Struct, frozen=True):
     """One op of an op-info file or a definition."""
 
     op_type: str
-    soc: str | None
+    soc: Soc | None
     kernel_file: str | None
     """`opFile.value`, which also names the folder of its kernels."""

@@ -4,6 +4,8 @@ from typing import Any
 
 from msgspec import UNSET, Raw, Struct, UnsetType, field
 
+from oppflow.core.socs import Soc
+
 Key = str | tuple[str, ...]
 """The value of `simplifiedKey`: one legacy key, or all the compiler keys that select the kernel."""
 
@@ -87,3 +89,14 @@ class KernelFile(Struct, frozen=True, gc=False):
     encoding: str
     kernel: Kernel
     verbatim: Verbatim
+
+
+class KernelRecord(Struct, frozen=True, gc=False):
+    """What became of one kernel, for a person to read."""
+
+    op: str
+    soc: Soc | None
+    source: str
+    key: Key | None
+    inserted: bool
+    """Whether oppflow inserted the key, rather than found it in the file."""

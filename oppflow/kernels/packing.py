@@ -15,12 +15,12 @@ from oppflow.core.tree import Tree
 from oppflow.kernels.codes import KeyFormat
 from oppflow.kernels.folder import BAD_NAME, Keyed, bad_name, counted, key_folder
 from oppflow.kernels.index import CORE_TYPES, Placed, index_member, op_config
+from oppflow.kernels.model import Key
 from oppflow.kernels.optypes import Clues
 from oppflow.kernels.reader import document_of
+from oppflow.kernels.sources import KERNEL_ROOT, KernelFolder
 
-KERNEL_ROOT = "op_impl/ai_core/tbe/kernel"
 _INDEX = "binary_info_config"
-_COMMON_FOLDERS = (".", "bin", "binary", "kernel", "kernels", "kernel_meta")
 
 BINARY_MISSING = Rule(
     "kernel-binary-missing",
@@ -38,20 +38,6 @@ UNKNOWN_CORE_TYPE = Rule(
 )
 
 
-class KernelFolder(Struct, frozen=True):
-    """One folder of kernels, and the names of all the files in it."""
-
-    path: str
-    soc: str
-    names: tuple[str, ...]
-
-    @property
-    def op_dir(self) -> str:
-        """The name that it keeps in the package; "" if each op needs a folder of its own."""
-        name = self.path.rpartition("/")[2]
-        return "" if name.lower() in (self.soc.lower(), *_COMMON_FOLDERS) else name
-
-
 class PackingJob(Struct, frozen=True, array_like=True):
     folder: KernelFolder
     clues: Clues
@@ -60,6 +46,8 @@ class PackingJob(Struct, frozen=True, array_like=True):
 
 class Packed(Struct, frozen=True, array_like=True):
     kernels: list[Output]
+    keys: list[Key | None]
+    """The key of each of `kernels`."""
     binaries: list[Output]
     configs: list[Output]
     members: list[tuple[str, JsonMember]]
@@ -76,7 +64,7 @@ def pack_folder(tree: Tree, job: PackingJob) -> tuple[Packed, list[Finding]]:
             findings.append(fault)
         else:
             by_op_dir[op_dir].append(kernel)
-    packed = Packed([], [], [], [])
+    packed = Packed([], [], [], [], [])
     for op_dir, group in by_op_dir.items():
         findings += _pack(folder, op_dir, group, packed)
     return packed, [replace(finding, soc=folder.soc) for finding in findings]
@@ -98,13 +86,13 @@ def _pack(
     folder: KernelFolder, op_dir: str, kernels: list[Keyed], packed: Packed
 ) -> Iterator[Finding]:
     """Add the kernels that share one folder of the package to `packed`."""
-    soc, present = folder.soc, set(folder.names)
+    soc, present, target = folder.soc, set(folder.names), f"{folder.destination}/{op_dir}"
     placed, without_binary = [], []
     for keyed in kernels:
         file, op, insertion = keyed.file, keyed.op_type, keyed.insertion
         directory, slash, name = file.path.rpartition("/")
         binary = file.kernel.binary_name
-        json_path, binary_path = f"{soc}/{op_dir}/{name}", f"{soc}/{op_dir}/{binary}"
+        json_path, binary_path = f"{target}/{name}", f"{target}/{binary}"
         packed.kernels.append(
             Output(
                 f"{KERNEL_ROOT}/{json_path}",
@@ -116,6 +104,7 @@ def _pack(
                 soc,
             )
         )
+        packed.keys.append(keyed.key)
         if binary in present:
             source = directory + slash + binary
             packed.binaries.append(Output.copy(f"{KERNEL_ROOT}/{binary_path}", source, op, soc))
@@ -129,11 +118,13 @@ def _pack(
         message += f"{quoted(first.file.kernel.binary_name, 200)} is not in the folder"
         yield BINARY_MISSING.at(Location(first.file.path), message, op=first.op_type)
     if placed:
-        yield from _index(soc, op_dir, placed, packed)
+        yield from _index(folder, op_dir, placed, packed)
 
 
-def _index(soc: str, op_dir: str, kernels: list[Placed], packed: Packed) -> Iterator[Finding]:
-    configs = f"{KERNEL_ROOT}/config/{soc}"
+def _index(
+    folder: KernelFolder, op_dir: str, kernels: list[Placed], packed: Packed
+) -> Iterator[Finding]:
+    soc, configs = folder.soc, folder.config_folder
     first_op = kernels[0].keyed.op_type
     packed.configs.append(Output.of(f"{configs}/{op_dir}.json", op_config(kernels), first_op, soc))
     by_op = defaultdict(list)

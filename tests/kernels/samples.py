@@ -8,8 +8,8 @@ from typing import NamedTuple
 from oppflow.core.outputs import digest, join_members
 from oppflow.core.tree import Tree
 from oppflow.core.work import Work
-from oppflow.kernels.packing import KERNEL_ROOT
-from oppflow.kernels.project import KernelFolder, Kernels, package_kernels
+from oppflow.kernels.project import Kernels, package_kernels
+from oppflow.kernels.sources import KERNEL_ROOT, KernelFolder
 
 SOC = "ascend910b"
 INDEX = f"config/{SOC}/binary_info_config.json"
@@ -63,9 +63,9 @@ def package(root, key_format="legacy", declared=(), listed=(), work=Work):
         for path, held in names.items()
     ]
     work = work(Tree(str(root), []))
-    result = package_kernels(work, folders, declared, listed, key_format)
+    result = package_kernels(work, folders, declared, listed, key_format, {})
     files, members = {}, defaultdict(list)
-    for output in result.outputs:
+    for output in result.files:
         source = (root / output.source).read_bytes() if output.source else b""
         data = source[: output.offset] + output.data + source[output.offset :]
         assert output.digest in (b"", digest(data))

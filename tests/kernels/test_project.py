@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 from oppflow.core.tree import Tree
 from oppflow.core.work import Work
 from oppflow.kernels.listed import DeclaredOp, ListedKernel
-from oppflow.kernels.project import KernelFolder, package_kernels
+from oppflow.kernels.project import package_kernels
+from oppflow.kernels.sources import KernelFolder
 from tests.kernels.samples import INDEX, SOC, compiled, kernel, package, tensor, text
 
 BLEND = f"{SOC}/blend"
@@ -48,18 +49,18 @@ def test_a_package_holds_kernels_binaries_a_config_and_an_index(project):
         INDEX: json.dumps({"Blend": description}, indent=2),
     }
     assert built.findings == []
-    assert {(output.op, output.soc) for output in built.result.outputs} == {("Blend", SOC)}
+    assert {(output.op, output.soc) for output in built.result.files} == {("Blend", SOC)}
 
 
 @pytest.mark.parametrize("key_format", ["legacy", "compiler"])
 def test_a_package_built_again_is_unchanged(project, key_format):
     files = compiled(f"{SOC}/bin") | compiled(SOC, "SoftMix_1") | compiled("ascend310p/blend")
     first = package(project(files), key_format)
-    assert (first.result.inserted, first.result.changed_socs) == (3, ["ascend310p", SOC])
+    assert [r.soc for r in first.result.records if r.inserted] == ["ascend310p", SOC, SOC]
     assert {f"{BLEND}/Blend_01ab.o", f"{SOC}/soft_mix/SoftMix_1.json"} < first.files.keys()
     second = package(project(first.files, "again"), key_format)
     assert second.files == first.files
-    assert (second.result.count, second.result.inserted, second.result.changed_socs) == (3, 0, [])
+    assert (len(second.result.records), second.result.inserted) == (3, 0)
 
 
 def test_folders_merge_as_if_they_were_one(project):
@@ -72,7 +73,7 @@ def test_folders_merge_as_if_they_were_one(project):
     apart = sources(f"b/{BLEND}", f"a/{SOC}/bin", f"b/{BLEND}", f"c/{BLEND}", f"a/{BLEND}_apt")
     merged = package(project(apart, "apart"))
     assert merged.files == package(project(sources(*[BLEND] * 4, f"{BLEND}_apt"))).files
-    assert (merged.findings, merged.result.count) == ([], 4)
+    assert (merged.findings, len(merged.result.records)) == ([], 4)
     listed = [entry["binPath"] for entry in merged.json(INDEX)["Blend"]["binaryList"]]
     assert listed == [*(f"{BLEND}/Blend_{n}.o" for n in (1, 2, 3)), f"{BLEND}_apt/Blend_0.o"]
 
@@ -204,8 +205,8 @@ def test_any_value_anywhere_gives_valid_json_or_an_error(data, key_format):
             return json.dumps(value).encode()
 
     work = Work(OneFile("", []))
-    result = package_kernels(work, [KernelFolder(BLEND, SOC, ("k.json",))], [], [], key_format)
-    assert result.count + sum(finding.fails for finding in work.findings) == 1
-    for output in result.outputs:
+    result = package_kernels(work, [KernelFolder(BLEND, SOC, ("k.json",))], [], [], key_format, {})
+    assert len(result.records) + sum(finding.fails for finding in work.findings) == 1
+    for output in result.files:
         source = work.tree.read("") if output.source else b""
         assert json.loads(source[: output.offset] + output.data + source[output.offset :])

@@ -4,6 +4,7 @@ from msgspec import Struct, field
 
 from oppflow.core.outputs import Output
 from oppflow.kernels.listed import ListedKernel
+from oppflow.kernels.model import KernelRecord
 from oppflow.opinfo.model import RenderedOpInfo
 from oppflow.pipeline.plan import Vendor
 from oppflow.publish.selection import Contents
@@ -24,7 +25,7 @@ class Known(Struct):
     listed: list[ListedKernel] = []
     contents: Contents = field(default_factory=Contents)
     layouts: list[LayoutRecord] = []
-    kernels: list[Output] = []
+    kernels: list[KernelRecord] = []
     headers: list[Output] = []
     torch_functions: dict[str, list[str]] = {}
     notes: list[str] = []
