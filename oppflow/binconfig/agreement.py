@@ -91,13 +91,14 @@ def _each(
 def _check_operand(column: Column, operand: Operand | None) -> Iterator[JsonProblem]:
     side, position, tensor = column.side, column.position, column.tensor
     keys, see, kind = (side, position), tensor.location, tensor.param_type
+    subject = tensor_label(side, position)
     if operand and operand.name and tensor.name and operand.name != tensor.name:
         label = tensor_label(side, position, operand.name)
         message = f"{label} is {quoted(tensor.name)} in the definition"
-        yield JsonProblem(TENSOR_NAME, (*keys, "name"), message, see=see)
+        yield JsonProblem(TENSOR_NAME, (*keys, "name"), message, see=see, subject=subject)
     if kind in ("required", "optional", "dynamic") and (here := _other_kind(operand, kind)):
         message = f"{column.label} is {here} here, but {kind} in the definition"
-        yield JsonProblem(PARAM_TYPE, (*keys, "paramType"), message, see=see)
+        yield JsonProblem(PARAM_TYPE, (*keys, "paramType"), message, see=see, subject=subject)
 
 
 def _other_kind(operand: Operand | None, param_type: str) -> str | None:

@@ -62,11 +62,14 @@ def check_settings(
         if due := renamed.get(name):
             message += f", which has {quoted(due)} instead"
         see = declared[due].location if due else op.location
-        yield JsonProblem(ATTRIBUTE_UNKNOWN, keys, message, see=see, misspelt=(name, absent))
+        yield JsonProblem(
+            ATTRIBUTE_UNKNOWN, keys, message, see=see, misspelt=(name, absent), subject=name
+        )
     if absent and not renamed:
         names = abridged([quoted(name) for name in absent])
         message = f"an entry lacks the definition's attribute{'s' * (len(absent) > 1)} {names}"
-        yield JsonProblem(ATTRIBUTE_MISSING, ("attrs",), message, see=declared[absent[0]].location)
+        see = declared[absent[0]].location
+        yield JsonProblem(ATTRIBUTE_MISSING, ("attrs",), message, see=see, parts=absent)
     yield from _check_order(positions, declared)
     yield from _check_types(settings, declared)
 
@@ -97,7 +100,9 @@ def _check_types(
                 f"but {quoted(attribute.type)} in the definition"
             )
             keys = ("attrs", position, "dtype")
-            yield JsonProblem(ATTRIBUTE_TYPE, keys, message, see=attribute.location)
+            yield JsonProblem(
+                ATTRIBUTE_TYPE, keys, message, see=attribute.location, subject=setting.name
+            )
 
 
 @lru_cache(maxsize=64)

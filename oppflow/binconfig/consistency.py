@@ -79,14 +79,14 @@ def _names(config: BinaryConfig) -> Iterator[JsonProblem]:
         keys = ("op_list", number, "bin_filename")
         if bad := _BAD_CHARACTER.search(name):
             message = f"{quoted(name)} holds the character {quoted(bad[0])}"
-            yield JsonProblem(BAD_BIN_FILENAME, keys, message)
+            yield JsonProblem(BAD_BIN_FILENAME, keys, message, subject=name)
         elif op_type and name.partition("_")[0] != op_type:
             message = f"the part of the name before the first underscore is not {quoted(op_type)}"
             yield JsonProblem(NAME_PREFIX, keys, message, see=("op_type",))
         if (first := numbers.setdefault(name, number)) != number:
             message = f"{quoted(name)} already names another entry"
             yield JsonProblem(
-                DUPLICATE_BIN_FILENAME, keys, message, see=("op_list", first, keys[2])
+                DUPLICATE_BIN_FILENAME, keys, message, see=("op_list", first, keys[2]), subject=name
             )
 
 
@@ -142,4 +142,5 @@ def _optional_inputs(config: BinaryConfig, mode: KeyMode) -> Iterator[JsonProble
             label = tensor_label("inputs", position, column[0].name)
             message = f"key mode 1 needs an entry without optional {label}"
             keys = ("op_list", 0, "inputs", position)
-            yield JsonProblem(OPTIONAL_UNCOVERED, keys, message, see=mode.location)
+            subject = tensor_label("inputs", position)
+            yield JsonProblem(OPTIONAL_UNCOVERED, keys, message, see=mode.location, subject=subject)

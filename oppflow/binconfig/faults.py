@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
-from oppflow.core.findings import Finding, Location, Severity, did_you_mean
+from oppflow.core.findings import Finding, Location, Severity, did_you_mean, subject_of
 from oppflow.core.jsontext import JsonDocument, Key
 from oppflow.core.rules import LIMIT_EXCEEDED, Rule
 
@@ -32,10 +32,23 @@ class JsonProblem(Struct, frozen=True):
     misspelt: tuple[str, Iterable[str]] | None = None
     """A word and the known ones. Guessing is slow, so it waits until the fault is reported."""
     severity: Severity | None = None
+    subject: str = ""
+    """As for a finding. An entry's number is none, since entries move."""
+    parts: Sequence[str] = ()
+    """In place of `subject`, if the message lists several things."""
 
     @property
     def is_error(self) -> bool:
         return self.rule.severity is Severity.ERROR
+
+    @property
+    def stands_alone(self) -> bool:
+        """Whether it is reported apart from the other faults of its rule."""
+        return self.is_error or self.misspelt is not None
+
+    def about(self, owner: str) -> "JsonProblem":
+        """The same fault, with the tensor or attribute that it is in as part of its subject."""
+        return replace(self, subject=subject_of(owner, self.subject))
 
     def under(self, *keys: Key) -> "JsonProblem":
         """The same fault, seen from further up the document."""
@@ -57,7 +70,7 @@ def summarise(
 
     causes: dict[tuple[str, str], list[JsonProblem]] = {}
     for fault in faults:
-        cause = fault.rule.name, fault.message if fault.is_error or fault.misspelt else ""
+        cause = fault.rule.name, fault.message if fault.stands_alone else ""
         if cause not in causes and len(causes) == MAX_FINDINGS:
             message = f"more faults than the limit of {MAX_FINDINGS}; the rest are not shown"
             yield LIMIT_EXCEEDED.at(
@@ -67,11 +80,14 @@ def summarise(
         causes.setdefault(cause, []).append(fault)
     for group in causes.values():
         first = group[0]
+        parts = (part for fault in group for part in (fault.subject, *fault.parts))
         yield first.rule.at(
             locate(first.keys),
             _message(group),
             op=op,
             soc=soc,
+            subject=first.subject if first.stands_alone else "",
+            parts=() if first.stands_alone else parts,
             see=locate(first.see) if first.see else None,
             help=first.help or (did_you_mean(*first.misspelt) if first.misspelt else ""),
             severity=first.severity,

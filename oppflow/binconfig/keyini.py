@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from oppflow.binconfig.faults import abridged
 from oppflow.binconfig.keymode import KeyMode
@@ -76,8 +77,8 @@ class KeyIni(Struct, frozen=True):
     path: str
     sections: dict[str, KeySection]
     has_crlf: bool
-    syntax_errors: list[tuple[Location, str, Location | None]]
-    """Each with its place, its message and the earlier place of a repeat."""
+    syntax_errors: list[Finding]
+    """As yet without op and SoC."""
 
 
 def read_key_ini(data: bytes, path: str) -> KeyIni:
@@ -86,6 +87,10 @@ def read_key_ini(data: bytes, path: str) -> KeyIni:
         raise LIMIT_EXCEEDED.error(Location(path), f"longer than the limit of {MAX_LINES:,} lines")
     ini = KeyIni(path, {}, "\r\n" in decode_exactly(data, path)[0], [])
     section = None
+
+    def refuse(where: Location, subject: str, message: str, see: Location | None = None) -> None:
+        ini.syntax_errors.append(SYNTAX.at(where, message, subject=subject, see=see))
+
     for number, line in enumerate(map(str.strip, lines), 1):
         if not line or line.startswith((";", "#")):
             continue
@@ -95,21 +100,19 @@ def read_key_ini(data: bytes, path: str) -> KeyIni:
             section = KeySection(where, {})
             if (first := ini.sections.setdefault(header[1], section)) is not section:
                 message = f"the section {quoted(header[1])} is repeated"
-                ini.syntax_errors.append((where, message, first.location))
+                refuse(where, header[1], message, first.location)
         elif not (key and equals):
-            message = f"{quoted(line)} is not a [section], a key=value or a comment"
-            ini.syntax_errors.append((where, message, None))
+            refuse(where, line, f"{quoted(line)} is not a [section], a key=value or a comment")
         elif section is None:
             # After a broken header, that is the one fault.
             if not ini.syntax_errors:
-                ini.syntax_errors.append((where, f"{quoted(key)} is outside any section", None))
+                refuse(where, key, f"{quoted(key)} is outside any section")
         elif key in section.modes:
-            message = f"{quoted(key)} is set twice"
-            ini.syntax_errors.append((where, message, section.modes[key].location))
+            refuse(where, key, f"{quoted(key)} is set twice", section.modes[key].location)
         else:
             section.modes[key] = KeyMode(value, where)
     if not ini.sections and not ini.syntax_errors:
-        ini.syntax_errors.append((Location(path, 1), "there is no [OpType] section", None))
+        refuse(Location(path, 1), "", "there is no [OpType] section")
     return ini
 
 
@@ -117,8 +120,8 @@ def check_key_ini(
     ini: KeyIni, op: str | None, named_at: Location | None, soc: str | None
 ) -> Iterator[Finding]:
     """`op` is the op that the file is meant for, according to the place `named_at`."""
-    for where, message, first in ini.syntax_errors:
-        yield SYNTAX.at(where, message, op=op, soc=soc, see=first)
+    for finding in ini.syntax_errors:
+        yield replace(finding, op=op, soc=soc)
     if ini.has_crlf:
         yield CRLF.at(Location(ini.path, 1), "the line endings are CRLF", op=op, soc=soc)
     if op and op not in ini.sections and not ini.syntax_errors:
@@ -137,10 +140,11 @@ def _check_section(section: KeySection, op: str | None, soc: str | None) -> Iter
         yield from check_soc(key, where, op)
         if key not in ("default", soc) and not looks_like_soc(key):
             advice = did_you_mean(key, ["default", *filter(None, [soc])])
-            yield UNKNOWN_KEY.at(where, f"unknown key {quoted(key)}", op=op, soc=soc, help=advice)
+            message = f"unknown key {quoted(key)}"
+            yield UNKNOWN_KEY.at(where, message, op=op, soc=soc, subject=key, help=advice)
         elif mode.value not in _MODES:
             message = f"the mode of {quoted(key)} is {quoted(mode.value)}, not 0, 1 or None"
-            yield BAD_MODE.at(where, message, op=op, soc=soc)
+            yield BAD_MODE.at(where, message, op=op, soc=soc, subject=key)
         elif key == soc and default.value in _MODES and mode.value != default.value:
             message = f"{quoted(key)} asks for mode {mode.value}, but gets {default.value}"
             yield SOC_OVERRIDE.at(where, message, op=op, soc=soc, see=default.location)

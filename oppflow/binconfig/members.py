@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 import msgspec
 
 from oppflow.binconfig.faults import JsonProblem
-from oppflow.core.findings import Location, Severity, quoted
+from oppflow.core.findings import Location, Severity, quoted, subject_of
 from oppflow.core.rules import LIMIT_EXCEEDED, Rule
 
 MISSING_FIELD = Rule(
@@ -74,12 +74,15 @@ def check_kinds(
     """An optional member may also be `null`."""
     for name, kind in required.items():
         if members.get(name, "") == "":
-            yield JsonProblem(rule, (name,), f'{what} has no "{name}"')
+            yield JsonProblem(rule, (name,), f'{what} has no "{name}"', subject=name)
         elif type(members[name]) is not kind:
-            yield wrong_kind(f'"{name}" of {what}', members[name], _KINDS[kind], rule).under(name)
+            fault = wrong_kind(f'"{name}" of {what}', members[name], _KINDS[kind], rule)
+            yield fault.under(name).about(name)
     for name, kind in optional.items():
         if (value := members.get(name)) is not None and type(value) is not kind:
-            yield wrong_kind(f'"{name}" of {what}', value, _KINDS[kind], rule).under(name)
+            yield (
+                wrong_kind(f'"{name}" of {what}', value, _KINDS[kind], rule).under(name).about(name)
+            )
 
 
 def check_names(
@@ -89,11 +92,12 @@ def check_names(
         # JSON has no comments, so people write them as members such as "_comment".
         if name not in known and not name.startswith("_"):
             message = f"{what} has the unknown member {quoted(name)}"
-            yield JsonProblem(rule, (name,), message, misspelt=(name, known))
+            yield JsonProblem(rule, (name,), message, misspelt=(name, known), subject=name)
 
 
 def check_enums(members: JsonObject, enums: Mapping[str, tuple[str, ...]]) -> Iterator[JsonProblem]:
     for name, allowed in enums.items():
         if (value := members.get(name)) is not None and value not in allowed:
             message = f'"{name}" is {shown(value)}, not one of: {", ".join(allowed)}'
-            yield JsonProblem(BAD_ENUM, (name,), message, misspelt=(str(value), allowed))
+            misspelt, subject = (str(value), allowed), subject_of(name, shown(value))
+            yield JsonProblem(BAD_ENUM, (name,), message, misspelt=misspelt, subject=subject)

@@ -20,7 +20,7 @@ from oppflow.binconfig.members import (
     wrong_kind,
 )
 from oppflow.binconfig.model import Operand, Setting, tensor_label
-from oppflow.core.findings import Severity, quoted
+from oppflow.core.findings import Severity, quoted, subject_of
 from oppflow.core.rules import Rule
 from oppflow.core.types import DTYPE_ALIASES, DTYPE_IDS, FORMAT_ALIASES, FORMAT_IDS
 from oppflow.kernels.codes import (
@@ -112,7 +112,8 @@ def _read_operand(
         return None, []
     label = tensor_label(side, position)
     if value == []:
-        return None, [JsonProblem(EMPTY_DYNAMIC, (side, position), f"{label} is an empty list")]
+        message = f"{label} is an empty list"
+        return None, [JsonProblem(EMPTY_DYNAMIC, (side, position), message, subject=label)]
     is_list = isinstance(value, list)
     tensors = bounded(value) if is_list else [value]
     faults = [
@@ -165,16 +166,18 @@ def _operand(tensors: list[JsonObject], is_list: bool) -> Operand:
 def _check_tensor(tensor: object, label: str, position: int | None) -> Iterator[JsonProblem]:
     """`position` is None for the later tensors of a list, which people number in several ways."""
     if not isinstance(tensor, dict):
-        yield wrong_kind(label, tensor, "an object, a list of objects or null")
+        yield wrong_kind(label, tensor, "an object, a list of objects or null").about(label)
         return
-    yield from check_kinds(tensor, label, _TENSOR_REQUIRED, _TENSOR_OPTIONAL)
+    for fault in check_kinds(tensor, label, _TENSOR_REQUIRED, _TENSOR_OPTIONAL):
+        yield fault.about(label)
     yield from check_names(tensor, "a tensor", _TENSOR_MEMBERS, UNKNOWN_TENSOR_MEMBER)
     yield from check_enums(tensor, TENSOR_ENUMS)
     yield from _check_words(tensor, "dtype", _DTYPES, DTYPE_ALIASES, UNKNOWN_DTYPE)
     yield from _check_words(tensor, "format", FORMAT_IDS, FORMAT_ALIASES, UNKNOWN_FORMAT)
     index = tensor.get("index", position)
     if position is not None and (type(index) is not int or index != position):
-        yield JsonProblem(INDEX_MISMATCH, ("index",), f"{label} has the index {shown(index)}")
+        message = f"{label} has the index {shown(index)}"
+        yield JsonProblem(INDEX_MISMATCH, ("index",), message, subject=label)
 
 
 def _check_words(
@@ -190,24 +193,35 @@ def _check_words(
             right = aliases.get(str(word))
             advice = f'the kernel compiler knows it as "{right}"' if right else ""
             message = f"unknown {member} {shown(word)}"
-            yield JsonProblem(rule, keys, message, advice, misspelt=(str(word), known))
+            text = str(word)
+            yield JsonProblem(rule, keys, message, advice, misspelt=(text, known), subject=text)
 
 
 def _check_attribute(value: object, position: int, has_key: bool) -> Iterator[JsonProblem]:
     if not isinstance(value, dict):
-        yield wrong_kind(f"attribute {position}", value, "an object or null", BAD_ATTR)
+        yield wrong_kind(f"attribute {position}", value, "an object or null", BAD_ATTR).about(
+            str(position)
+        )
         return
     name = value.get("name")
-    label = f"attribute {quoted(name) if name and type(name) is str else position}"
-    yield from check_kinds(value, label, {"name": str, "dtype": str}, {}, BAD_ATTR)
+    is_named = name and type(name) is str
+    owner = str(name if is_named else position)
+    label = f"attribute {quoted(owner) if is_named else owner}"
+    for fault in check_kinds(value, label, {"name": str, "dtype": str}, {}, BAD_ATTR):
+        yield fault.about(owner)
     yield from check_names(value, "an attribute", _ATTRIBUTE_MEMBERS)
-    given = [member for member in _VALUES if member in value]
+    for fault in _check_value(value, label, has_key):
+        yield fault.about(owner)
+
+
+def _check_value(attribute: JsonObject, label: str, has_key: bool) -> Iterator[JsonProblem]:
+    given = [member for member in _VALUES if member in attribute]
     if not given:
-        yield JsonProblem(BAD_ATTR, (), f'{label} has no "value"')
+        yield JsonProblem(BAD_ATTR, (), f'{label} has no "value"', subject="value")
     elif len(given) > 1:
-        yield JsonProblem(BAD_ATTR, (given[1],), f'{label} has both "{given[0]}" and "{given[1]}"')
+        message = f'{label} has both "{given[0]}" and "{given[1]}"'
+        yield JsonProblem(BAD_ATTR, (given[1],), message, subject=subject_of(*given[:2]))
     elif given != ["value"] and not has_key:
         message = f'{label} has "{given[0]}", but its entry has no "simplified_key"'
-        yield JsonProblem(
-            BAD_ATTR, (given[0],), message, 'add a "simplified_key", or give one "value"'
-        )
+        advice = 'add a "simplified_key", or give one "value"'
+        yield JsonProblem(BAD_ATTR, (given[0],), message, advice, subject=given[0])

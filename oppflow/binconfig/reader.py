@@ -100,7 +100,9 @@ def read_config(document: JsonDocument) -> tuple[BinaryConfig, list[JsonProblem]
     ]
     for keys, _, first in islice(document.repeated_members(), MAX_FINDINGS):
         message = f"{quoted(keys[-1])} is given twice in one object"
-        faults.append(JsonProblem(DUPLICATE_MEMBER, keys, message, see=first))
+        faults.append(
+            JsonProblem(DUPLICATE_MEMBER, keys, message, see=first, subject=str(keys[-1]))
+        )
 
     op_type, entries = top.get("op_type"), top.get("op_list")
     if entries == []:
@@ -171,4 +173,5 @@ def _check_entry(binary: ConfigEntry) -> Iterator[JsonProblem]:
         if output and not output.is_generic and not binary.simplified_key:
             label = tensor_label("outputs", position, output.name)
             message = f"{label} is matched by more than its dtype and format"
-            yield JsonProblem(OUTPUT_NOT_GENERIC, ("outputs", position), message)
+            subject = tensor_label("outputs", position)
+            yield JsonProblem(OUTPUT_NOT_GENERIC, ("outputs", position), message, subject=subject)

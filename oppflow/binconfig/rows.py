@@ -13,7 +13,7 @@ from msgspec import Struct
 
 from oppflow.binconfig.faults import JsonProblem, abridged
 from oppflow.binconfig.model import ConfigEntry, Operand, tensor_label
-from oppflow.core.findings import Severity, printable
+from oppflow.core.findings import Severity, printable, subject_of
 from oppflow.core.rules import LIMIT_EXCEEDED, Rule
 from oppflow.core.types import DTYPE_ALIASES, DTYPE_IDS, FORMAT_ALIASES, FORMAT_IDS
 from oppflow.kernels.codes import DTYPE_BYTE_CLASS
@@ -164,7 +164,9 @@ def _undeclared(
     else:
         text = f"is never {word} in the definition"
     keys = column.side, column.position, member
-    return JsonProblem(rule, keys, f"{column.label} {text}", see=column.tensor.location)
+    subject = subject_of(tensor_label(column.side, column.position), word)
+    message = f"{column.label} {text}"
+    return JsonProblem(rule, keys, message, see=column.tensor.location, subject=subject)
 
 
 def _uncovered(columns: Sequence[Column], rows: int, excuse: str = "") -> JsonProblem:
@@ -181,6 +183,7 @@ def _uncovered(columns: Sequence[Column], rows: int, excuse: str = "") -> JsonPr
         f"{message}; however, {excuse}" if excuse else message,
         see=tensors[0].location,
         severity=Severity.INFO if excuse else None,
+        parts=missing,
     )
 
 

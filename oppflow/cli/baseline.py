@@ -8,7 +8,7 @@ from argparse import ArgumentParser, Namespace
 from oppflow.cli.options import add_selection, request_of
 from oppflow.cli.output import print_findings
 from oppflow.core.findings import Severity
-from oppflow.pipeline.baseline import Accepted, read_baseline, write_baseline
+from oppflow.pipeline.baseline import accepted, read_baseline, write_baseline
 from oppflow.pipeline.check import check
 from oppflow.reports.phrases import plural
 from oppflow.reports.terminal import shown_path
@@ -23,17 +23,17 @@ def run(args: Namespace) -> int:
     plan, results = check(request_of(args), for_baseline=True)
     checked = {result.vendor.name for result in results}
     others = [entry for entry in read_baseline(plan.baseline) if entry.vendor not in checked]
-    accepted = [
-        Accepted.of(result.vendor.name, finding)
+    entries = [
+        accepted(result.vendor.name, finding)
         for result in results
         for finding in result.findings
         if not finding.fatal and finding.severity is not Severity.INFO
     ]
-    write_baseline(plan.baseline, others + accepted)
+    write_baseline(plan.baseline, others + entries)
     status = 0
     for result in results:
         status |= print_findings([f for f in result.findings if f.fatal], result.vendor.root)
-    count = plural(len(accepted), "finding")
+    count = plural(len(entries), "finding")
     print(f"accepted {count} in {shown_path('', plan.baseline)}")
     if status:
         print("the errors above cannot be accepted, because they leave something unbuilt")

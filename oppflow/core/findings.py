@@ -7,6 +7,8 @@ from enum import StrEnum
 from msgspec import Struct
 from msgspec.structs import replace
 
+SUBJECT_SEPARATOR = " / "
+
 
 class Severity(StrEnum):
     ERROR = "error"
@@ -42,6 +44,9 @@ class Finding(Struct, frozen=True, omit_defaults=True, gc=False):
     subject: str = ""
     """What tells it from the rule's other findings for one file, op and SoC, such as a tensor's
     name. It is taken from the input, and holds no line, count or wording of ours."""
+    parts: tuple[str, ...] = ()
+    """If it sums up several faults, their subjects. It is new when it gains one, and stays the
+    same finding when it loses one."""
 
     # The pipeline fills in the rest.
     vendor: str | None = None
@@ -49,6 +54,8 @@ class Finding(Struct, frozen=True, omit_defaults=True, gc=False):
     """The text of the line."""
     baselined: bool = False
     new: bool = False
+    predates_subjects: bool = False
+    """It comes from a run record of version 1, so only its message says what it is about."""
 
     @property
     def location(self) -> Location:
@@ -60,8 +67,8 @@ class Finding(Struct, frozen=True, omit_defaults=True, gc=False):
 
     @property
     def identity(self) -> tuple[str, str, str, str, str]:
-        """What stays the same when lines move."""
-        return self.path, self.rule, self.op or "", self.soc or "", self.message
+        """What stays the same when lines move or the message changes."""
+        return self.path, self.rule, self.op or "", self.soc or "", self.subject
 
 
 class InputError(Exception):
@@ -99,6 +106,11 @@ def with_source_lines(
                 source = lines[result[index].line - 1].strip()[:width]
                 result[index] = replace(result[index], source=source)
     return result
+
+
+def subject_of(*names: str) -> str:
+    """A subject that takes several names, such as a tensor and one of its dtypes."""
+    return SUBJECT_SEPARATOR.join(filter(None, names))
 
 
 def quoted(text: object, limit: int = 80) -> str:

@@ -22,4 +22,8 @@ def graded(
             level = "error"
         if level != "off":
             result.append(replace(finding, severity=Severity(level)) if level else finding)
-    return sorted(result, key=lambda finding: (finding.path, finding.line, finding.identity))
+    return sorted(result, key=_order)
+
+
+def _order(f: Finding) -> tuple[str | int, ...]:
+    return f.path, f.line, f.rule, f.op or "", f.soc or "", f.message, f.subject

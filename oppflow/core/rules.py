@@ -1,8 +1,10 @@
 """Rules describe themselves, and join the catalogue by being declared."""
 
+from collections.abc import Iterable
+
 from msgspec import Struct
 
-from oppflow.core.findings import Finding, InputError, Location, Severity
+from oppflow.core.findings import Finding, InputError, Location, Severity, printable
 
 DECLARED: dict[str, "Rule"] = {}
 
@@ -29,6 +31,7 @@ class Rule(Struct, frozen=True):
         op: str | None = None,
         soc: str | None = None,
         subject: str = "",
+        parts: Iterable[str] = (),
         see: Location | None = None,
         help: str = "",
         severity: Severity | None = None,
@@ -45,7 +48,8 @@ class Rule(Struct, frozen=True):
             soc,
             see,
             self.fatal,
-            subject,
+            printable(subject),
+            tuple(sorted({printable(part) for part in parts if part})),
         )
 
     def error(

@@ -28,7 +28,7 @@ def check_launches(work: Work, paths: Sequence[str], settings: LaunchSettings) -
     for name in sorted(settings.sweeps.keys() - names):
         message = f"a sweep is configured for {quoted(name)}, but there is no such kernel"
         hint = did_you_mean(name, names) or "name a kernel that is in an akg_kernel_meta folder"
-        work.findings.append(BAD_SWEEP.at(folder, message, help=hint))
+        work.findings.append(BAD_SWEEP.at(folder, message, subject=name, help=hint))
     is_kernel = work.map(check_kernel, jobs)
     return sum(is_kernel.get(name, True) for name in jobs)
 

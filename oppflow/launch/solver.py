@@ -55,7 +55,7 @@ def _limit_findings(
             limit = LIMITS[key]
             message = f"{limit.name} is {figures[key]:,}, outside 1 to {limit.maximum:,}"
             message += f", for {show_extents(extents)}" if extents else ""
-            findings.append(LAUNCH_LIMIT.at(kernel.locations[key], message))
+            findings.append(LAUNCH_LIMIT.at(kernel.locations[key], message, subject=limit.name))
     return findings
 
 

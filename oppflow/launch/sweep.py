@@ -124,7 +124,7 @@ def _finding(kernel: LaunchKernel, space: _Space, key: str, mask: Mask) -> Findi
         place = "from {} on" if space.holds_from(mask, first) else "first at {}"
         share = f"{np.count_nonzero(mask):,} of {space.size:,} shapes"
         message += f" {place.format(show_extents(extents))} ({share})"
-    return LAUNCH_LIMIT.at(kernel.locations[key], message)
+    return LAUNCH_LIMIT.at(kernel.locations[key], message, subject=limit.name)
 
 
 def _space(kernel: LaunchKernel, extents: Mapping[str, Any]) -> _Space:

@@ -113,21 +113,26 @@ def _read_op(where: Location, section: str) -> Declaration:
     header, *body = section.split("\n")
     if not (name := _op_name(header)):
         name = word[0] if (word := _WORD.search(header)) else "Unnamed"
-        findings.append(SYNTAX.at(where, f"cannot read {quoted(header)}: a header is [OpType]"))
+        findings.append(
+            SYNTAX.at(where, f"cannot read {quoted(header)}: a header is [OpType]", subject=header)
+        )
         unread.append(header)
 
     for number, line in enumerate(body, where.line + 1):
         key, group, field, value, fault = _parse(line)
         if fault:
             rule, message = fault
-            findings.append(rule.at(Location(where.path, number), message))
+            findings.append(
+                rule.at(Location(where.path, number), message, subject=key or line.strip())
+            )
             if rule is SYNTAX:
                 unread.append(line)
         if not key:
             continue
         if key in lines:
             repeat, first = Location(where.path, number), Location(where.path, lines[key])
-            findings.append(DUPLICATE_KEY.at(repeat, f"{quoted(key)} is set twice", see=first))
+            message = f"{quoted(key)} is set twice"
+            findings.append(DUPLICATE_KEY.at(repeat, message, subject=key, see=first))
         if not order or order[-1] != group:
             order.append(group)
             starts.setdefault(group, number)

@@ -83,12 +83,13 @@ def _faults(
     seen: dict[Key, Location] = {}
     for child, line in _children(document, parent, where.line):
         place = Location(where.path, line)
-        key = quoted(child.key if group is None else f"{group}.{child.key}")
+        key = str(child.key) if group is None else f"{group}.{child.key}"
         if child.key in seen:
-            yield DUPLICATE_KEY.at(place, f"{key} is set twice", see=seen[child.key])
+            message = f"{quoted(key)} is set twice"
+            yield DUPLICATE_KEY.at(place, message, subject=key, see=seen[child.key])
         seen[child.key] = place
         if document.text[child.value] != opening:
-            yield SYNTAX.at(place, f"{key} is not {expected}", help=_SHAPE)
+            yield SYNTAX.at(place, f"{quoted(key)} is not {expected}", subject=key, help=_SHAPE)
         elif group is None:
             yield from _faults(document, child, place, str(child.key))
 

@@ -7,7 +7,7 @@ from itertools import islice
 
 from msgspec.structs import replace
 
-from oppflow.core.findings import Finding, Severity, quoted
+from oppflow.core.findings import Finding, Severity, quoted, subject_of
 from oppflow.opinfo.model import OpInfo
 from oppflow.opinfo.reading import MAX_FINDINGS, Content, Declaration, Fields
 
@@ -87,15 +87,15 @@ def located(faults: list[FieldProblem], declared: Declaration) -> Iterator[Findi
         if not _may_be_unread(fault, declared):
             yield fault.rule.at(
                 op.locate(fault.group, fault.field),
-                f"{_subject(fault, op)} {fault.complaint}",
+                f"{_shown_key(fault.key, op)} {fault.complaint}",
+                subject=subject_of(fault.key, fault.item),
                 see=op.locate(*fault.see) if fault.see else None,
                 help=fault.help,
                 severity=Severity.WARNING if fault.is_lenient else None,
             )
 
 
-def _subject(fault: FieldProblem, op: OpInfo) -> str:
-    key = f"{fault.group}.{fault.field}" if fault.field else fault.group
+def _shown_key(key: str, op: OpInfo) -> str:
     if not key:
         return quoted(op.name)
     return key if re.fullmatch(r"[\w.]{1,80}", key, re.ASCII) else quoted(key)

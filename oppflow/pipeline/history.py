@@ -6,9 +6,10 @@ import re
 from datetime import datetime
 
 import msgspec
+from msgspec.structs import replace
 
 from oppflow.core.files import without_waiting, write_atomically
-from oppflow.core.findings import UsageError
+from oppflow.core.findings import Finding, UsageError
 from oppflow.reports.record import FORMAT_VERSION, RunRecord
 
 _RUN_ID = re.compile(r"\d{8}T\d{6}\.\d{6}Z")
@@ -32,8 +33,22 @@ def last_record(out: str) -> RunRecord | None:
                 data = file.read()
             if msgspec.json.decode(data, type=_Versioned).format_version > FORMAT_VERSION:
                 raise UsageError(f"{path} is from a newer oppflow; upgrade, or use another --out")
-            return msgspec.json.decode(data, type=RunRecord)
+            record = msgspec.json.decode(data, type=RunRecord)
+            return _from_version_1(record) if record.format_version == 1 else record
     return None
+
+
+def _from_version_1(record: RunRecord) -> RunRecord:
+    """The mark is on each finding, because later records carry on those that were not checked."""
+
+    def marked(findings: list[Finding]) -> list[Finding]:
+        return [replace(finding, predates_subjects=True) for finding in findings]
+
+    vendors = [
+        replace(vendor, findings=marked(vendor.findings), unchecked=marked(vendor.unchecked))
+        for vendor in record.vendors
+    ]
+    return replace(record, vendors=vendors)
 
 
 def save_record(out: str, record: RunRecord, keep: int) -> None:

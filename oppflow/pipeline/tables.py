@@ -44,7 +44,7 @@ class Tables:
 
     def of(self, vendor: VendorRecord, cache: Cache) -> dict[str, bytes]:
         findings = [
-            (f.identity, f.line, f.severity, f.help, f.see, f.source, f.baselined)
+            (f.identity, f.message, f.line, f.severity, f.help, f.see, f.source, f.baselined)
             for f in vendor.findings
         ]
         key = findings, vendor.ops, vendor.torch_functions

@@ -104,7 +104,8 @@ def _merge(
             merged[target] = _fold(merged.get(target), section)
         except TypeError:
             message = f"{quoted(name)} does not have the form that it has in the native file"
-            finding = MALFORMED.at(plugin.locations[name], message, see=native.locations.get(name))
+            see = native.locations.get(name)
+            finding = MALFORMED.at(plugin.locations[name], message, subject=name, see=see)
             raise RegistryError([*warnings, finding]) from None
 
     entries = native.entries(*CUSTOM_SECTIONS) + plugin.entries(*CUSTOM_SECTIONS)

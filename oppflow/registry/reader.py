@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from oppflow.core.findings import Finding, Location, Severity, quoted
+from oppflow.core.findings import Finding, InputError, Location, Severity, quoted
 from oppflow.core.rules import Rule
 from oppflow.core.yamltext import YamlDocument
 from oppflow.registry.model import (
@@ -51,7 +51,7 @@ def read_registry_file(
         if name == "all_version" or not isinstance(section, list):
             if name in _LISTS and section is not None:
                 message = f"the section {quoted(name)} must be a list"
-                findings.append(MALFORMED.at(file.locations[name], message))
+                findings.append(MALFORMED.at(file.locations[name], message, subject=name))
             else:
                 file.others[name] = section
             continue
@@ -60,8 +60,8 @@ def read_registry_file(
             location = document.locate(name, index)
             try:
                 entries.append(_entry(value, location, is_plugin and name in _WRAPPED))
-            except ValueError as error:
-                findings.append(MALFORMED.at(location, str(error)))
+            except InputError as error:
+                findings.append(error.finding)
     return file, findings
 
 
@@ -70,12 +70,15 @@ def _entry(value: Any, location: Location, needs_signature: bool) -> TorchFuncti
         return TorchFunction(value, value, location)
     func = value.get("func") if isinstance(value, dict) else None
     if not func or not isinstance(func, str):
-        raise ValueError('an entry must be a name, or a mapping whose "func" is text')
+        raise MALFORMED.error(
+            location, 'an entry must be a name, or a mapping whose "func" is text'
+        )
     name, parenthesis, _ = func.partition("(")
     try:
         has_out = has_out_argument(func) if parenthesis or needs_signature else False
     except ValueError as error:
-        raise ValueError(f"the signature of {quoted(name)} is malformed: {error}") from None
+        message = f"the signature of {quoted(name)} is malformed: {error}"
+        raise MALFORMED.error(location, message, subject=name) from None
     match value:
         case {"gen_opapi": {"exec": str(call)}}:
             return TorchFunction(name, value, location, has_out, call.partition(",")[0].strip())

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from oppflow.core.findings import Finding, Severity, quoted
+from oppflow.core.findings import Finding, Severity, quoted, subject_of
 from oppflow.core.rules import Rule
 from oppflow.registry.model import LISTED_SECTIONS, RegistryFile, TorchFunction
 
@@ -29,11 +29,13 @@ def contradictions(plugin: RegistryFile) -> Iterator[Finding]:
             first = seen.setdefault(entry.name, entry)
             if first is not entry:
                 message = f"{quoted(entry.name)} is in {quoted(section)} twice"
-                yield DUPLICATE.at(entry.location, message, see=first.location)
+                subject = subject_of(section, entry.name)
+                yield DUPLICATE.at(entry.location, message, subject=subject, see=first.location)
 
     official = {entry.name: entry.location for entry in plugin.entries("official")}
     for section in LISTED_SECTIONS:
         for entry in plugin.entries(section):
             if entry.name in official:
                 message = f'{quoted(entry.name)} is in "{section}" and also in "official"'
-                yield IMPLEMENTED_AND_LISTED.at(entry.location, message, see=official[entry.name])
+                subject, see = subject_of(section, entry.name), official[entry.name]
+                yield IMPLEMENTED_AND_LISTED.at(entry.location, message, subject=subject, see=see)

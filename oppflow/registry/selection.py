@@ -5,7 +5,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from oppflow.core.findings import Finding, Severity, did_you_mean, quoted
+from oppflow.core.findings import Finding, Severity, did_you_mean, quoted, subject_of
 from oppflow.core.rules import Rule
 from oppflow.registry.model import (
     IMPLEMENTED_SECTIONS,
@@ -53,6 +53,7 @@ def select(plugin: RegistryFile, release: tuple[int, int]) -> tuple[RegistryFile
         NEVER_SELECTED.at(
             plugin.locations[name],
             f"the section {quoted(name)} is not one that is selected",
+            subject=name,
             help=did_you_mean(name, known),
         )
         for name, entries in plugin.sections.items()
@@ -82,7 +83,7 @@ class _Selector:
             fields = entry.fields
             if fields.keys().isdisjoint(_SELECTING):
                 message = f"{quoted(entry.name)} has none of acl_op, op_api and sparse"
-                self.findings.append(NEVER_SELECTED.at(entry.location, message))
+                self.findings.append(NEVER_SELECTED.at(entry.location, message, subject=entry.name))
             held = [key for key in _VERSIONED if self._holds(entry, key)]
             if not any(key in held for key in _SELECTING):
                 continue
@@ -98,13 +99,15 @@ class _Selector:
         versions: Any = entry.fields.get(key)
         if versions is None or versions == "all_version":
             return versions is not None
-        subject = f"{key} of {quoted(entry.name)}"
+        label, subject = f"{key} of {quoted(entry.name)}", subject_of(entry.name, key)
         match versions:
             case str():
                 names = [name for name in map(str.strip, versions.split(",")) if name]
                 if unknown := next((name for name in names if name not in self._positions), None):
-                    message = f"{subject} names {quoted(unknown)}, which is not in all_version"
-                    self.findings.append(NEVER_SELECTED.at(entry.location, message))
+                    message = f"{label} names {quoted(unknown)}, which is not in all_version"
+                    self.findings.append(
+                        NEVER_SELECTED.at(entry.location, message, subject=subject)
+                    )
                 return self._version in names
             case [str(first), str(last)]:
                 start = self._positions.get(first)
@@ -114,5 +117,5 @@ class _Selector:
                 fault = f"runs from {quoted(first)} to {quoted(last)}, not a span of all_version"
             case _:
                 fault = f"is {quoted(versions)}, which is not a set of versions"
-        self.findings.append(BAD_VERSION.at(entry.location, f"{subject} {fault}"))
+        self.findings.append(BAD_VERSION.at(entry.location, f"{label} {fault}", subject=subject))
         return False

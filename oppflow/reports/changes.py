@@ -1,11 +1,11 @@
 """What changed for a vendor since its previous run."""
 
-from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 from msgspec.structs import replace
 
 from oppflow.core.findings import Finding
+from oppflow.core.matching import KnownFinding, counterparts
 from oppflow.core.selection import Selection
 from oppflow.core.socs import CPU
 from oppflow.reports.record import Change, LayoutRecord, VendorRecord
@@ -29,11 +29,12 @@ def compared(now: VendorRecord, before: VendorRecord | None, selection: Selectio
         return was_skipped(finding.op, finding.soc) or (was_unread and not finding.fatal)
 
     earlier = before.findings + before.unchecked
-    gone = [replace(f, new=False) for f, odd in _unmatched(earlier, now.findings) if odd]
+    known = counterparts(now.findings, [KnownFinding.of(finding) for finding in earlier])
+    gone = _gone(earlier, set(known.values()), now.findings)
     now = replace(
         now,
         compared=True,
-        findings=[replace(f, new=odd) for f, odd in _unmatched(now.findings, earlier)],
+        findings=[replace(f, new=index not in known) for index, f in enumerate(now.findings)],
         fixed=[finding for finding in gone if not is_hidden(finding)],
         unchecked=list(filter(is_hidden, gone)),
     )
@@ -64,15 +65,15 @@ def skipped(before: VendorRecord) -> VendorRecord:
     )
 
 
-def _unmatched(
-    these: Iterable[Finding], those: Iterable[Finding]
-) -> Iterator[tuple[Finding, bool]]:
-    """Each of `these`, and whether it lacks a counterpart among `those`."""
-    left = Counter(finding.identity for finding in those)
-    for finding in these:
-        identity = finding.identity
-        left[identity] -= 1
-        yield finding, left[identity] < 0
+def _gone(earlier: list[Finding], matched: set[int], findings: list[Finding]) -> list[Finding]:
+    """A finding that gained a part has no match, but it is not gone while an old part remains."""
+    remaining = {(finding.identity, part) for finding in findings for part in finding.parts}
+    return [
+        replace(finding, new=False)
+        for index, finding in enumerate(earlier)
+        if index not in matched
+        and remaining.isdisjoint((finding.identity, part) for part in finding.parts)
+    ]
 
 
 def _support_changes(now: VendorRecord, before: VendorRecord) -> Iterator[Change]:

@@ -4,7 +4,7 @@ import json
 import os
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from typing import Any
 from urllib.parse import quote
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
@@ -39,6 +39,7 @@ def json_text(findings: Sequence[Finding]) -> str:
             "help": f.help,
             "see": f.see and {"path": f.see.path, "line": f.see.line},
             "baselined": f.baselined,
+            "subject": f.subject or None,
         }
         for f in findings
     ]
@@ -56,7 +57,9 @@ def sarif_text(findings: Sequence[Finding]) -> str:
     }
     results = [
         _sarif_result(finding, repeat, indexes[finding.rule])
-        for finding, repeat in _numbered(sorted(findings, key=phrases.urgency))
+        for finding, repeat in _numbered(
+            sorted(findings, key=phrases.urgency), lambda f: f.identity
+        )
     ]
     return _dumps(
         {
@@ -75,7 +78,8 @@ def junit_text(findings: Sequence[Finding], vendors: Sequence[str]) -> str:
     suites = Element("testsuites", name="oppflow")
     for vendor, own in (by_vendor or {"oppflow": []}).items():
         suite = SubElement(suites, "testsuite", name=printable(vendor))
-        suite.extend(_junit_case(finding, repeat) for finding, repeat in _numbered(own))
+        numbered = _numbered(own, lambda f: (f.path, f.rule, _headline(f)))
+        suite.extend(_junit_case(finding, repeat) for finding, repeat in numbered)
         if not own:
             # Jenkins takes a report without cases for a broken one.
             SubElement(suite, "testcase", classname=printable(vendor), name="no findings", time="0")
@@ -95,12 +99,14 @@ def _dumps(document: Json) -> str:
     return text.encode(errors="backslashreplace").decode()
 
 
-def _numbered(findings: Iterable[Finding]) -> Iterator[tuple[Finding, int]]:
-    """Each finding with its number among those of one identity, which consumers would merge."""
+def _numbered(
+    findings: Iterable[Finding], key: Callable[[Finding], Hashable]
+) -> Iterator[tuple[Finding, int]]:
+    """Each finding with its number among those with the same key, which consumers would merge."""
     seen: Counter[object] = Counter()
     for finding in findings:
-        seen[finding.vendor, finding.identity] += 1
-        yield finding, seen[finding.vendor, finding.identity]
+        seen[finding.vendor, key(finding)] += 1
+        yield finding, seen[finding.vendor, key(finding)]
 
 
 def _headline(finding: Finding) -> str:
@@ -132,7 +138,7 @@ def _sarif_result(finding: Finding, repeat: int, rule_index: int) -> Json:
         "level": _SARIF_LEVELS[finding.severity],
         "message": {"text": "\n".join(lines)},
         "locations": [_sarif_location(finding.location)],
-        "partialFingerprints": {"oppflowIdentity/v1": digest(identity).hex()},
+        "partialFingerprints": {"oppflowIdentity/v2": digest(identity).hex()},
         "properties": {"vendor": finding.vendor, "op": finding.op, "soc": finding.soc},
     }
     if finding.see:

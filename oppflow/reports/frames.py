@@ -10,7 +10,7 @@ from oppflow.reports.record import OpRecord, VendorRecord
 
 _FINDING_COLUMNS = (
     *("vendor", "severity", "rule", "op", "soc", "path", "line", "message"),
-    *("help", "see", "source", "baselined"),
+    *("help", "see", "source", "baselined", "subject"),
 )
 _KINDS = {"errors": Severity.ERROR, "warnings": Severity.WARNING, "info": Severity.INFO}
 
@@ -20,7 +20,8 @@ def findings(vendor: VendorRecord) -> pd.DataFrame:
 
     def row(f: Finding) -> tuple[object, ...]:
         what = (vendor.name, f.severity.value, f.rule, f.op or "", f.soc or "", f.path, f.line)
-        return *what, f.message, f.help, str(f.see or ""), phrases.source_line(f), f.baselined
+        text = f.message, f.help, str(f.see or ""), phrases.source_line(f)
+        return *what, *text, f.baselined, f.subject
 
     ordered = sorted(vendor.findings, key=lambda finding: phrases.urgency(finding)[:2])
     return pd.DataFrame(map(row, ordered), columns=_FINDING_COLUMNS, dtype=object)

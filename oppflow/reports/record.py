@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from oppflow.core.findings import Finding, Severity
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 STEPS = ("discover", "convert", "keys", "tiling", "registry", "launch")
 """In order. Every vendor has the first four."""

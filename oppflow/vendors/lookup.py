@@ -90,7 +90,7 @@ def _listed_in(vendors: str) -> Lookup:
                 lookup.folders.append(f"{vendors}/{name}")
             else:
                 message = f"{quoted(name)} is listed, but has no folder"
-                lookup.findings.append(VENDOR_MISSING.at(priority.location, message))
+                lookup.findings.append(VENDOR_MISSING.at(priority.location, message, subject=name))
     for folder in _vendors_in(vendors):
         if folder not in lookup.folders:
             message = f"{quoted(os.path.basename(folder))} is installed, but not listed"

@@ -62,7 +62,7 @@ def test_old_records_are_pruned(build, project, out):
 
 
 def test_a_record_of_a_newer_format_is_not_misread(build, project, out):
-    write_files(out, {"runs/20300101T000000.000000Z/run.json": '{"format_version": 2}'})
+    write_files(out, {"runs/20300101T000000.000000Z/run.json": '{"format_version": 3}'})
     assert "is from a newer oppflow" in build(project(op_files("A"))).err
 
 

@@ -44,6 +44,7 @@ def test_json_always_has_every_member():
                 "help": "",
                 "see": None,
                 "baselined": False,
+                "subject": None,
             }
         ],
     }
@@ -127,3 +128,9 @@ def test_any_text_gives_documents_that_parse(text):
     assert json.loads(json_text([odd]))["findings"][0]["message"] == text
     assert unquote(place(sarif_run(odd)["results"][0]["locations"][0])[0]) == odd.path
     assert JUnitXml.fromstring(junit_text([odd], [text]).encode()).failures == 1
+
+
+def test_sarif_fingerprints_follow_the_subject_and_not_the_message():
+    before = fingerprints(finding(subject="x"))
+    assert before == fingerprints(finding(subject="x", message="reworded"))
+    assert before != fingerprints(finding(subject="y"))

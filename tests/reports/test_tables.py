@@ -38,6 +38,7 @@ def test_findings_are_a_row_each_with_errors_first():
         "see": "scale/scale_def.cpp:27",
         "source": '"name": "mode",',
         "baselined": False,
+        "subject": "",
     }
 
 

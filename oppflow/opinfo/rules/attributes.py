@@ -42,10 +42,12 @@ def _listing(outline: Outline) -> Iterator[FieldProblem]:
         if not name:
             yield FieldProblem(EMPTY_LIST_ITEM, "has an empty item", "list", "attr")
         elif group in listed:
-            yield FieldProblem(ATTR_FIELD, f"names {quoted(name)} twice", "list", "attr")
+            yield FieldProblem(ATTR_FIELD, f"names {quoted(name)} twice", "list", "attr", item=name)
         elif "type" not in groups.get(group, ()):
             complaint = f"names {quoted(name)}, but {quoted(f'{group}.type')} is not set"
-            yield FieldProblem(ATTR_UNDEFINED, complaint, "list", "attr", lacks=(group, "type"))
+            yield FieldProblem(
+                ATTR_UNDEFINED, complaint, "list", "attr", lacks=(group, "type"), item=name
+            )
         listed.add(group)
     for group in outline.attributes:
         if group not in listed:

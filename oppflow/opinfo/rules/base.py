@@ -35,6 +35,12 @@ class FieldProblem(Struct, frozen=True, gc=False):
     """If the fault is that some other key is absent: as much of that key as is known."""
     is_lenient: bool = False
     """A warning here, although the rule is an error."""
+    item: str = ""
+    """The item at fault, if the field is a list."""
+
+    @property
+    def key(self) -> str:
+        return f"{self.group}.{self.field}" if self.field else self.group
 
 
 class Dialect(Struct, frozen=True, eq=False, gc=False):

@@ -45,20 +45,27 @@ _MAX_NAMED = 10
 def _list_items(tensor: Group) -> Iterator[FieldProblem]:
     for field, noun in (_CPU_LISTS if tensor.dialect.is_cpu else _LISTS).items():
         if field in tensor.fields:
-            for rule, complaint, help in _judge_list(tensor.fields[field], noun):
-                yield FieldProblem(rule, complaint, field, help=help)
+            yield from _judge_list(field, tensor.fields[field], noun)
 
 
 @lru_cache(maxsize=1 << 12)
-def _judge_list(value: str, noun: str) -> list[tuple[Rule, str, str]]:
+def _judge_list(field: str, value: str, noun: str) -> list[FieldProblem]:
     rule, known = _NAMES[noun]
     unknown = sorted(set(map(str.strip, set(value.split(",")))).difference(known))
     faults = [
-        (rule, f"lists the unknown {noun} {quoted(item)}", _advice(item, known))
+        FieldProblem(
+            rule,
+            f"lists the unknown {noun} {quoted(item)}",
+            field,
+            help=_advice(item, known),
+            item=item,
+        )
         for item in filter(None, unknown[:_MAX_NAMED])
     ]
     if "" in unknown:
-        faults.append((EMPTY_LIST_ITEM, "has an empty item" if value else "is empty", ""))
+        faults.append(
+            FieldProblem(EMPTY_LIST_ITEM, "has an empty item" if value else "is empty", field)
+        )
     return faults
 
 
