@@ -15,6 +15,7 @@ from msgspec.structs import replace
 
 from oppflow.core.findings import Location
 from oppflow.core.rules import LIMIT_EXCEEDED
+from oppflow.core.text import searchable
 from oppflow.core.tree import Tree
 from oppflow.cpp.preprocess.conditions import TESTS
 from oppflow.cpp.preprocess.includes import included_name
@@ -24,7 +25,6 @@ from oppflow.cpp.scan import (
     branched_passages,
     find_include,
     include_graph,
-    searchable,
     undecided,
 )
 
@@ -159,7 +159,7 @@ class KernelSources:
     @cached_property
     def types(self) -> set[str]:
         """Every name that could be a type or macro of the kernel's own."""
-        contents = (searchable(self._tree, path) for path in self._graph)
+        contents = (searchable(self._tree.read(path)) for path in self._graph)
         return {name.decode() for data in contents for name in _DECLARED.findall(data)}
 
     @cached_property
@@ -173,7 +173,7 @@ class KernelSources:
         for path, included in self._graph.items():
             for other in included:
                 includers[other].append(path)
-        contents = ((path, searchable(self._tree, path)) for path in self._graph)
+        contents = ((path, searchable(self._tree.read(path))) for path in self._graph)
         waiting = [
             p for p, data in contents if b"GET_TILING_DATA" in data or may_choose_struct(data)
         ]
