@@ -27,6 +27,10 @@ class Excess(EvaluationError):
     """A limit was passed."""
 
 
+class Undeclared(EvaluationError):
+    """A name is unknown, perhaps because its header was not found."""
+
+
 class Context:
     def __init__(self, tokens: Tokens, readings: int = 1) -> None:
         """The readings of one file share the steps."""
@@ -66,4 +70,4 @@ class Context:
         except EvaluationError as fault:
             rule = LIMIT_EXCEEDED if isinstance(fault, Excess) else CPP_UNREADABLE
             where = self.tokens.locate(at if fault.at is None else fault.at)
-            raise rule.error(where, fault.message) from None
+            raise rule.error(where, fault.message) from fault

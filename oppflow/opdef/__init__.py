@@ -1,5 +1,6 @@
 """OpDef classes in C++ to op-info.
 
 `reader` runs a constructor, whose calls `op_methods` and `tensor_methods` record in a `model`.
-`merging`, `rows` and `sections` then do what CANN's op_build does. `project` is the way in.
+`merging`, `rows` and `sections` then do what CANN's op_build does, and `cpu` does so for CPU
+ops. `project` is the way in.
 """

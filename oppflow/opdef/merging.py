@@ -53,7 +53,7 @@ def _root(
             name = target.get("Follow")[0]
             continue
         message = f"{tensor} follows {quoted(name)}, which {reason}"
-        faults.append(FOLLOW.at(tensor.stated["Follow"].where, message))
+        faults.append(FOLLOW.at(tensor.stated["Follow"].where, message, subject=tensor.subject()))
         return None
 
 
@@ -75,7 +75,11 @@ def _overlaid(old: TensorDef | None, new: TensorDef, faults: list[Finding]) -> T
         elif given and field not in stated and not is_imposed(tensor, field):
             stated[field] = Stated(None, new.where)
             message = f"{new} is restated without {METHODS[field]}, so it loses its {field}"
-            faults.append(FIELD_LOST.at(new.where, message, see=given.where))
+            faults.append(
+                FIELD_LOST.at(
+                    new.where, message, subject=new.subject(METHODS[field]), see=given.where
+                )
+            )
     return tensor
 
 

@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Literal, Self
 from msgspec import Struct
 from msgspec.structs import replace
 
-from oppflow.core.findings import Finding, Location, quoted
+from oppflow.core.findings import Finding, Location, quoted, subject_of
 from oppflow.cpp.context import Context
 from oppflow.cpp.runtime.calls import NativeType
 from oppflow.cpp.runtime.values import Mutable
@@ -53,6 +53,10 @@ class TensorDef(Struct, Mutable):
     def __str__(self) -> str:
         return f"{self.side} {quoted(self.name)}"
 
+    def subject(self, method: str = "") -> str:
+        """The subject of a finding about the tensor, or about one call on it."""
+        return subject_of(self.side, self.name, method)
+
     def get(self, key: str) -> Any:
         stated = self.stated.get(key)
         return stated and stated.value
@@ -96,6 +100,16 @@ class Core(Struct, Mutable):
     configs: dict[str, CoreConfig] = {}
 
 
+class CpuConfig(Struct, Mutable):
+    type: ClassVar = NativeType("OpAICPUDef")
+    where: Location
+    settings: dict[str, Stated] = {}
+
+    def copy(self, context: Context) -> Self:
+        context.handle(len(self.settings))
+        return replace(self, settings=dict(self.settings))
+
+
 class Communication(Struct, Mutable):
     type: ClassVar = NativeType("OpMC2Def")
     groups: dict[str, Location] = {}
@@ -108,6 +122,8 @@ class Definition(Struct, Mutable):
     communication: Communication
     tensors: Tensors = {}
     attributes: dict[str, AttributeDef] = {}
+    cpus: dict[str, CpuConfig] = {}
+    """By the method that returned it, such as `AICPU`."""
     falls_back: bool = False
 
 

@@ -4,7 +4,7 @@ from functools import partial
 from typing import Any
 
 from oppflow.cpp.context import Context
-from oppflow.cpp.runtime.calls import NativeType, native_part
+from oppflow.cpp.runtime.calls import native_part
 from oppflow.cpp.runtime.containers import SequenceType
 from oppflow.cpp.runtime.numbers import BOOL, FLOAT, INT64, UINT32
 from oppflow.cpp.runtime.strings import C_STRING, STRING
@@ -17,6 +17,7 @@ from oppflow.opdef.model import (
     Communication,
     Core,
     CoreConfig,
+    CpuConfig,
     Definition,
     Side,
     Stated,
@@ -34,12 +35,6 @@ FLAGS = {
 """Each method's key, and its preset in a config that was made from a SoC's name."""
 
 
-class _Processor:
-    """What `AICPU()` and `HostCPU()` return. It says nothing about the AI Core."""
-
-    type = NativeType("OpAICPUDef")
-
-
 def _vector(element: Type) -> Type:
     return SequenceType("std::vector", element)
 
@@ -47,9 +42,10 @@ def _vector(element: Type) -> Type:
 _op, _attribute = Definition.type.scope.define, AttributeDef.type.scope.define
 _config, _core = CoreConfig.type.scope.define, Core.type.scope.define
 
-# Early projects spell it `AICpu()`, and give it an `OpAICpuConfig` with the AI Core's flags.
-OPS.add(OpHostCPUDef=_Processor.type, OpAICpuConfig=_Processor.type)
-for _class in (Definition, AttributeDef, CoreConfig, Core, Communication, _Processor):
+# Early projects give `AICpu()` an `OpAICpuConfig` with the AI Core's flags.
+CpuConfig.type.ignore("AddConfig " + " ".join(FLAGS))
+OPS.add(OpHostCPUDef=CpuConfig.type, OpAICpuConfig=CpuConfig.type)
+for _class in (Definition, AttributeDef, CoreConfig, Core, Communication, CpuConfig):
     OPS.add(**{_class.type.name: _class.type})
 
 Definition.type.ignore("SetInferShape SetInferShapeRange SetInferDataType FormatMatchMode Comment")
@@ -59,18 +55,12 @@ Core.type.ignore(
     "SetTiling SetCheckSupport SetOpSelectFormat SetOpSupportInfo SetOpSpecInfo SetParamGeneralize "
     "LaunchWithZeroEleOutputTensors"
 )
-_Processor.type.ignore(
-    "Engine FlagPartial ComputeCost FlagAsync OpKernelLib KernelSo FunctionName UserDefined "
-    "ExtendCfgInfo AddConfig " + " ".join(FLAGS)
-)
 
 Definition.type.constructor(STRING)(lambda context, name: Definition(name, Core(), Communication()))
 CoreConfig.type.constructor()(lambda context: CoreConfig())
 CoreConfig.type.constructor(STRING)(lambda context, soc: CoreConfig(has_presets=True))
-_Processor.type.constructor()(lambda context: _Processor())
 _op("AICore")(lambda context, op: op.core)
 _op("MC2")(lambda context, op: op.communication)
-_op("AICPU AICpu HostCPU")(lambda context, op: _Processor())
 
 
 @_op("EnableFallBack")

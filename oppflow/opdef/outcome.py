@@ -1,5 +1,7 @@
 """What the unit of work for a C++ file is given, and gives back."""
 
+import re
+
 from msgspec import Struct
 
 from oppflow.core.findings import Finding, Location
@@ -8,6 +10,9 @@ from oppflow.opdef.switches import Switches
 from oppflow.opinfo.convert import Options
 from oppflow.opinfo.model import RenderedOpInfo
 
+# A path has no folder when `op_kernel_aicpu` is itself the root.
+_CPU_DEFINITION = re.compile(r"(?:^|(?:^|/)op_kernel_aicpu/)[^/]*_aicpu_def\.cpp$")
+
 
 class DefinitionJob(Struct, frozen=True):
     path: str
@@ -15,6 +20,11 @@ class DefinitionJob(Struct, frozen=True):
     switches: Switches
     configuring: tuple[str, ...] = ()
     """Other files that register configs for its ops."""
+
+    @property
+    def is_cpu(self) -> bool:
+        """The file's name decides, whatever its constructors call."""
+        return bool(_CPU_DEFINITION.search(self.path))
 
 
 class Variant(Struct, frozen=True, array_like=True):

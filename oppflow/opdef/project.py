@@ -1,21 +1,24 @@
 """All the definitions of a project, set against each other and against generated files."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import re
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from oppflow.core.findings import Finding, Severity, quoted
+from oppflow.core.findings import Finding, Location, Severity, quoted
 from oppflow.core.omissions import Omission
+from oppflow.core.socs import CPU
 from oppflow.core.tree import Tree
 from oppflow.core.work import Work
 from oppflow.opdef.outcome import DefinitionFile, DefinitionJob, Derived
-from oppflow.opdef.rules import DEFINED_TWICE, DISAGREES
+from oppflow.opdef.rules import CPU_REPLACED, DEFINED_TWICE, DISAGREES
 from oppflow.opdef.switches import Switches
 from oppflow.opinfo.convert import Options
 from oppflow.opinfo.model import RenderedOpInfo
 
 _FIELDS_SHOWN = 8
+_HAND_WRITTEN = re.compile(r"(?:^|/)op_kernel_aicpu/[^/]*\.json$")
 _NO_SWITCHES = Switches()
 
 
@@ -33,27 +36,55 @@ def read_definitions(
     switches: Switches = _NO_SWITCHES,
 ) -> Definitions:
     """The entries that `paths` define, but for those that `generated` already supplies."""
+    jobs = {path: DefinitionJob(path, options, switches) for path in paths}
+    outcomes = _outcomes(work, jobs)
+    core: list[Derived] = []
+    cpu: list[Derived] = []
+    for path, outcome in outcomes.items():
+        work.findings += outcome.findings
+        (cpu if jobs[path].is_cpu else core).extend(outcome.ops)
+    entries = _core_entries(work, core, generated) + _cpu_entries(work, cpu, generated)
+    return Definitions(entries, list(_omissions(outcomes.values())))
+
+
+def _core_entries(
+    work: Work, ops: Sequence[Derived], generated: Sequence[RenderedOpInfo]
+) -> list[RenderedOpInfo]:
     supplied: dict[str, dict[str | None, RenderedOpInfo]] = {}
     for entry in generated:
         if not entry.is_cpu:
             supplied.setdefault(entry.name, {})[entry.soc] = entry
     entries: dict[tuple[str, str], RenderedOpInfo] = {}
     defined: dict[str, Derived] = {}
-    outcomes = _outcomes(work, {path: DefinitionJob(path, options, switches) for path in paths})
-    for outcome in outcomes:
-        work.findings += outcome.findings
-        for op in outcome.ops:
-            given = supplied.get(op.name, {})
-            work.findings += _findings(op, given)
-            if op.variants:
-                work.findings += _repetition(op, defined.setdefault(op.name, op), entries)
-            for variant in op.variants:
-                for soc in variant.socs:
-                    entries[op.name, soc] = replace(variant.entry, soc=soc)
-                    if soc in given:
-                        work.findings += _disagreement(given[soc], variant.entry)
-    kept = [entry for entry in entries.values() if entry.soc not in supplied.get(entry.name, ())]
-    return Definitions(kept, list(_omissions(outcomes)))
+    for op in ops:
+        given = supplied.get(op.name, {})
+        work.findings += _findings(op, given)
+        if op.variants:
+            work.findings += _repetition(op, defined.setdefault(op.name, op), entries)
+        for variant in op.variants:
+            for soc in variant.socs:
+                entries[op.name, soc] = replace(variant.entry, soc=soc)
+                if soc in given:
+                    work.findings += _disagreement(given[soc], variant.entry)
+    return [entry for entry in entries.values() if entry.soc not in supplied.get(entry.name, ())]
+
+
+def _cpu_entries(
+    work: Work, ops: Sequence[Derived], generated: Sequence[RenderedOpInfo]
+) -> list[RenderedOpInfo]:
+    supplied = {entry.name: entry for entry in generated if entry.is_cpu}
+    entries: dict[str, RenderedOpInfo] = {}
+    for op in ops:
+        given = supplied.get(op.name)
+        work.findings += _findings(op, {CPU: given} if given else {})
+        for variant in op.variants:
+            first = entries.setdefault(op.name, variant.entry)
+            # One file may include another that is read on its own too.
+            if first.location != op.location:
+                work.findings.append(_cpu_repetition(op, first.location))
+            elif given and first is variant.entry:
+                work.findings += _replacement(given, first)
+    return [entry for name, entry in entries.items() if name not in supplied]
 
 
 def read_file(tree: Tree, job: DefinitionJob) -> tuple[DefinitionFile, list[Finding]]:
@@ -64,21 +95,22 @@ def read_file(tree: Tree, job: DefinitionJob) -> tuple[DefinitionFile, list[Find
     return outcome_of(tree, job), []
 
 
-def _outcomes(work: Work, jobs: Mapping[str, DefinitionJob]) -> list[DefinitionFile]:
+def _outcomes(work: Work, jobs: Mapping[str, DefinitionJob]) -> dict[str, DefinitionFile]:
     outcomes = work.map(read_file, jobs)
     configuring: dict[str, list[str]] = {}
-    for path, outcome in outcomes.items():
+    core = {path: outcome for path, outcome in outcomes.items() if not jobs[path].is_cpu}
+    for path, outcome in core.items():
         for name in outcome.configures:
             configuring.setdefault(name, []).append(path)
     again = {}
-    for path, outcome in outcomes.items():
+    for path, outcome in core.items():
         if others := {other for op in outcome.ops for other in configuring.get(op.name, ())}:
             again[f"{path}#configs"] = replace(jobs[path], configuring=tuple(sorted(others)))
     redone = work.map(read_file, again) if again else {}
-    return [redone.get(f"{path}#configs", outcome) for path, outcome in outcomes.items()]
+    return {path: redone.get(f"{path}#configs", outcome) for path, outcome in outcomes.items()}
 
 
-def _omissions(outcomes: Sequence[DefinitionFile]) -> Iterator[Omission]:
+def _omissions(outcomes: Collection[DefinitionFile]) -> Iterator[Omission]:
     omitted = [omission for outcome in outcomes for omission in outcome.omitted]
     yield from omitted
     named = {op.name for outcome in outcomes for op in outcome.ops} | {o.op for o in omitted}
@@ -115,6 +147,21 @@ def _repetition(
         yield DEFINED_TWICE.at(op.location, message, op=op.name, see=other, severity=severity)
 
 
+def _cpu_repetition(op: Derived, first: Location) -> Finding:
+    message = f"{quoted(op.name)} is already defined, for the CPU, in {quoted(first.path, 300)}"
+    return DEFINED_TWICE.at(op.location, message, op=op.name, see=first, severity=Severity.WARNING)
+
+
+def _replacement(given: RenderedOpInfo, derived: RenderedOpInfo) -> Iterator[Finding]:
+    """A hand-written op is a second source even if it agrees. A generated one is only a copy."""
+    if _HAND_WRITTEN.search(given.location.path):
+        place = quoted(given.location.path, 300)
+        message = f"{quoted(given.name)} is replaced by the hand-written op in {place}"
+        yield CPU_REPLACED.at(derived.location, message, op=given.name, see=given.location)
+    else:
+        yield from _disagreement(given, derived)
+
+
 def _disagreement(generated: RenderedOpInfo, derived: RenderedOpInfo) -> Iterator[Finding]:
     if generated.text == derived.text:
         return
@@ -126,7 +173,14 @@ def _disagreement(generated: RenderedOpInfo, derived: RenderedOpInfo) -> Iterato
         message = f"{quoted(generated.name)} differs from its definition in {place}: {listed}{more}"
         group = keys[0].partition(".")[0]
         where, see = generated.op().locate(group), derived.op().locate(group)
-        yield DISAGREES.at(where, message, op=generated.name, soc=generated.soc, see=see)
+        yield DISAGREES.at(
+            where,
+            message,
+            op=generated.name,
+            soc=generated.soc,
+            subject=derived.location.path,
+            see=see,
+        )
 
 
 def _fields(entry: RenderedOpInfo) -> dict[str, str]:

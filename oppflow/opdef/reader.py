@@ -11,7 +11,7 @@ from oppflow.cpp.parse import syntax as s
 from oppflow.cpp.preprocess.preprocessor import Source
 from oppflow.cpp.runtime.calls import Overloads, native_part
 from oppflow.cpp.runtime.scope import Scope, value_of
-from oppflow.opdef import op_methods  # noqa: F401  Importing it completes the toolkit.
+from oppflow.opdef import cpu, op_methods  # noqa: F401  Importing them completes the toolkit.
 from oppflow.opdef.enums import TOOLKIT
 from oppflow.opdef.model import CoreConfig, Definition
 from oppflow.opdef.recognise import ADD, CONFIGURE

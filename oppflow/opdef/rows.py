@@ -98,7 +98,7 @@ def _source(
             return _source(inputs[name], field, tensors, inputs, faults)
         reason = "itself uses To with a name" if name in inputs else "is not an input"
         message = f"{tensor} takes the dtypes of {quoted(name)}, which {reason}"
-        faults.append(FOLLOW.at(tensor.stated["To"].where, message))
+        faults.append(FOLLOW.at(tensor.stated["To"].where, message, subject=tensor.subject("To")))
     return position
 
 

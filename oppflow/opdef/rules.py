@@ -20,8 +20,10 @@ NOT_COMPILED = Rule(
 DEFINED_TWICE = Rule(
     "def-duplicate",
     Severity.ERROR,
-    finds="An op type with two AI Core definitions. It is a warning if they share no SoC.",
-    why="The op-info JSON would keep the last, while kernels are built from the first.",
+    finds="An op type with two AI Core definitions, or two CPU definitions. It is an error only "
+    "for AI Core definitions that share a SoC.",
+    why="The op-info JSON would keep the last, while kernels are built from the first. Of two CPU "
+    "definitions, the first counts.",
     fix="delete or rename one, or exclude the tree that is not being built",
 )
 DISAGREES = Rule(
@@ -101,7 +103,32 @@ ACLNN = Rule(
 NO_OP = Rule(
     "def-no-op",
     Severity.WARNING,
-    finds="A `*_def.cpp` in `op_host/` that defines no op. It is an error if the file is empty.",
+    finds="A `*_def.cpp` in `op_host/`, or a CPU definition file, that defines no op. It is an "
+    "error if the file is empty.",
     why="If it was cut short, or its class commented out, the package lacks the op.",
     fix="restore the definition, or delete the file",
+)
+CPU_UNUSED = Rule(
+    "def-cpu-unused",
+    Severity.WARNING,
+    finds="AICPU() outside `op_kernel_aicpu/*_aicpu_def.cpp`, or HostCPU() or the early AICpu() "
+    "in any definition.",
+    why="The build writes these settings nowhere, so they give the package no CPU op.",
+    fix="use AICPU() in op_kernel_aicpu/<op>_aicpu_def.cpp, or delete the calls",
+)
+CPU_DYNAMIC_FORMAT = Rule(
+    "def-cpu-dynamic-format",
+    Severity.ERROR,
+    finds="In a CPU definition, a tensor with both ParamType(DYNAMIC) and Format.",
+    why="op_build files the format under a tensor that has no name, and CANN's converters then "
+    "reject the op-info of every CPU op.",
+    fix="delete the Format call",
+    fatal=True,
+)
+CPU_REPLACED = Rule(
+    "def-cpu-replaced",
+    Severity.WARNING,
+    finds="A CPU definition of an op that an `op_kernel_aicpu/*.json` also declares.",
+    why="The hand-written op replaces the generated one whole, so the definition has no effect.",
+    fix="delete one of the two",
 )

@@ -9,6 +9,7 @@ from oppflow.core.names import snake_case
 from oppflow.core.socs import looks_like_soc
 from oppflow.cpp.context import Context
 from oppflow.opdef import aclnn
+from oppflow.opdef.fields import SectionFields
 from oppflow.opdef.merging import followed, merged
 from oppflow.opdef.model import (
     SIDES,
@@ -21,7 +22,7 @@ from oppflow.opdef.model import (
 )
 from oppflow.opdef.op_methods import FLAGS
 from oppflow.opdef.rows import Lists, expanded
-from oppflow.opdef.rules import INIT_VALUE, OP_TYPE_CASE, OPTIONAL_OUTPUT, SETTING
+from oppflow.opdef.rules import INIT_VALUE, OP_TYPE_CASE, OPTIONAL_OUTPUT
 from oppflow.opdef.switches import Switches
 from oppflow.opinfo.model import OpInfo
 
@@ -37,25 +38,6 @@ class Section(Struct):
     faults: list[Finding]
 
 
-class _Fields:
-    """Groups of fields, with the line of each that the op's own file states."""
-
-    def __init__(self, path: str, base: "_Fields | None" = None) -> None:
-        self.path = path
-        self.groups: dict[str, dict[str, str]] = dict(base.groups) if base else {}
-        self.lines: dict[str, int] = dict(base.lines) if base else {}
-
-    def add(self, group: str, fields: dict[str, str], where: Location | None = None) -> None:
-        self.groups[group] = self.groups.get(group, {}) | fields
-        if where and where.path == self.path:
-            self.lines.setdefault(group, where.line)
-
-    def place(self, group: str, stated: dict[str, Stated]) -> None:
-        for field, given in stated.items():
-            if given.where.path == self.path:
-                self.lines[f"{group}.{field}"] = given.where.line
-
-
 def sections(
     definition: Definition, where: Location, has_api: bool, switches: Switches, context: Context
 ) -> list[Section]:
@@ -69,7 +51,7 @@ def sections(
         common += aclnn.faults_of_op(definition, own)
 
     # Most SoCs share their tensors, and many their whole config.
-    by_tensors: dict[object, tuple[_Fields | None, list[Finding]]] = {}
+    by_tensors: dict[object, tuple[SectionFields | None, list[Finding]]] = {}
     by_config: dict[object, Section] = {}
     for soc, config in _configs(definition, switches).items():
         context.spend(len(config.tensors) + len(config.settings))
@@ -83,8 +65,9 @@ def sections(
             signature, faults = by_tensors[tensors]
             section = by_config[key] = Section([], None, [*common, *faults])
             if signature:
-                fields = _Fields(where.path, signature)
-                section.faults += _add_settings(fields, definition, config, switches)
+                fields = SectionFields(where.path, signature)
+                defaults = dict(_default_settings(definition, config, switches))
+                section.faults += fields.add_settings(config.settings, defaults)
                 section.op = OpInfo(definition.name, soc, where, fields.groups, fields.lines)
         by_config[key].socs.append(soc)
         # Each SoC gets its own copy of the text in the end.
@@ -118,7 +101,7 @@ def _signature(
     path: str,
     has_api: bool,
     context: Context,
-) -> tuple[_Fields | None, list[Finding]]:
+) -> tuple[SectionFields | None, list[Finding]]:
     """The groups of the tensors and attributes."""
     faults = [f for tensor in (*own.values(), *config.tensors.values()) for f in tensor.faults]
     has_ignored_call = bool(faults)
@@ -129,7 +112,7 @@ def _signature(
         return None, [*faults, error.finding]
     if has_api and not has_ignored_call:
         faults += aclnn.faults_of_soc(tensors, lists, own)
-    fields = _Fields(path)
+    fields = SectionFields(path)
     counts = dict.fromkeys(SIDES, 0)
     for tensor, rows in zip(tensors, lists, strict=True):
         group = f"{tensor.side}{counts[tensor.side]}"
@@ -159,7 +142,9 @@ def _init_value(tensor: TensorDef, rows: Lists, faults: list[Finding]) -> str | 
     integer, typed = tensor.stated.get("InitValue"), tensor.stated.get("initValue")
 
     def refuse(given: Stated, reason: str) -> None:
-        faults.append(INIT_VALUE.at(given.where, f"InitValue of {tensor} {reason}"))
+        faults.append(
+            INIT_VALUE.at(given.where, f"InitValue of {tensor} {reason}", subject=tensor.subject())
+        )
 
     if integer:
         if integer.value or typed:
@@ -187,7 +172,7 @@ def _typed_text(value: TypedValue) -> str:
     return f'"type": "{value.scalar_type}", "value": {value.text}'
 
 
-def _add_attributes(fields: _Fields, definition: Definition) -> None:
+def _add_attributes(fields: SectionFields, definition: Definition) -> None:
     attributes = definition.attributes
     if attributes:
         fields.add("attr", {"list": ",".join(attributes)}, next(iter(attributes.values())).where)
@@ -198,26 +183,6 @@ def _add_attributes(fields: _Fields, definition: Definition) -> None:
             default = stated.value if stated else _EMPTY_DEFAULTS.get(attribute.kind, "[]")
             group |= {"paramType": "optional", "defaultValue": default}
         fields.add(f"attr_{name}", group, attribute.where)
-
-
-def _add_settings(
-    fields: _Fields, definition: Definition, config: CoreConfig, switches: Switches
-) -> Iterator[Finding]:
-    for key, given in config.settings.items():
-        group, _, field = key.partition(".")
-        if not (group and field) or "." in field or "=" in key:
-            yield SETTING.at(given.where, f"the key {quoted(key)} is not group.field")
-        elif field in fields.groups.get(group, ()):
-            yield SETTING.at(given.where, f"the key {quoted(key)} is already generated")
-        elif "\n" in key + given.value:
-            yield SETTING.at(given.where, f"the setting {quoted(key)} holds a line break")
-        else:
-            fields.add(group, {field: given.value}, given.where)
-            fields.place(group, {field: given})
-    for key, value in _default_settings(definition, config, switches):
-        if key not in config.settings:
-            group, _, field = key.partition(".")
-            fields.add(group, {field: value})
 
 
 def _default_settings(

@@ -31,7 +31,7 @@ def _state(context: Context, tensor: TensorDef, key: str, value: object = True) 
 def _refuse(context: Context, tensor: TensorDef, method: str, reason: str) -> TensorDef:
     message = f"{method} of {tensor} {reason}, so op_build ignores the call"
     context.handle(len(tensor.faults))
-    tensor.faults += (IGNORED_CALL.at(context.where(), message),)
+    tensor.faults += (IGNORED_CALL.at(context.where(), message, subject=tensor.subject(method)),)
     return tensor
 
 

@@ -10,9 +10,12 @@ from msgspec.structs import replace
 
 from oppflow.core.findings import Finding, InputError, Location, Severity, quoted
 from oppflow.core.omissions import Omission
+from oppflow.core.socs import CPU
 from oppflow.core.tree import Tree
+from oppflow.cpp.context import Undeclared
 from oppflow.cpp.preprocess.preprocessor import Source, whatever_the_build
 from oppflow.cpp.rules import CPP_UNREADABLE
+from oppflow.opdef.cpu import cpu_section, unused_configs
 from oppflow.opdef.model import CoreConfig
 from oppflow.opdef.outcome import DefinitionFile, DefinitionJob, Derived, Variant
 from oppflow.opdef.reader import Program
@@ -58,7 +61,7 @@ class _Reading(Struct, frozen=True):
 
 def outcome_of(tree: Tree, job: DefinitionJob) -> DefinitionFile:
     try:
-        kind = aclnn_kind(tree, job.path)
+        kind = None if job.is_cpu else aclnn_kind(tree, job.path)
         read = partial(_read, tree, job, kind in ("aclnn", "aclnn_inner"))
         reading = whatever_the_build(tree, job.path, read, meaning=_Reading.meaning)
     except InputError as error:
@@ -74,7 +77,9 @@ def outcome_of(tree: Tree, job: DefinitionJob) -> DefinitionFile:
         return DefinitionFile(ops, findings=[] if ops else [error.finding], omitted=omitted)
     if kind == "no_need_aclnn":
         return _not_compiled(reading)
-    ops = [_derived(op, job.options) for op in reading.ops]
+    # Only the converter of CANN's templates marks custom CPU ops as user-defined.
+    options = replace(job.options, package=False) if job.is_cpu else job.options
+    ops = [_derived(op, options) for op in reading.ops]
     omitted = [
         _omission(op.name, reason, op.location) for op in reading.ops if (reason := _why_none(op))
     ]
@@ -111,10 +116,15 @@ def _omission(name: str, reason: str, where: Location) -> Omission:
 def _read(tree: Tree, job: DefinitionJob, has_api: bool, source: Source) -> _Reading:
     program = Program(source, job.path)
     ops, omitted = [], []
+    findings: list[Finding] = []
     for name, (call, _) in program.added.items():
         where = program.locate(name)
         try:
             definition = program.definition(name, _configs_elsewhere(tree, job.configuring, name))
+            findings += unused_configs(definition, where, job.is_cpu)
+            if job.is_cpu:
+                ops.append(_Op(name, where, [cpu_section(definition, name, where)]))
+                continue
             with program.interpreter.reporting(call.at):
                 made = sections(definition, where, has_api, job.switches, program.interpreter)
             ops.append(_Op(definition.name, where, made))
@@ -122,10 +132,14 @@ def _read(tree: Tree, job: DefinitionJob, has_api: bool, source: Source) -> _Rea
                 reason = f"its constructor names it {quoted(definition.name)}"
                 omitted.append(_omission(name, reason, where))
         except InputError as error:
-            ops.append(_Op(name, where, [], _with_missing(error.finding, source)))
-    findings = list(program.unregistered())
-    omitted += [_omission(f.op, "no OP_ADD registers it", f.location) for f in findings if f.op]
-    if not (ops or findings or program.configured) and _NAMED_AS_DEFINITION.search(job.path):
+            is_undeclared = isinstance(error.__cause__, Undeclared)
+            failure = _with_missing(error.finding, source) if is_undeclared else error.finding
+            ops.append(_Op(name, where, [], failure))
+    for finding in program.unregistered():
+        findings.append(finding)
+        omitted.append(_omission(finding.op or "", "no OP_ADD registers it", finding.location))
+    is_named = job.is_cpu or _NAMED_AS_DEFINITION.search(job.path)
+    if not (ops or findings or program.configured) and is_named:
         findings.append(_why_no_op(program, source, job.path, tree.text(job.path)))
     configures = {
         name: source.tokens.locate(calls[0][0].at)
@@ -155,7 +169,7 @@ def _configs_elsewhere(tree: Tree, paths: Sequence[str], name: str) -> dict[str,
 
 
 def _with_missing(finding: Finding, source: Source) -> Finding:
-    if not (source.missing and "is not declared" in finding.message):
+    if not source.missing:
         return finding
     absent = ", ".join(quoted(name) for name in source.missing[:3])
     return replace(finding, message=f"{finding.message}; not found among the includes: {absent}")
@@ -197,7 +211,7 @@ def _by_soc(op: _Op, findings: list[list[Finding]]) -> Iterator[Finding]:
             socs.setdefault(replace(finding, op=op.name, soc=None), []).extend(section.socs)
     total = sum(len(section.socs) for section in op.sections)
     for finding, affected in socs.items():
-        if len(affected) == total > 1:
+        if len(affected) == total > 1 or affected == [CPU]:
             yield finding
         else:
             yield from (replace(finding, soc=soc) for soc in affected)

@@ -139,10 +139,12 @@ def merge(
 def _clash(entry: RenderedOpInfo, earlier: RenderedOpInfo) -> Finding:
     is_same = entry.text == earlier.text
     rule, how = (REPEATED_OP, "identically") if is_same else (DUPLICATE_OP, "differently")
-    path = earlier.location.path
-    place = "this file" if path == entry.location.path else quoted(path, limit=300)
+    other = "" if earlier.location.path == entry.location.path else earlier.location.path
+    place = quoted(other, limit=300) if other else "this file"
     message = f"{quoted(entry.name)} is already declared, {how}, in {place}"
-    return rule.at(entry.location, message, op=entry.name, soc=entry.soc, see=earlier.location)
+    return rule.at(
+        entry.location, message, op=entry.name, soc=entry.soc, subject=other, see=earlier.location
+    )
 
 
 def _read(text: str, source: OpInfoFile) -> Iterator[Declaration | Finding]:

@@ -155,3 +155,21 @@ def test_what_an_aclnn_api_can_express():
 def test_a_definition_that_the_build_does_not_compile_is_left_out():
     result = of_kind("no_need_aclnn", X)
     assert (result.entries, [f.rule for f in result.findings]) == ([], ["def-not-compiled"])
+
+
+def test_faults_of_one_rule_have_different_subjects():
+    body = """Input("x").DataType({}).Format({}); Output("x").DataType({});
+        Output("y").Follow("a").InitValue(1); Output("z").Follow("a").InitValue(1);
+        OpAICoreConfig config; config.ExtendCfgInfo("a", "").ExtendCfgInfo("b", "");"""
+    findings = read(body, socs='AICore().AddConfig("ascend910b", config);').findings
+    assert sorted((finding.rule, finding.subject) for finding in findings) == [
+        ("def-follow", "output / y"),
+        ("def-follow", "output / z"),
+        ("def-ignored-call", "input / x / DataType"),
+        ("def-ignored-call", "input / x / Format"),
+        ("def-ignored-call", "output / x / DataType"),
+        ("def-init-value", "output / y"),
+        ("def-init-value", "output / z"),
+        ("def-setting", "a"),
+        ("def-setting", "b"),
+    ]

@@ -205,7 +205,8 @@ def test_a_tensor_restated_twice_lies_where_it_was_last():
 def test_the_early_spelling_of_a_cpu_config():
     socs = """OpAICpuConfig config; config.DynamicFormatFlag(false).ExtendCfgInfo("a.b", "c");
         this->AICpu().AddConfig("ascend910b", config);"""
-    assert read(X, socs=socs)[:2] == ([], [])
+    result = read(X, socs=socs)
+    assert (result.entries, [f.rule for f in result.findings]) == ([], ["def-cpu-unused"])
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any, NoReturn
 
 from oppflow.core.findings import did_you_mean, quoted
-from oppflow.cpp.context import Context, EvaluationError
+from oppflow.cpp.context import Context, EvaluationError, Undeclared
 from oppflow.cpp.evaluate.classes import ClassField
 from oppflow.cpp.parse import syntax as s
 from oppflow.cpp.runtime import operators
@@ -58,7 +58,7 @@ class Evaluator(Context, ABC):
         first = node.parts[0]
         place = scope.find(first, node.at) if first else Ref([self.globals])
         if place is None:
-            raise EvaluationError(f"{quoted('::'.join(node.parts))} is not declared")
+            raise Undeclared(f"{quoted('::'.join(node.parts))} is not declared")
         if len(node.parts) > 1 or node.arguments:
             place = self._qualified(place, node, scope)
         value = place.get()
