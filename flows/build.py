@@ -19,6 +19,7 @@ from oppflow.tasks.convert import validate_and_convert
 from oppflow.tasks.discover import discover
 from oppflow.tasks.keys import insert_keys
 from oppflow.tasks.launch import launch_plans
+from oppflow.tasks.publish import publish
 from oppflow.tasks.registry import torch_registry
 from oppflow.tasks.rejection import reject
 from oppflow.tasks.reports import write_reports
@@ -73,9 +74,11 @@ def build(
             for vendor in run.vendors:
                 with vendor.guarded():
                     _chain(vendor)
+            published = publish(run, run.vendors)
+            for vendor in run.vendors:
                 if vendor.record.status == "failed":
                     reject(vendor)
-            return verdict(write_reports(run, run.vendors))
+            return verdict(write_reports(published))
     except (UsageError, OSError) as error:
         return failure(error)
 

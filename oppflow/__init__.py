@@ -11,8 +11,8 @@ from oppflow.core import __version__
 if TYPE_CHECKING:
     from oppflow.core.findings import Finding, InputError, UsageError
     from oppflow.launch.api import Launch, LaunchError, Sweep, solve_launch, sweep_launch
+    from oppflow.pipeline.single_op import tiling_dtype
     from oppflow.registry.api import Registry, RegistryError, merge_registry
-    from oppflow.tiling.api import tiling_dtype
 
 __all__ = [
     "Finding",
@@ -34,7 +34,7 @@ __all__ = [
 def __getattr__(name: str) -> object:
     """Import on first use, so that no command pays for numpy or PyYAML without needing them."""
     if name in __all__:
-        for home in ("core.findings", "registry.api", "launch.api", "tiling.api"):
+        for home in ("core.findings", "registry.api", "launch.api", "pipeline.single_op"):
             if found := getattr(importlib.import_module(f"oppflow.{home}"), name, None):
                 return found
     raise AttributeError(f"module 'oppflow' has no attribute {name!r}")

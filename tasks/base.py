@@ -2,12 +2,12 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any, ParamSpec, TypeVar
+from typing import ParamSpec, TypeVar
 
-from prefect import State, Task, get_run_logger
+from prefect import Task, get_run_logger
 from prefect.cache_policies import NO_CACHE
-from prefect.client.schemas import TaskRun
 from prefect.context import get_run_context
+from prefect.runtime import task_run
 
 from oppflow.core.files import TRANSIENT_ERRORS
 from oppflow.core.findings import printable
@@ -38,7 +38,7 @@ def build_task(name: str, run_name: str = "") -> Callable[[Callable[P, R]], Task
             persist_result=False,
             retries=len(RETRY_SECONDS),
             retry_delay_seconds=RETRY_SECONDS,
-            retry_condition_fn=_may_pass,
+            retry_condition_fn=lambda task, run, state: _may_pass(state.data),
         )
 
     return decorate
@@ -50,9 +50,13 @@ def announce(line: str) -> None:
     watcher().say(line)
 
 
-def _may_pass(task: Task[..., Any], run: TaskRun, state: State[Any]) -> bool:
+def will_retry(error: BaseException) -> bool:
+    """Whether the running task gets another try if it raises this."""
+    return _may_pass(error) and task_run.get_run_count() <= len(RETRY_SECONDS)
+
+
+def _may_pass(error: object) -> bool:
     """Invalid input never gets here: it becomes findings."""
-    error = state.data
     return isinstance(error, WorkerDied) or (
         isinstance(error, OSError) and error.errno in TRANSIENT_ERRORS
     )

@@ -1,14 +1,12 @@
 """The last task of a build."""
 
 import re
-from collections.abc import Sequence
 
 from prefect import get_run_logger
 from prefect.artifacts import create_markdown_artifact, create_table_artifact
 
 from oppflow.core.outputs import digest
 from oppflow.pipeline.build import Build
-from oppflow.pipeline.vendor_build import VendorBuild
 from oppflow.reports import markdown, phrases, tables
 from oppflow.reports.record import RunRecord
 from oppflow.reports.terminal import summary_text
@@ -23,9 +21,8 @@ _NO_ROWS = [{"message": "no findings"}]
 
 
 @build_task("reports", run_name="reports")
-def write_reports(build: Build, vendors: Sequence[VendorBuild]) -> RunRecord:
+def write_reports(build: Build) -> RunRecord:
     """Write the run record and the reports, and attach a summary and each vendor's findings."""
-    # `vendors` is here to join their chains to this task in the UI.
     record = build.finish()
     watcher().built(record)
     get_run_logger().info("%s", summary_text(record, build.report_path, colour=False).rstrip())

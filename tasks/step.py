@@ -7,7 +7,6 @@ from prefect.states import Completed
 
 from oppflow.core.findings import printable
 from oppflow.pipeline.vendor_build import VendorBuild
-from oppflow.reports import phrases
 from oppflow.reports.record import StepRecord
 from oppflow.tasks.progress import shown_progress
 from oppflow.work.cached_work import CachedWork
@@ -16,14 +15,13 @@ MAX_NAMED = 5
 
 
 def perform(vendor: VendorBuild, name: str) -> State[VendorBuild]:
-    """Run the step, and hand the vendor on. Its last step also publishes its output."""
+    """Run the step, and hand the vendor on. After its last step, its status is known."""
     log, label = get_run_logger(), f"{vendor.name}: {name}"
     with shown_progress(label) as progress:
         step = vendor.run(name, progress)
     log.info("%s: %s", label, "\n  ".join(map(printable, _account(step))))
     if name == vendor.steps[-1]:
-        vendor.publish()
-        log.info("%s: %s", vendor.name, phrases.outcome(vendor.record))
+        vendor.conclude()
     return Completed(name="Cached" if step.cached else "Completed", data=vendor)
 
 

@@ -1,4 +1,5 @@
 import os
+import shutil
 from pathlib import Path
 from typing import NamedTuple
 
@@ -38,6 +39,12 @@ def project(tmp_path):
     return lambda files, name="project": write_files(tmp_path / name, files)
 
 
+@pytest.fixture
+def case(tmp_path):
+    """Copies one of tests/cases, and returns the copy."""
+    return lambda name: Path(shutil.copytree(REPOSITORY / "tests/cases" / name, tmp_path / name))
+
+
 @pytest.fixture(scope="session")
 def corpus():
     folder = Path(os.environ.get("OPPFLOW_CORPUS", REPOSITORY.parent / "shared/corpus"))
@@ -59,6 +66,13 @@ def upstream():
 def no_cann_environment(monkeypatch):
     monkeypatch.delenv("ASCEND_CUSTOM_OPP_PATH", raising=False)
     monkeypatch.delenv("ASCEND_OPP_PATH", raising=False)
+
+
+@pytest.fixture(autouse=True)
+def user_cache(monkeypatch, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("user-cache")
+    monkeypatch.setenv("XDG_CACHE_HOME", str(folder))
+    return folder
 
 
 @pytest.fixture

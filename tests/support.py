@@ -3,7 +3,11 @@
 import os
 from pathlib import Path
 
+from oppflow.core.findings import Location
 from oppflow.core.tree import Tree
+from oppflow.opinfo.model import RenderedOpInfo
+from oppflow.ops.index import OpIndex
+from oppflow.ops.sources import OpSources
 
 REPOSITORY = Path(__file__).parent.parent
 
@@ -22,11 +26,24 @@ def read_files(root):
     return {str(p.relative_to(root)): p.read_bytes() for p in root.rglob("*") if p.is_file()}
 
 
-def tree_of(root):
+def index_of(work, paths, op_info=()):
+    return OpIndex(OpSources.read(work, list(paths)), op_info)
+
+
+def info_of(op, soc, kernel_file, path):
+    """As much op-info as places an op and its kernel."""
+    return RenderedOpInfo(op, soc, False, Location(path), "", (), kernel_file, {})
+
+
+def paths_of(root):
     """Every file under `root`, with none of discovery's filters."""
     paths = [
         os.path.relpath(os.path.join(folder, name), root)
         for folder, _, names in os.walk(root)
         for name in names
     ]
-    return Tree(root, sorted(paths))
+    return sorted(paths)
+
+
+def tree_of(root):
+    return Tree(root, paths_of(root))

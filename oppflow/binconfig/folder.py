@@ -10,7 +10,7 @@ from oppflow.binconfig.agreement import check_agreement
 from oppflow.binconfig.consistency import check_consistency
 from oppflow.binconfig.faults import JsonProblem, summarise
 from oppflow.binconfig.keyini import KeyIni, check_key_ini, read_key_ini
-from oppflow.binconfig.keymode import UNKNOWN_MODE, KeyMode, cmake_mode
+from oppflow.binconfig.keymode import UNKNOWN_MODE, KeyMode
 from oppflow.binconfig.layout import CONFIG_SUFFIX, KEY_INI_SUFFIX, ORPHAN, Place, check_place
 from oppflow.binconfig.model import BinaryConfig
 from oppflow.binconfig.reader import op_type_line, parse, read_config
@@ -29,7 +29,8 @@ class ConfigFolder(Struct, array_like=True):
     key_inis: list[Place] = []
     entries: list[RenderedOpInfo] = []
     """The ops on this SoC that the configs are likely to be for."""
-    cmake_files: list[str] = []
+    mode: KeyMode | None = None
+    """As the op's CMake files set it."""
     unasked: list[str] = []
     """Partners of files that are checked alone: they are read, but get no findings."""
 
@@ -109,7 +110,7 @@ def _check_config(
     text = tree.text(place.path)
     document, config, own_faults = _read(text)
     op_type = config.op_type
-    mode = cmake_mode(tree, folder.cmake_files, folder.soc) or _ini_mode(op_type, folder, inis)
+    mode = folder.mode or _ini_mode(op_type, folder, inis)
     faults = [*own_faults, *check_consistency(config, mode)]
     entry = next((entry for entry in folder.entries if entry.name == op_type), None)
     if entry:

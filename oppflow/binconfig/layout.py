@@ -10,6 +10,7 @@ from oppflow.core.findings import Finding, Location, Severity, quoted
 from oppflow.core.names import snake_case
 from oppflow.core.rules import Rule
 from oppflow.core.socs import soc_of
+from oppflow.ops.layout import config_place, op_folder, parent_of
 
 CONFIG_SUFFIX = "_binary.json"
 KEY_INI_SUFFIX = "_simplified_key.ini"
@@ -57,15 +58,15 @@ class Place(Struct, frozen=True, array_like=True):
     @classmethod
     def of(cls, root: str, path: str) -> "Place":
         """`root` counts too, because it may be the op's folder or lie inside it."""
-        op_name, host, config, parent, _ = ["", "", "", *f"{root}/{path}".split("/")][-5:]
-        if (host, config) == ("op_host", "config"):
-            return cls(path, parent, op_name)
-        return cls(path, soc_of(path, [parent]), None)
+        if place := config_place(f"{root}/{path}"):
+            op_name, soc = place
+            return cls(path, soc, op_name)
+        return cls(path, soc_of("", f"{root}/{path}".split("/")[-2:-1]), None)
 
     @property
     def folder(self) -> str:
         """With its final slash, or empty."""
-        return self.path[: self.path.rfind("/") + 1]
+        return parent_of(self.path)
 
     @property
     def name(self) -> str:
@@ -78,12 +79,6 @@ class Place(Struct, frozen=True, array_like=True):
     def partner(self, suffix: str) -> str:
         """The path of the file of the other kind that would go with this one."""
         return self.folder + self.stem + suffix
-
-
-def op_folder(path: str) -> str | None:
-    """The folder of the `op_host` that this file is in: with its final slash, or empty."""
-    folder, host, _ = f"/{path}".rpartition("/op_host/")
-    return f"{folder}/"[1:] if host else None
 
 
 def check_place(place: Place, suffix: str, op: str | None) -> Iterator[Finding]:

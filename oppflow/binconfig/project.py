@@ -1,21 +1,24 @@
 """All the binary configs and key inis of a project, each with the definition it belongs to."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 
 from oppflow.binconfig.faults import abridged
 from oppflow.binconfig.folder import ConfigFolder, ConfiguredOp, Pair, check_folder, check_pair
-from oppflow.binconfig.keymode import CMAKE_FILES
-from oppflow.binconfig.layout import CONFIG_SUFFIX, KEY_INI_SUFFIX, Place, op_folder
+from oppflow.binconfig.keymode import cmake_mode
+from oppflow.binconfig.layout import CONFIG_SUFFIX, KEY_INI_SUFFIX, Place
 from oppflow.binconfig.socs import check_soc
 from oppflow.core.findings import Finding, Severity, did_you_mean, quoted
 from oppflow.core.names import squashed
+from oppflow.core.omissions import Omission
 from oppflow.core.rules import Rule
-from oppflow.core.socs import SUCCESSORS
+from oppflow.core.socs import SUCCESSORS, Soc
 from oppflow.core.tree import Tree
 from oppflow.core.work import Work
-from oppflow.kernels.listed import ListedKernel
 from oppflow.opinfo.model import RenderedOpInfo
+from oppflow.ops.index import Op, OpIndex
+from oppflow.ops.layout import op_folder
 
 NO_DEFINITION = Rule(
     "binary-no-definition",
@@ -34,90 +37,74 @@ SOC_UNDECLARED = Rule(
 
 
 def check_configs(
-    work: Work, configs: Sequence[str], key_inis: Sequence[str], entries: Sequence[RenderedOpInfo]
-) -> list[ListedKernel]:
-    """Check the files, and the SoC names of `entries`, which are all the vendor's ops.
+    work: Work, configs: Sequence[str], key_inis: Sequence[str], index: OpIndex
+) -> list[ConfiguredOp]:
+    """Check the files, and the SoC names of the vendor's op-info.
 
-    Call this after the definitions have been read: an op that `work` has errors for may be missing
-    from `entries`, which is then not held against its configs.
+    Call this after the definitions have been read: an op that `work` has errors for may have no
+    op-info, which is then not held against its configs.
     """
-    definitions = _Definitions(entries, work.findings)
-    folders = _folders(work.tree, configs, key_inis, definitions)
-    listed: list[ListedKernel] = []
-    pairs = {}
-    for name, subjects in work.map(check_folder, folders).items():
-        soc = folders[name].soc
-        for subject in subjects:
-            listed += subject.listed
-            if subject.is_paired or soc is None:
+    errors = [finding for finding in work.findings if finding.severity is Severity.ERROR]
+    broken_ops, broken_folders = {e.op for e in errors}, {op_folder(e.path) for e in errors}
+    folders = _folders(work.tree, configs, key_inis, index)
+    configured, pairs = [], {}
+    for name, found in work.map(check_folder, folders).items():
+        configured += found
+        for op in found:
+            soc, path = folders[name].soc, op.location.path
+            if op.is_paired or soc is None:
                 continue
-            path = subject.location.path
-            if entry := definitions.declared_elsewhere(subject.op_type, soc):
-                pairs[path] = Pair(path, entry)
-            elif soc not in SUCCESSORS:
-                work.findings += definitions.explain_absence(subject, soc)
+            declared = _declared(index.of_type(op.op_type))
+            if info := next((info for info in declared if info.soc == soc), None):
+                pairs[path] = Pair(path, info)
+            elif not (
+                soc in SUCCESSORS or op.op_type in broken_ops or op_folder(path) in broken_folders
+            ):
+                work.findings += _absence(index, op, soc)
     work.map(check_pair, pairs)
-    work.findings += _obsolete_socs(entries)
-    return listed
+    work.findings += _obsolete_socs(index.op_info)
+    return configured
 
 
-class _Definitions:
-    """A vendor's ops, by where their configs would be.
+def misnamed_ops(findings: Iterable[Finding]) -> Iterator[Omission]:
+    """The op types that exist only as a mistake in a binary config."""
+    for finding in findings:
+        if finding.rule == NO_DEFINITION.name and finding.op:
+            reason = "only a binary config names it, in the folder of another op"
+            yield Omission(finding.op, reason, finding.path, finding.line)
 
-    An op defined in an `op_host` belongs to that folder alone, because other trees reuse its name.
-    One that comes from an op-info file may have its configs anywhere.
-    """
 
-    def __init__(self, entries: Sequence[RenderedOpInfo], findings: Sequence[Finding]) -> None:
-        self._by_folder: dict[str, list[RenderedOpInfo]] = defaultdict(list)
-        self._elsewhere: dict[str, list[RenderedOpInfo]] = defaultdict(list)
-        for entry in entries:
-            if entry.is_cpu or entry.soc is None:
-                continue
-            if (home := op_folder(entry.location.path)) is None:
-                self._elsewhere[squashed(entry.name)].append(entry)
-            else:
-                self._by_folder[home].append(entry)
-        errors = [finding for finding in findings if finding.severity is Severity.ERROR]
-        self._broken_ops = {error.op for error in errors}
-        self._broken_folders = {op_folder(error.path) for error in errors} - {None}
+def _defined(index: OpIndex, config: str) -> list[RenderedOpInfo]:
+    """What the config's own op folder defines. Other trees reuse its ops' names."""
+    folder = op_folder(config)
+    infos = (info for op in index.residents(folder) for info in op.op_info.values())
+    return [info for info in infos if info.soc and op_folder(info.location.path) == folder]
 
-    def likely(self, places: Sequence[Place]) -> list[RenderedOpInfo]:
-        """A guess from one folder's paths, which spares nearly every config a second reading."""
-        stems = dict.fromkeys(squashed(place.stem) for place in places)
-        named = [entry for stem in stems for entry in self._elsewhere.get(stem, [])]
-        return [e for e in self._at_home(places[0].path) + named if e.soc == places[0].soc]
 
-    def declared_elsewhere(self, op_type: str, soc: str) -> RenderedOpInfo | None:
-        entries = self._elsewhere.get(squashed(op_type), [])
-        return next((e for e in entries if (e.name, e.soc) == (op_type, soc)), None)
+def _declared(ops: Iterable[Op]) -> list[RenderedOpInfo]:
+    """The op-info that lies in no op's folder, whose configs may therefore lie anywhere."""
+    infos = (info for op in ops for info in op.op_info.values())
+    return [info for info in infos if info.soc and op_folder(info.location.path) is None]
 
-    def explain_absence(self, subject: ConfiguredOp, soc: str) -> Iterator[Finding]:
-        """Nothing where the definition may exist unread; op-info files often cover one SoC only."""
-        op, where = subject.op_type, subject.location
-        near = self._at_home(where.path)
-        if not near or op in self._broken_ops or op_folder(where.path) in self._broken_folders:
-            return
-        if same := [entry for entry in near if entry.name == op]:
-            socs = sorted(quoted(entry.soc) for entry in same)
-            message = f"the definition does not configure {quoted(soc)}, only {abridged(socs)}"
-            yield SOC_UNDECLARED.at(where, message, op=op, soc=soc, see=same[0].location)
-        elif squashed(op) not in self._elsewhere:
-            names = list(dict.fromkeys(entry.name for entry in near))
-            defined = abridged([quoted(name) for name in names])
-            message = f"the op type is {quoted(op)}, but this folder defines {defined}"
-            advice = did_you_mean(op, names)
-            yield NO_DEFINITION.at(
-                where, message, op=op, soc=soc, see=near[0].location, help=advice
-            )
 
-    def _at_home(self, path: str) -> list[RenderedOpInfo]:
-        home = op_folder(path)
-        return [] if home is None else self._by_folder.get(home, [])
+def _absence(index: OpIndex, config: ConfiguredOp, soc: Soc) -> Iterator[Finding]:
+    """Nothing where the folder defines no op, since op-info files often cover one SoC only."""
+    op, where = config.op_type, config.location
+    near = _defined(index, where.path)
+    if same := [info for info in near if info.name == op]:
+        socs = sorted(quoted(info.soc) for info in same)
+        message = f"the definition does not configure {quoted(soc)}, only {abridged(socs)}"
+        yield SOC_UNDECLARED.at(where, message, op=op, soc=soc, see=same[0].location)
+    elif near and not _declared(index.called(op)):
+        names = list(dict.fromkeys(info.name for info in near))
+        defined = abridged([quoted(name) for name in names])
+        message = f"the op type is {quoted(op)}, but this folder defines {defined}"
+        advice = did_you_mean(op, names)
+        yield NO_DEFINITION.at(where, message, op=op, soc=soc, see=near[0].location, help=advice)
 
 
 def _folders(
-    tree: Tree, configs: Sequence[str], key_inis: Sequence[str], definitions: _Definitions
+    tree: Tree, configs: Sequence[str], key_inis: Sequence[str], index: OpIndex
 ) -> dict[str, ConfigFolder]:
     folders: dict[str, ConfigFolder] = {}
     asked = {*configs, *key_inis}
@@ -140,12 +127,13 @@ def _folders(
         if path not in asked and tree.has(path):
             add(path, suffix)
 
-    cmake_files = set(tree.named("CMakeLists.txt"))
     for folder in folders.values():
         places = folder.configs + folder.key_inis
-        folder.entries = definitions.likely(places)
-        if (home := op_folder(places[0].path)) is not None:
-            folder.cmake_files = [home + name for name in CMAKE_FILES if home + name in cmake_files]
+        # Guessing the ops from the paths spares nearly every config a second reading.
+        stems = dict.fromkeys(squashed(place.stem) for place in places)
+        likely = _defined(index, places[0].path) + _declared(chain(*map(index.called, stems)))
+        folder.entries = [info for info in likely if info.soc == folder.soc]
+        folder.mode = cmake_mode(index.sources.cmake_of(op_folder(places[0].path)), folder.soc)
     return folders
 
 

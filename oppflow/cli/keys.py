@@ -100,16 +100,18 @@ def _declared(text: str) -> DeclaredOp:
 def _listed(path: str) -> list[ListedKernel]:
     """Raises `InputError` for a faulty config, because a key made from it would stay for good."""
     from oppflow.binconfig.project import check_configs
+    from oppflow.ops.index import OpIndex
+    from oppflow.ops.sources import OpSources
 
     if not os.path.isfile(path):
         raise UsageError(f"{path}: no such file")
     folder, name = os.path.split(os.path.abspath(path))
     work = Work(Tree(folder, [name]))
-    listed = check_configs(work, [name], [], [])
+    configured = check_configs(work, [name], [], OpIndex(OpSources()))
     for finding in work.findings:
         if finding.fails:
             raise InputError(replace(finding, path=path, see=None))
-    return listed
+    return [kernel for op in configured for kernel in op.listed]
 
 
 def _name_of(folder: str) -> str:

@@ -11,8 +11,6 @@ import re
 from oppflow.cli.output import print_findings
 from oppflow.core.files import is_file_name, write_atomically
 from oppflow.core.findings import Finding, InputError, UsageError, quoted
-from oppflow.core.tree import Tree
-from oppflow.core.work import Work
 from oppflow.tiling.header import HeaderContents, file_name, render
 
 
@@ -75,36 +73,15 @@ def _from_library(args: argparse.Namespace) -> tuple[HeaderContents | None, list
 
 
 def _from_sources(args: argparse.Namespace) -> tuple[HeaderContents | None, list[Finding]]:
-    from oppflow.tiling.single import SingleOp
-    from oppflow.vendors.inventory import take_inventory
-    from oppflow.vendors.walk import walk
+    from oppflow.pipeline.single_op import single_op
 
     if not os.path.isdir(args.source):
         raise UsageError(f"{args.source}: no such folder")
-    root = os.path.realpath(args.source)
-
-    def scan(folder: str) -> list[os.DirEntry[str]]:
-        return sorted(os.scandir(f"{root}/{folder}"), key=lambda entry: entry.name)
-
-    listing = walk(root, scan, (), installed=False)
-    work = Work(Tree(root, listing.paths()))
-    work.findings += listing.findings
-    paths = take_inventory(work, listing, installed=False, wanted=lambda path: False).cpp
-    op = SingleOp(work, paths, args.op_type, args.op_name)
-    defined = _kernel_files(work.tree, op.definition, args.op_type) if op.definition else {}
-    if args.soc and defined and args.soc not in defined:
-        socs = ", ".join(sorted(map(str, defined)))
+    op = single_op(args.source, args.op_type, args.op_name)
+    if args.soc and op.socs and args.soc not in op.socs:
+        socs = ", ".join(sorted(map(str, op.socs)))
         raise UsageError(f"{args.op_type} is not defined for {quoted(args.soc)}, only for {socs}")
-    return op.contents({args.soc: defined.get(args.soc)} if args.soc or not defined else defined)
-
-
-def _kernel_files(tree: Tree, definition: str, op_type: str) -> dict[str | None, str | None]:
-    """`opFile` by SoC. The definition's own faults are for `check` to report."""
-    from oppflow.opdef.project import read_definitions
-    from oppflow.opinfo.convert import Options
-
-    entries = read_definitions(Work(tree), [definition], (), Options()).entries
-    return {e.soc: e.kernel_file for e in entries if e.name == op_type and not e.is_cpu}
+    return op.contents([args.soc] if args.soc or not op.socs else op.socs)
 
 
 def _keys(text: str) -> list[int]:

@@ -1,6 +1,7 @@
 """Findings: what is wrong, where, and what to do about it."""
 
 import difflib
+import posixpath
 from collections.abc import Callable, Iterable
 from enum import StrEnum
 
@@ -47,6 +48,8 @@ class Finding(Struct, frozen=True, omit_defaults=True, gc=False):
     parts: tuple[str, ...] = ()
     """If it sums up several faults, their subjects. It is new when it gains one, and stays the
     same finding when it loses one."""
+    sums_up_folder: bool = False
+    """It stands for several files of a folder, and is shown at whichever comes first."""
 
     # The pipeline fills in the rest.
     vendor: str | None = None
@@ -68,7 +71,8 @@ class Finding(Struct, frozen=True, omit_defaults=True, gc=False):
     @property
     def identity(self) -> tuple[str, str, str, str, str]:
         """What stays the same when lines move or the message changes."""
-        return self.path, self.rule, self.op or "", self.soc or "", self.subject
+        path = posixpath.dirname(self.path) + "/" if self.sums_up_folder else self.path
+        return path, self.rule, self.op or "", self.soc or "", self.subject
 
 
 class InputError(Exception):

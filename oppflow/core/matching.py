@@ -7,6 +7,7 @@ from collections.abc import Callable, Hashable, Sequence
 from msgspec import Struct
 
 from oppflow.core.findings import SUBJECT_SEPARATOR, Finding
+from oppflow.core.socs import ANY_SOC
 
 # How the messages that were stored without subjects end a long list.
 _CUT_OFF = re.compile(r"[,;] and ([0-9]{1,9}) more")
@@ -27,7 +28,7 @@ class KnownFinding(Struct, frozen=True, omit_defaults=True, kw_only=True, gc=Fal
     @staticmethod
     def of(finding: Finding) -> "KnownFinding":
         return KnownFinding(
-            path=finding.path,
+            path=finding.identity[0],
             rule=finding.rule,
             op=finding.op or "",
             soc=finding.soc or "",
@@ -50,12 +51,14 @@ def counterparts(findings: Sequence[Finding], known: Sequence[KnownFinding]) -> 
         free: dict[Hashable, deque[int]] = defaultdict(deque)
         for number, entry in enumerate(known):
             if number not in used:
-                key = entry.path, entry.rule, entry.op, entry.soc, key_of_known(entry)
-                free[key].append(number)
+                # Version 1 said "any" for a kernel of no known SoC.
+                soc = "" if entry.soc == ANY_SOC else entry.soc
+                free[entry.path, entry.rule, entry.op, soc, key_of_known(entry)].append(number)
         for index, f in enumerate(findings):
             if index in pairs:
                 continue
-            candidates = free[f.path, f.rule, f.op or "", f.soc or "", key_of_finding(f)]
+            rest = f.rule, f.op or "", f.soc or "", key_of_finding(f)
+            candidates = free[f.identity[0], *rest] or free[f.path, *rest]
             if (match := next((n for n in candidates if fits(f, known[n])), None)) is not None:
                 candidates.remove(match)
                 pairs[index] = match

@@ -18,6 +18,7 @@ class Rule(Struct, frozen=True):
     why: str
     fix: str
     fatal: bool = False
+    sums_up_folder: bool = False
 
     def __post_init__(self) -> None:
         if DECLARED.setdefault(self.name, self) != self:
@@ -50,6 +51,7 @@ class Rule(Struct, frozen=True):
             self.fatal,
             printable(subject),
             tuple(sorted({printable(part) for part in parts if part})),
+            self.sums_up_folder,
         )
 
     def error(

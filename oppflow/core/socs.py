@@ -48,9 +48,7 @@ _ARCH_FOLDER = re.compile(r"(?:^|/)(arch\d+)/")
 _SOC = re.compile(r"(?:ascend|kirin|hi|bs|as|mc|sd)x?\d[a-z0-9_]*")
 _OP_INFO_NAME = re.compile(r"aic-(\w+)-ops-info(?:-\w+)?\.(?:ini|json)", re.ASCII | re.IGNORECASE)
 # An installed vendor has tbe/config/ between ai_core/ and the SoC.
-_SOC_FOLDER = re.compile(
-    r"(?:^|/|op_info_cfg\.)(?:ai_core/(?:tbe/config/)?(?!tbe/)|op_host/config/)([^/]+)(?=/)"
-)
+_SOC_FOLDER = re.compile(r"(?:^|/|op_info_cfg\.)ai_core/(?:tbe/config/)?(?!tbe/)([^/]+)(?=/)")
 
 OWN, BORROWED, SHARED, FOREIGN = range(4)
 

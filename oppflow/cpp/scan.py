@@ -4,9 +4,8 @@ A kernel is compiled many times, with macros that only the build knows, so it ha
 """
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from functools import lru_cache
-from itertools import islice
 
 from msgspec import Struct
 
@@ -19,18 +18,12 @@ from oppflow.cpp.lexer import Passage, passages, split
 from oppflow.cpp.preprocess.conditions import DEFINED, TESTS, holds
 from oppflow.cpp.preprocess.includes import included_name, resolve
 
-_SOURCE_SUFFIXES = (".cpp", ".cc", ".cxx", ".asc")
 _IN_SIBLING = re.compile(r"(?>(?:\.\./)+)([^/]++)/(.+)")
 _INCLUDE = re.compile(rb"#[ \t]*+(include[^\r\n]*)")
 _CORE_MACRO = re.compile(r"__DAV_([CM]\d{3})_\w*_")
 
-MAX_INCLUDERS = 16
 MAX_KERNEL_CONDITIONS = 200
 """The `#if` and `#elif` lines that one line depends on."""
-
-
-def is_source_file(path: str) -> bool:
-    return path.lower().endswith(_SOURCE_SUFFIXES)
 
 
 def find_include(tree: Tree, includer: str, name: str) -> str | None:
@@ -41,11 +34,16 @@ def find_include(tree: Tree, includer: str, name: str) -> str | None:
     return found
 
 
-def included_by(tree: Tree, path: str) -> list[str]:
-    """The project's files that this one names, whatever conditions or comments surround them."""
+def included_names(tree: Tree, path: str) -> list[str]:
+    """What a file includes, as written, whatever conditions or comments surround the lines."""
     directives = _INCLUDE.findall(searchable(tree.read(path)))
-    names = filter(None, (included_name(text.decode(errors="replace")) for text in directives))
-    return [found for name in names if (found := find_include(tree, path, name))]
+    return list(filter(None, (included_name(text.decode(errors="replace")) for text in directives)))
+
+
+def included_by(tree: Tree, path: str) -> list[str]:
+    """Those of `included_names` that are files of the project."""
+    found = (find_include(tree, path, name) for name in included_names(tree, path))
+    return list(filter(None, found))
 
 
 def include_graph(tree: Tree, path: str) -> dict[str, list[str]]:
@@ -57,12 +55,6 @@ def include_graph(tree: Tree, path: str) -> dict[str, list[str]]:
             graph[path] = included_by(tree, path)
             waiting += graph[path]
     return graph
-
-
-def includers(tree: Tree, header: str, candidates: Iterable[str]) -> list[str]:
-    """The first few host sources that reach a header."""
-    sources = (p for p in candidates if is_source_file(p) and "op_kernel/" not in p and p != header)
-    return list(islice((p for p in sources if header in include_graph(tree, p)), MAX_INCLUDERS))
 
 
 class Branch(Struct, frozen=True, gc=False):

@@ -33,6 +33,7 @@ KEY_COLLISION = Rule(
     finds="Kernels of one op that share a simplified key, once per op.",
     why="A lookup by key takes the first match, so it never reaches the others.",
     fix="tell the kernels apart with mode 1 or a simplified_key, or drop the redundant ones",
+    sums_up_folder=True,
 )
 STALE_KEY = Rule(
     "kernel-stale-key",
@@ -40,6 +41,7 @@ STALE_KEY = Rule(
     finds='An existing key that holds "None", or is a legacy key when compiler keys are asked for.',
     why="An existing key is never replaced, and no call matches these.",
     fix="delete the simplifiedKey member, or compile the kernels again, and rerun",
+    sums_up_folder=True,
 )
 OP_TYPE_GUESSED = Rule(
     "kernel-op-type-guessed",
@@ -48,6 +50,7 @@ OP_TYPE_GUESSED = Rule(
     why="Keys and the index start with the op type, so a wrong one hides the kernels.",
     fix="add the op's definition, op-info or *_binary.json to the project, "
     "or give `oppflow keys` an --op-type",
+    sums_up_folder=True,
 )
 
 _NONE_CODE = re.compile(r"[/,]None[/,]")

@@ -54,6 +54,7 @@ NO_KEY = Rule(
     why="They stay out of binary_info_config.json, so generated single-op calls cannot find them.",
     fix="set a mode in the op's *_simplified_key.ini and compile again; "
     "kernels that only composite calls use need no key",
+    sums_up_folder=True,
 )
 
 _CODES: Mapping[str, tuple[Mapping[str, int], Rule]] = {

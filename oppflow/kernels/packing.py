@@ -28,6 +28,7 @@ BINARY_MISSING = Rule(
     finds="Kernel JSON files without the binary that they name beside them, once per op folder.",
     why="The package lists these kernels, but the runtime cannot load them.",
     fix="compile the kernels again, or copy their binaries into this folder",
+    sums_up_folder=True,
 )
 UNKNOWN_CORE_TYPE = Rule(
     "kernel-unknown-core-type",
@@ -35,6 +36,7 @@ UNKNOWN_CORE_TYPE = Rule(
     finds="Keyed kernels whose `coreType` is absent or has no number, once per op.",
     why="Their entries in binary_info_config.json get null where the runtime reads a number.",
     fix=f"set coreType to one of {', '.join(map(str, CORE_TYPES))}",
+    sums_up_folder=True,
 )
 
 

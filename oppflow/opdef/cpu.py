@@ -87,7 +87,7 @@ def _add_tensor(fields: SectionFields, group: str, tensor: TensorDef) -> Iterato
 
 
 def unused_configs(definition: Definition, where: Location, is_cpu: bool) -> Iterator[Finding]:
-    """The CPU settings that op_build writes nowhere. `is_cpu` says which kind of file has them."""
+    """The settings that op_build writes nowhere. `is_cpu` says which kind of file has them."""
     reasons = {
         "AICPU": None if is_cpu else "the file is not op_kernel_aicpu/*_aicpu_def.cpp",
         "AICpu": "only the later spelling, AICPU(), gives op-info",
@@ -101,3 +101,7 @@ def unused_configs(definition: Definition, where: Location, is_cpu: bool) -> Ite
                 (config.where, None) if config.where.path == where.path else (where, config.where)
             )
             yield CPU_UNUSED.at(at, message, op=definition.name, subject=method, see=see)
+    if is_cpu and definition.core.configs:
+        message = f"AICore() of {quoted(definition.name)} reaches no output: it is a CPU definition"
+        help = "configure the AI Core in a definition in op_host/"
+        yield CPU_UNUSED.at(where, message, op=definition.name, subject="AICore", help=help)

@@ -1,7 +1,5 @@
 """What the unit of work for a C++ file is given, and gives back."""
 
-import re
-
 from msgspec import Struct
 
 from oppflow.core.findings import Finding, Location
@@ -9,22 +7,23 @@ from oppflow.core.omissions import Omission
 from oppflow.opdef.switches import Switches
 from oppflow.opinfo.convert import Options
 from oppflow.opinfo.model import RenderedOpInfo
-
-# A path has no folder when `op_kernel_aicpu` is itself the root.
-_CPU_DEFINITION = re.compile(r"(?:^|(?:^|/)op_kernel_aicpu/)[^/]*_aicpu_def\.cpp$")
+from oppflow.ops.layout import is_cpu_definition
 
 
 class DefinitionJob(Struct, frozen=True):
     path: str
     options: Options
     switches: Switches
+    ops: list[str] = []
+    """The op types that it seems to be about, for when it cannot be parsed."""
+    aclnn_kind: str | None = None
     configuring: tuple[str, ...] = ()
     """Other files that register configs for its ops."""
 
     @property
     def is_cpu(self) -> bool:
         """The file's name decides, whatever its constructors call."""
-        return bool(_CPU_DEFINITION.search(self.path))
+        return is_cpu_definition(self.path)
 
 
 class Variant(Struct, frozen=True, array_like=True):

@@ -1,6 +1,5 @@
 """All the definitions of a project, set against each other and against generated files."""
 
-import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from msgspec import Struct
@@ -16,9 +15,10 @@ from oppflow.opdef.rules import CPU_REPLACED, DEFINED_TWICE, DISAGREES
 from oppflow.opdef.switches import Switches
 from oppflow.opinfo.convert import Options
 from oppflow.opinfo.model import RenderedOpInfo
+from oppflow.ops.layout import Role, folder_of, is_in
+from oppflow.ops.sources import OpSources
 
 _FIELDS_SHOWN = 8
-_HAND_WRITTEN = re.compile(r"(?:^|/)op_kernel_aicpu/[^/]*\.json$")
 _NO_SWITCHES = Switches()
 
 
@@ -30,13 +30,23 @@ class Definitions(Struct, frozen=True):
 
 def read_definitions(
     work: Work,
+    sources: OpSources,
     paths: Sequence[str],
     generated: Sequence[RenderedOpInfo],
     options: Options,
     switches: Switches = _NO_SWITCHES,
 ) -> Definitions:
     """The entries that `paths` define, but for those that `generated` already supplies."""
-    jobs = {path: DefinitionJob(path, options, switches) for path in paths}
+    jobs = {
+        path: DefinitionJob(
+            path,
+            options,
+            switches,
+            sources.definitions[path].ops,
+            sources.cmake_of(folder_of(path)).aclnn_kind(path),
+        )
+        for path in paths
+    }
     outcomes = _outcomes(work, jobs)
     core: list[Derived] = []
     cpu: list[Derived] = []
@@ -154,7 +164,7 @@ def _cpu_repetition(op: Derived, first: Location) -> Finding:
 
 def _replacement(given: RenderedOpInfo, derived: RenderedOpInfo) -> Iterator[Finding]:
     """A hand-written op is a second source even if it agrees. A generated one is only a copy."""
-    if _HAND_WRITTEN.search(given.location.path):
+    if is_in(given.location.path, Role.CPU_KERNEL) and given.location.path.endswith(".json"):
         place = quoted(given.location.path, 300)
         message = f"{quoted(given.name)} is replaced by the hand-written op in {place}"
         yield CPU_REPLACED.at(derived.location, message, op=given.name, see=given.location)

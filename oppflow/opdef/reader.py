@@ -14,8 +14,8 @@ from oppflow.cpp.runtime.scope import Scope, value_of
 from oppflow.opdef import cpu, op_methods  # noqa: F401  Importing them completes the toolkit.
 from oppflow.opdef.enums import TOOLKIT
 from oppflow.opdef.model import CoreConfig, Definition
-from oppflow.opdef.recognise import ADD, CONFIGURE
 from oppflow.opdef.rules import NOT_REGISTERED
+from oppflow.ops.definitions import ADD, CONFIGURE
 
 _Call = tuple[s.MacroCall, Scope]
 

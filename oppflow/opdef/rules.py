@@ -111,9 +111,9 @@ NO_OP = Rule(
 CPU_UNUSED = Rule(
     "def-cpu-unused",
     Severity.WARNING,
-    finds="AICPU() outside `op_kernel_aicpu/*_aicpu_def.cpp`, or HostCPU() or the early AICpu() "
-    "in any definition.",
-    why="The build writes these settings nowhere, so they give the package no CPU op.",
+    finds="AICPU() outside `op_kernel_aicpu/*_aicpu_def.cpp` or AICore() inside one, or HostCPU() "
+    "or the early AICpu() in any definition.",
+    why="The build writes these settings nowhere, so they add no op to the package.",
     fix="use AICPU() in op_kernel_aicpu/<op>_aicpu_def.cpp, or delete the calls",
 )
 CPU_DYNAMIC_FORMAT = Rule(

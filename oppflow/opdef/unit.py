@@ -1,8 +1,6 @@
 """The unit of work: one C++ file to the checked entries of the ops that it defines."""
 
-import re
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from functools import partial
 
 from msgspec import Struct
@@ -19,13 +17,11 @@ from oppflow.opdef.cpu import cpu_section, unused_configs
 from oppflow.opdef.model import CoreConfig
 from oppflow.opdef.outcome import DefinitionFile, DefinitionJob, Derived, Variant
 from oppflow.opdef.reader import Program
-from oppflow.opdef.recognise import mentioned_ops
 from oppflow.opdef.rules import FIELD_LOST, FOLLOW, IGNORED_CALL, NO_OP, NOT_COMPILED
 from oppflow.opdef.sections import Section, sections
-from oppflow.opdef.switches import aclnn_kind
 from oppflow.opinfo.convert import Options, entry_of
+from oppflow.ops.layout import Role, is_in
 
-_NAMED_AS_DEFINITION = re.compile(r"op_host/[^/]*_def\.cpp$", re.IGNORECASE)
 _WAYS_OUT = "write it in plainer C++, exclude the file, or supply the ini that op_build generates"
 _UNREADABLE = "its definition cannot be read"
 
@@ -60,20 +56,17 @@ class _Reading(Struct, frozen=True):
 
 
 def outcome_of(tree: Tree, job: DefinitionJob) -> DefinitionFile:
+    kind = None if job.is_cpu else job.aclnn_kind
     try:
-        kind = None if job.is_cpu else aclnn_kind(tree, job.path)
         read = partial(_read, tree, job, kind in ("aclnn", "aclnn_inner"))
         reading = whatever_the_build(tree, job.path, read, meaning=_Reading.meaning)
     except InputError as error:
-        names: list[str] = []
-        with suppress(InputError):
-            names = mentioned_ops(tree.text(job.path))
         where = Location(job.path)
         ops = [
             Derived(name, where, unreadable=_unreadable(error.finding, name, where))
-            for name in names
+            for name in job.ops
         ]
-        omitted = [_omission(name, _UNREADABLE, where) for name in names]
+        omitted = [_omission(name, _UNREADABLE, where) for name in job.ops]
         return DefinitionFile(ops, findings=[] if ops else [error.finding], omitted=omitted)
     if kind == "no_need_aclnn":
         return _not_compiled(reading)
@@ -138,7 +131,7 @@ def _read(tree: Tree, job: DefinitionJob, has_api: bool, source: Source) -> _Rea
     for finding in program.unregistered():
         findings.append(finding)
         omitted.append(_omission(finding.op or "", "no OP_ADD registers it", finding.location))
-    is_named = job.is_cpu or _NAMED_AS_DEFINITION.search(job.path)
+    is_named = job.is_cpu or (is_in(job.path, Role.HOST) and job.path.lower().endswith("_def.cpp"))
     if not (ops or findings or program.configured) and is_named:
         findings.append(_why_no_op(program, source, job.path, tree.text(job.path)))
     configures = {

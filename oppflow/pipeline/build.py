@@ -11,7 +11,7 @@ from oppflow.pipeline import history, output_folder
 from oppflow.pipeline.baseline import read_baseline
 from oppflow.pipeline.plan import Plan
 from oppflow.pipeline.tables import Tables
-from oppflow.pipeline.vendor_build import BUILD_INTERRUPTED, Run, VendorBuild
+from oppflow.pipeline.vendor_build import BUILD_INTERRUPTED, Retry, Run, VendorBuild, never
 from oppflow.reports import changes
 from oppflow.reports.record import RunRecord, Shadowed, TrendPoint, VendorRecord
 from oppflow.vendors.installation import suppliers
@@ -23,13 +23,14 @@ Say = Callable[[str], None]
 
 
 class Build:
-    """Get one from `opened`. Take each vendor through its steps and `publish`, then `finish`."""
+    """Get one from `opened`. Take each vendor through its steps, then `publish` and `finish`."""
 
     def __init__(self, plan: Plan, pool: Pool, tables: Tables) -> None:
         self.plan = plan
         self.report_path = f"{plan.out}/{output_folder.REPORT}"
         self._started, self._clock = datetime.now(UTC), time.monotonic()
         self._last = history.last_record(plan.out)
+        self._before = {v.name: v for v in self._last.vendors} if self._last else {}
         run_id, baseline = history.run_id(self._started), read_baseline(plan.baseline)
         self._run = Run(run_id, plan, baseline, pool, tables)
         self.vendors = [VendorBuild(vendor, self._run) for vendor in plan.selected]
@@ -45,6 +46,18 @@ class Build:
         ):
             yield cls(plan, pool, tables)
 
+    def publish(self, will_retry: Retry = never) -> None:
+        """Raises `UsageError`, before anything is published, if a name selected nothing."""
+        selection, vendors = self.plan.selection, self.vendors
+        if selection and all(vendor.record.status == "passed" for vendor in vendors):
+            # An op that has left the sources can still be named, to take it out of the package.
+            known = (self._before[v.name] for v in vendors if v.name in self._before)
+            earlier = [(op.name, op.soc) for record in known for op in record.ops]
+            selection.confirm([*earlier, *(s for vendor in vendors for s in vendor.subjects)])
+        for vendor in vendors:
+            with vendor.guarded(will_retry):
+                vendor.publish()
+
     def finish(self) -> RunRecord:
         """Write `config.ini`, the run record and the reports."""
         plan = self.plan
@@ -54,11 +67,7 @@ class Build:
         retired = output_folder.retire_vendors(plan, self._run.pool, self._run.id) if passed else []
         output_folder.write_priority(plan)
 
-        before = {vendor.name: vendor for vendor in self._last.vendors} if self._last else {}
-        if plan.selection and passed:
-            # An op that has left the sources can still be named, to take it out of the package.
-            earlier = [(op.name, op.soc) for n in built if n in before for op in before[n].ops]
-            plan.selection.confirm([*earlier, *(s for v in self.vendors for s in v.subjects)])
+        before = self._before
         names = dict.fromkeys([vendor.name for vendor in plan.vendors] + list(before))
         vendors = [
             changes.compared(built[name], before.get(name), plan.selection)
@@ -103,7 +112,8 @@ def build_directly(plan: Plan, say: Say) -> RunRecord:
                 vendor.run("discover")
                 for step in vendor.steps[1:]:
                     vendor.run(step, _progress(f"{vendor.name}: {step}", say))
-                vendor.publish()
+                vendor.conclude()
+        build.publish()
         return build.finish()
 
 

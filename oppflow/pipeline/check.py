@@ -1,10 +1,14 @@
-"""Every rule, on vendors, folders or single files, without writing anything."""
+"""Every rule, on vendors, folders or single files, without writing anything to the project.
+
+A path is never judged alone. Its whole project is evaluated, as in a build, and the findings that
+concern the path are picked from the result, so that the two cannot disagree.
+"""
 
 import contextlib
 import os
+import subprocess
 from collections import defaultdict
 from collections.abc import Sequence
-from glob import glob
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -12,115 +16,124 @@ from msgspec.structs import replace
 from oppflow.core.findings import Finding, UsageError
 from oppflow.pipeline.baseline import read_baseline, with_baseline
 from oppflow.pipeline.plan import Plan, Planner, Request, Vendor
+from oppflow.pipeline.project_root import (
+    is_in_an_ops_folder,
+    op_folder_around,
+    project_around,
+    skipped_folder,
+)
 from oppflow.pipeline.steps.discover import NO_INPUTS
 from oppflow.pipeline.steps.runner import Evaluation
-from oppflow.vendors.inventory import is_build_folder
-from oppflow.vendors.naming import has_build_script
-from oppflow.vendors.walk import is_skipped
 from oppflow.work.cache import Cache
-from oppflow.work.file_state import Stamps
+from oppflow.work.file_state import Stamp, Stamps
 from oppflow.work.pool import Pool
-
-_OP_FOLDERS = ("op_host", "op_kernel", "op_kernel_aicpu")
-_MAX_LEVELS_UP = 6
+from oppflow.work.user_cache import user_cache
 
 
 class Checked(Struct, frozen=True):
     vendor: Vendor
     findings: list[Finding]
+    ops: set[str] | None = None
+    """If only some of the vendor's paths were asked about, the op types that they concern."""
 
 
-def check(request: Request, *, for_baseline: bool = False) -> tuple[Plan, list[Checked]]:
+class _Asked(Struct):
+    """The paths that were named under one root. A folder's ends in "/", and the root's is ""."""
+
+    paths: set[str] = set()
+    is_project: bool = False
+    """Otherwise the root is merely the folder in which some files lie."""
+    may_be_empty: bool = True
+    """They lie where their project has no inputs, so it is no fault if they are none."""
+
+
+def check(
+    request: Request, *, for_baseline: bool = False, use_cache: bool = True
+) -> tuple[Plan, list[Checked]]:
     """Unless `for_baseline`, `request.roots` may also name files, and folders in a project."""
     planner = Planner(request)
-    named: dict[str, set[str]] = {}
-    has_paths = request.roots and not for_baseline
-    vendors = _vendors_for(planner, request.roots, named) if has_paths else None
-    plan = planner.plan(vendors, new_baseline=for_baseline)
+    asked = {} if for_baseline else _by_root(planner, request.roots)
+    vendors = [vendor for root in asked for vendor in _vendors(planner, root, asked[root])]
+    plan = planner.plan(vendors or None, new_baseline=for_baseline)
     baseline = read_baseline(plan.baseline)
     results, subjects = [], []
     with contextlib.closing(Pool(plan.jobs)) as pool:
         for vendor in plan.selected:
-            evaluation = Evaluation(vendor, Stamps(vendor.root), Cache(None), pool)
-            evaluation.run("discover")
-            for step in evaluation.steps[1:]:
-                evaluation.run(step)
-            findings = [
-                finding
-                for finding in evaluation.findings()
-                if plan.selection.holds(finding.op, finding.soc)
-                and _concerns(finding, named.get(vendor.root))
-            ]
-            results.append(Checked(vendor, list(with_baseline(findings, vendor.name, baseline))))
+            cache = user_cache(vendor.root) if use_cache and not vendor.only else Cache(None)
+            evaluation = _evaluate(vendor, cache, pool)
+            findings = with_baseline(evaluation.findings(), vendor.name, baseline)
+            selected = Checked(vendor, [f for f in findings if plan.selection.holds(f.op, f.soc)])
+            results.append(_narrowed(selected, asked.get(vendor.root), evaluation))
             subjects += evaluation.subjects() if plan.selection else []
     if not any(finding.fails for result in results for finding in result.findings):
         plan.selection.confirm(subjects)
     return plan, results
 
 
-def _vendors_for(
-    planner: Planner, paths: Sequence[str], named: dict[str, set[str]]
-) -> list[Vendor]:
-    """Fills `named` with what was asked for under each root that is only partly checked."""
-    roots = [vendor.root for vendor in planner.configured()]
-    parts: dict[str, set[str]] = defaultdict(set)
-    for given in paths:
-        if not os.path.exists(given):
-            raise UsageError(f"{given}: no such file or folder")
-        is_folder = os.path.isdir(given)
-        folder = os.path.realpath(given if is_folder else os.path.dirname(given))
-        root = _root_of(folder, roots)
-        inside = "" if folder == root else os.path.relpath(folder, root) + "/"
-        parts[root].add(inside if is_folder else inside + os.path.basename(given))
-    vendors = []
-    for root, asked in parts.items():
-        if "" in asked:
-            vendors += planner.at(root)
-        else:
-            named[root] = asked
-            only = tuple(sorted(set(map(_op_around, asked))))
-            vendors.append(replace(planner.single(root), only=only))
-    return vendors
+def _evaluate(vendor: Vendor, cache: Cache, pool: Pool) -> Evaluation:
+    stamps = Stamps(vendor.root, cache.load("stamps", dict[str, Stamp]))
+    evaluation = Evaluation(vendor, stamps, cache, pool)
+    evaluation.run("discover")
+    for step in evaluation.steps[1:]:
+        evaluation.run(step)
+    if stamps.seen != stamps.earlier:
+        cache.store("stamps", stamps.seen)
+    return evaluation
 
 
-def _root_of(folder: str, configured: list[str]) -> str:
-    """The project around a folder: there an op finds its includes and its vendor's settings."""
-    root, below = folder, ""
-    op_folder = None
-    for level in range(len(folder.split("/"))):
-        name = os.path.basename(root)
-        if op_folder is None and any(os.path.isdir(f"{root}/{n}") for n in _OP_FOLDERS):
-            op_folder = root if not below or below.split("/")[0] in _OP_FOLDERS else None
-        is_project = level <= _MAX_LEVELS_UP and has_build_script(root)
-        if (
-            root in configured
-            or name == "experimental"
-            or (is_project and (op_folder or not below))
-        ):
-            return root
-        # The project would pass over what lies in these.
-        is_copy = op_folder and is_build_folder(f"{root}/", glob("CMakeCache.txt", root_dir=root))
-        if is_copy or (name and is_skipped(os.path.dirname(root) + "/", name)):
-            break
-        root, below = os.path.dirname(root), f"{name}/{below}"
-    return op_folder or folder
-
-
-def _op_around(path: str) -> str:
-    """An op's files are judged against each other, so one of them brings in the rest."""
-    steps = path.split("/")
-    for index, step in enumerate(steps[:-1]):
-        if step in _OP_FOLDERS:
-            return "".join(f"{name}/" for name in steps[:index]) or "./"
-    return path
-
-
-def _concerns(finding: Finding, asked: set[str] | None) -> bool:
+def _narrowed(whole: Checked, asked: _Asked | None, evaluation: Evaluation) -> Checked:
     if asked is None:
+        return whole
+    if asked.is_project and "" not in asked.paths:
+        from oppflow.pipeline.affected import Affected
+
+        affected = Affected(asked.paths, evaluation.results, evaluation.work())
+        findings = list(filter(affected.concerns, whole.findings))
+        return Checked(whole.vendor, findings, affected.op_types)
+    findings = [f for f in whole.findings if not (asked.may_be_empty and f.rule == NO_INPUTS.name)]
+    return Checked(whole.vendor, findings)
+
+
+def _vendors(planner: Planner, root: str, asked: _Asked) -> list[Vendor]:
+    if "" in asked.paths:
+        return planner.at(root)
+    vendor = planner.single(root)
+    return [vendor if asked.is_project else replace(vendor, only=tuple(sorted(asked.paths)))]
+
+
+def _by_root(planner: Planner, paths: Sequence[str]) -> dict[str, _Asked]:
+    configured = [vendor.root for vendor in planner.configured()]
+    by_root: dict[str, _Asked] = defaultdict(_Asked)
+    for given in paths:
+        if os.path.isdir(given):
+            path = os.path.join(os.path.realpath(given), "")
+        else:
+            path = os.path.join(os.path.realpath(os.path.dirname(given)), os.path.basename(given))
+        project = root = project_around(path, configured)
+        if project:
+            skipped = skipped_folder(project, path.removeprefix(f"{project}/"))
+            # An op's own tests/ is still that op's. Any other skipped folder is read by itself.
+            if skipped and not is_in_an_ops_folder(project, skipped.rstrip("/")):
+                root = None
+        root = root or op_folder_around(path)
+        if not os.path.lexists(given):
+            if not (project or root) or not _was_a_file(given):
+                raise UsageError(f"{given}: no such file or folder")
+            root = root if root and os.path.isdir(root) else project or root
+        asked = by_root[folder := root or os.path.dirname(path)]
+        # The settings and the baseline bear on every op.
+        is_all = path in planner.settings_files() and root is not None
+        asked.paths.add("" if is_all else path.removeprefix(os.path.join(folder, "")))
+        asked.is_project |= root is not None
+        asked.may_be_empty &= project not in (None, folder) and not path.endswith("/")
+    return by_root
+
+
+def _was_a_file(path: str) -> bool:
+    """Hooks name deleted files. A mistyped folder must not pass for one."""
+    if os.path.splitext(path)[1]:
         return True
-    if finding.rule == NO_INPUTS.name:
-        # A commit hook names every changed file of an op, and some ops have nothing to check.
-        return any(path.endswith("/") or _op_around(path) == path for path in asked)
-    folders = tuple(path for path in asked if path.endswith("/"))
-    places = [finding.path] + ([finding.see.path] if finding.see else [])
-    return finding.fatal or any(path in asked or path.startswith(folders) for path in places)
+    command = ["git", "--literal-pathspecs", "log", "-1", "--format=%h", "--", path]
+    with contextlib.suppress(OSError):
+        return bool(subprocess.run(command, capture_output=True, check=False).stdout)
+    return False

@@ -4,7 +4,7 @@ import contextlib
 import errno
 import fcntl
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 
 from oppflow.core.files import without_waiting, write_atomically
 from oppflow.core.findings import UsageError
@@ -14,7 +14,7 @@ from oppflow.publish.manifest import Ledger, published_vendors
 from oppflow.publish.publisher import Publisher, recover
 from oppflow.publish.write import FILE_MODE
 from oppflow.reports import html
-from oppflow.reports.record import RunRecord
+from oppflow.reports.record import STEPS, RunRecord
 from oppflow.reports.tables import FILE_NAMES
 from oppflow.vendors.priority import priority_bytes, read_priority
 from oppflow.vendors.walk import OUTPUT_FOLDERS, OUTPUT_MARKER
@@ -57,7 +57,8 @@ def retire_vendors(plan: Plan, pool: Pool, run_id: str) -> list[str]:
         publisher = Publisher(name, live, pool, Cache(None), run_id)
         if publisher.ledger.origin in plan.origins and not plan.selection:
             publisher.publish({}, Ledger(), live, archive=False)
-            _write_tables(f"{plan.out}/reports/{name}", {})
+            _write_files(f"{plan.out}/reports/{name}", {}, FILE_NAMES)
+            write_steps(live, name, {})
             retired.append(name)
     return retired
 
@@ -91,14 +92,23 @@ def write_priority(plan: Plan) -> None:
 def write_reports(record: RunRecord, plan: Plan, tables: Tables) -> None:
     for vendor in record.vendors:
         files = tables.of(vendor, plan.cache(vendor.name))
-        _write_tables(f"{plan.out}/reports/{vendor.name}", files)
+        _write_files(f"{plan.out}/reports/{vendor.name}", files, FILE_NAMES)
     write_atomically(f"{plan.out}/{REPORT}", html.page(record))
 
 
-def _write_tables(folder: str, files: dict[str, bytes]) -> None:
+def write_steps(live: Stamps, vendor: str, documents: dict[str, bytes]) -> None:
+    """`live` learns of the files, so that the next run notices if one is lost."""
+    files = {f"{step}.json": data for step, data in documents.items()}
+    _write_files(f"{live.root}/steps/{vendor}", files, [f"{step}.json" for step in STEPS])
+    for name in files:
+        live.renew(f"steps/{vendor}/{name}")
+
+
+def _write_files(folder: str, files: dict[str, bytes], ours: Collection[str]) -> None:
+    """Those of `ours` that are not among `files` are removed."""
     for name, data in files.items():
         write_atomically(f"{folder}/{name}", data)
-    for name in set(FILE_NAMES) - files.keys():
+    for name in set(ours) - files.keys():
         with contextlib.suppress(FileNotFoundError):
             os.unlink(f"{folder}/{name}")
     with contextlib.suppress(OSError):

@@ -54,7 +54,7 @@ class Vendor(Struct, frozen=True, kw_only=True):
     findings: tuple[Finding, ...] = ()
     """What was wrong with the list of vendors that this one heads."""
     only: tuple[str, ...] = ()
-    """Files, and folders ending in "/", that `check` was pointed at; empty for everything."""
+    """The files, outside any project, that `check` was pointed at; empty for everything."""
 
 
 class Plan(Struct, frozen=True, kw_only=True):
@@ -62,7 +62,7 @@ class Plan(Struct, frozen=True, kw_only=True):
     """All of them, in priority order, even when `--vendor` selects a few."""
     selected: list[Vendor]
     origins: set[str]
-    """Those all of whose vendors are in this run."""
+    """The origins that this run builds whole, so that a vendor which they lack is gone."""
     selection: Selection
     out: str
     baseline: str
@@ -84,6 +84,7 @@ class Planner:
         path = request.config or (DEFAULT_CONFIG if os.path.exists(DEFAULT_CONFIG) else None)
         self.config = load_config(path) if path else Config()
         self._origin = os.path.abspath(path or DEFAULT_CONFIG)
+        self._baseline = os.path.abspath(request.baseline or self._resolve(self.config.baseline))
         for soc in request.socs:
             if not is_file_name(soc):
                 raise UsageError(f"{quoted(soc)} cannot be the name of a SoC")
@@ -105,13 +106,16 @@ class Planner:
             origins=origins - {self._origin} if request.roots else origins,
             selection=Selection(tuple(request.socs), tuple(request.ops)),
             out=os.path.realpath(request.out) if request.out else self._resolve(config.out),
-            baseline=os.path.abspath(request.baseline or self._resolve(config.baseline)),
+            baseline=self._baseline,
             keep_going=request.keep_going or config.keep_going,
             force=request.force,
             jobs=request.jobs or config.jobs,
             dask=request.dask or config.dask,
             config=config,
         )
+
+    def settings_files(self) -> tuple[str, str]:
+        return os.path.realpath(self._origin), os.path.realpath(self._baseline)
 
     def configured(self) -> list[Vendor]:
         vendors = []

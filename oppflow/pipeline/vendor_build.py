@@ -2,7 +2,7 @@
 
 import contextlib
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
 
 from msgspec import Struct, msgpack
@@ -13,6 +13,7 @@ from oppflow.core.rules import Rule
 from oppflow.core.selection import Subject
 from oppflow.core.socs import ANY_SOC, CPU
 from oppflow.pipeline.baseline import Accepted, with_baseline
+from oppflow.pipeline.output_folder import write_steps
 from oppflow.pipeline.plan import Plan, Vendor
 from oppflow.pipeline.tables import Tables
 from oppflow.publish.manifest import Ledger
@@ -25,6 +26,7 @@ from oppflow.work.pool import Pool, WorkerDied
 
 if TYPE_CHECKING:
     from oppflow.pipeline.steps.runner import Evaluation
+    from oppflow.pipeline.steps.state import Results
 
 BUILD_INTERRUPTED = Rule(
     "build-interrupted",
@@ -37,6 +39,14 @@ BUILD_INTERRUPTED = Rule(
 
 # What decides which libregister.so a tiling library meets.
 _LIBRARY_ENVIRONMENT = ("LD_LIBRARY_PATH", "ASCEND_HOME_PATH", "ASCEND_OPP_PATH")
+
+
+Retry = Callable[[BaseException], bool]
+"""Whether the caller will try again after this error."""
+
+
+def never(error: BaseException) -> bool:
+    return False
 
 
 class Run(Struct, frozen=True):
@@ -74,6 +84,7 @@ class VendorBuild:
         self._evaluation: Evaluation | None = None
         self._unchanged: VendorRecord | None = None
         self._settings = b""
+        self._is_over = False
         self._inputs, self._live = Stamps(vendor.root), Stamps(run.plan.out)
 
     @property
@@ -91,29 +102,48 @@ class VendorBuild:
             self._done[step] = self._evaluation.run(step, progress)
         elif self._unchanged:
             last = next(record for record in self._unchanged.steps if record.name == step)
-            self._done[step] = StepRecord(step, reused=last.ran + last.reused, summary=last.summary)
+            self._done[step] = StepRecord(
+                step, reused=last.ran + last.reused, summary=last.summary, idle=last.idle
+            )
         self.record = replace(self.record, steps=list(self._done.values()))
         return self._done[step]
 
     @contextlib.contextmanager
-    def guarded(self) -> Iterator[None]:
-        """Wrap the steps and `publish` in this, so that one vendor's trouble stops no other."""
+    def guarded(self, will_retry: Retry = never) -> Iterator[None]:
+        """Wrap each stage in this, so that a fault of the machine fails only this vendor."""
         try:
             yield
         except (OSError, WorkerDied) as error:
+            if will_retry(error):
+                raise
+            self._is_over = True
             cause = str(error)
             if isinstance(error, OSError) and error.strerror:
                 cause = f"{error.strerror}: {error.filename}" if error.filename else error.strerror
             self._fail(BUILD_INTERRUPTED.at(Location("."), printable(cause)))
 
-    def publish(self) -> None:
-        """Decide the vendor's status and, unless errors forbid it, bring its output up to date."""
+    def conclude(self) -> None:
+        """Once the steps have run, decide the vendor's status and write the steps' files."""
+        if self._is_over:
+            return
         if self._unchanged:
             self.record = replace(self._unchanged, steps=self.record.steps)
+        elif evaluation := self._evaluation:
+            findings = with_baseline(evaluation.findings(), self.name, self._baseline)
+            write_steps(self._live, self.name, evaluation.documents(findings))
+            self.record = self._record_of(evaluation.results, findings)
+            self.subjects = evaluation.subjects() if self._run.plan.selection else []
+
+    def publish(self) -> None:
+        """Unless errors forbid it, bring the vendor's output up to date."""
+        if self._is_over:
+            return
+        if self._unchanged:
             if (self._inputs.seen, self._live.seen) != (self._inputs.earlier, self._live.earlier):
                 self._remember(self._unchanged)
         elif self._evaluation:
-            self._conclude(self._evaluation)
+            self._publish(self._evaluation)
+        self._is_over = True
 
     def _begin(self) -> None:
         plan, vendor = self._run.plan, self._vendor
@@ -139,11 +169,9 @@ class VendorBuild:
             self._live.restart()
             self._evaluation = Evaluation(vendor, self._inputs, self._cache, self._run.pool)
 
-    def _conclude(self, evaluation: "Evaluation") -> None:
-        self.record = self._record_of(evaluation)
-        self.subjects = evaluation.subjects() if self._run.plan.selection else []
+    def _publish(self, evaluation: "Evaluation") -> None:
         try:
-            done = self._write(evaluation.known.contents)
+            done = self._write(evaluation.results.contents)
         except InputError as error:
             self._fail(error.finding)
             self._remember(None)
@@ -153,24 +181,24 @@ class VendorBuild:
         notes = [f"files that oppflow had not written were moved to {to}" for to in done.displaced]
         self.record = replace(self.record, written=done.written, notes=self.record.notes + notes)
 
-    def _record_of(self, evaluation: "Evaluation") -> VendorRecord:
-        known, holds = evaluation.known, self._run.plan.selection.holds
-        in_scope = (finding for finding in evaluation.findings() if holds(finding.op, finding.soc))
-        findings = list(with_baseline(in_scope, self.name, self._baseline))
+    def _record_of(self, results: "Results", findings: list[Finding]) -> VendorRecord:
+        holds = self._run.plan.selection.holds
+        findings = [finding for finding in findings if holds(finding.op, finding.soc)]
         return replace(
             self.record,
             status="failed" if any(finding.fails for finding in findings) else "passed",
             findings=findings,
             ops=[
-                OpRecord(entry.name, CPU if entry.is_cpu else entry.soc or ANY_SOC, entry.dtypes)
-                for entry in known.entries
-                if holds(entry.name, entry.soc)
+                OpRecord(info.name, CPU if info.is_cpu else info.soc or ANY_SOC, info.dtypes)
+                for info in results.index.op_info
+                if holds(info.name, info.soc)
             ],
-            layouts=[layout for layout in known.layouts if holds(layout.op, layout.soc)],
-            kernels=sum(holds(file.op, file.soc) for file in known.kernels),
-            headers=sum(holds(file.op, file.soc) for file in known.headers),
-            torch_functions=known.torch_functions,
-            notes=known.notes,
+            omitted=[omission for omission in results.omitted if holds(omission.op, None)],
+            layouts=[layout for layout in results.tiling.layouts if holds(layout.op, layout.soc)],
+            kernels=sum(holds(kernel.op, kernel.soc) for kernel in results.keys.kernels),
+            headers=sum(holds(f.op, f.soc) for f in results.tiling.contents.files.values()),
+            torch_functions=results.registry.torch_functions,
+            notes=[note for result in results.all for note in result.notes],
         )
 
     def _write(self, contents: Contents) -> Published:

@@ -1,7 +1,7 @@
 """What a vendor's output should hold: all that the steps made, less what this run leaves out."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from msgspec import Struct
 
@@ -16,7 +16,7 @@ from oppflow.publish.manifest import Tag
 from oppflow.work.file_state import Stamps
 
 
-class Contents(Struct):
+class Contents(Struct, frozen=True):
     """By path in the output folder."""
 
     files: dict[str, Output] = {}
@@ -24,15 +24,40 @@ class Contents(Struct):
     """A path may be in both: then the file is an original, used while no member is left out."""
     configs: dict[str, bytes] = {}
     """Each kernel folder's config as generated, even where `files` holds an original."""
+    superseded: frozenset[str] = frozenset()
+    """The files of earlier steps that no longer stand."""
 
-    def add(self, folder: str, outputs: Iterable[Output]) -> None:
-        self.files.update({f"{folder}/{output.path}": output for output in outputs})
-
-    def add_members(self, folder: str, members: Iterable[JsonMember]) -> None:
+    @classmethod
+    def of(
+        cls,
+        folder: str,
+        files: Iterable[Output] = (),
+        members: Iterable[JsonMember] = (),
+        configs: Mapping[str, bytes] = {},
+        superseded: Iterable[str] = (),
+    ) -> "Contents":
+        """From paths that start at `folder`."""
         shared = defaultdict(list)
         for member in members:
             shared[f"{folder}/{member.path}"].append(member)
-        self.members.update(shared)
+        return cls(
+            {f"{folder}/{file.path}": file for file in files},
+            dict(shared),
+            {f"{folder}/{path}": data for path, data in configs.items()},
+            frozenset(f"{folder}/{path}" for path in superseded),
+        )
+
+    @classmethod
+    def joined(cls, parts: Iterable["Contents"]) -> "Contents":
+        """A later part's file replaces an earlier one's."""
+        whole = cls()
+        for part in parts:
+            for path in part.superseded:
+                whole.files.pop(path, None)
+            whole.files.update(part.files)
+            whole.members.update(part.members)
+            whole.configs.update(part.configs)
+        return whole
 
 
 class Failures:
@@ -48,7 +73,7 @@ class Failures:
     def __bool__(self) -> bool:
         return bool(self._pairs or self._paths)
 
-    def spoil(self, file: Output) -> bool:
+    def include_copy(self, file: Output) -> bool:
         """Whether this is a plain copy of a faulty input, which no op has claimed."""
         return file.op is None and file.source in self._sources
 
@@ -78,7 +103,8 @@ def assemble(
     files = {
         path: file
         for path, file in contents.files.items()
-        if is_built(file.op, file.soc) and (path in contents.members or not failures.spoil(file))
+        if is_built(file.op, file.soc)
+        and (path in contents.members or not failures.include_copy(file))
     }
     shared = {path: members[0].soc for path, members in contents.members.items()}
     if selection:

@@ -56,6 +56,9 @@ def _details(vendor: VendorRecord) -> Iterator[str]:
     yield from _listed("### Changes", changes)
     yield from _listed("### Errors and new findings", list(map(_group_line, urgent)))
     yield from _listed("### Left out", vendor.left_out)
+    yield from _listed(
+        "### Named in the sources, but not in the package", phrases.omissions(vendor)
+    )
 
 
 def _group_line(group: phrases.FindingGroup) -> str:

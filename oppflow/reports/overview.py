@@ -95,6 +95,7 @@ def _card(vendor: VendorRecord, trend: list[TrendPoint]) -> Html:
         tag("p", _contents(vendor)),
         tag("p", phrases.outcome(vendor).capitalize(), "."),
         _left_out(vendor.left_out),
+        _omitted(phrases.omissions(vendor)),
         tag("ul.facts", (tag("li", link) for link in _table_links(vendor))),
     )
 
@@ -129,6 +130,14 @@ def _left_out(ops: list[str]) -> Content:
         return ""
     summary = tag("summary", f"{len(ops):,} left out")
     return tag("details", summary, tag("p", phrases.some(ops, MAX_FOLDED)))
+
+
+def _omitted(ops: list[str]) -> Content:
+    if not ops:
+        return ""
+    summary = tag("summary", f"{plural(len(ops), 'op')} named in the sources, but not packaged")
+    items = (tag("li", op) for op in ops[:MAX_FOLDED])
+    return tag("details", summary, tag("ul", items), _in_record(len(ops[MAX_FOLDED:])))
 
 
 def _table_links(vendor: VendorRecord) -> Iterator[Html]:
@@ -196,7 +205,7 @@ def _finding_list(vendor: VendorRecord, state: str, findings: list[Finding]) -> 
 
 def _step_row(step: StepRecord) -> Html:
     took = f"{step.ran:,} ran, {step.reused:,} reused, {phrases.duration(step.seconds)}"
-    work: Content = "cached" if step.cached else took
+    work: Content = "cached" if step.cached else "none" if step.idle else took
     if step.rebuilt:
         reasons = [
             tag("li", tag("b", why), ": ", phrases.some(what, MAX_LISTED))

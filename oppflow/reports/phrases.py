@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from msgspec import Struct
 
-from oppflow.core.findings import Finding, Severity, printable
+from oppflow.core.findings import Finding, Location, Severity, printable
 from oppflow.reports.record import RunRecord, Shadowed, VendorRecord
 
 MAX_SOURCE_CHARACTERS = 200
@@ -125,6 +125,11 @@ def losses(vendor: VendorRecord) -> list[tuple[str, str]]:
 def additions(vendor: VendorRecord) -> list[str]:
     """The ops that are new, or new on some SoC."""
     return sorted({change.op for change in vendor.changes if change.kind == "op-added"})
+
+
+def omissions(vendor: VendorRecord) -> list[str]:
+    """The ops that the package lacks, each with its reason and place."""
+    return [f"{o.op}: {o.reason} ({Location(o.path, o.line)})" for o in vendor.omitted]
 
 
 def outcome(vendor: VendorRecord) -> str:

@@ -9,6 +9,7 @@ from typing import Literal
 from msgspec import Struct
 
 from oppflow.core.findings import Finding, Severity
+from oppflow.core.omissions import Omission
 
 FORMAT_VERSION = 2
 
@@ -29,10 +30,12 @@ class StepRecord(Struct, frozen=True):
     """What the step yielded, such as "12 ops for 2 SoCs"."""
     rebuilt: dict[str, list[str]] = {}
     """Why, to what: {"a.h changed": ["op_host/a_def.cpp"]}."""
+    idle: bool = False
+    """The vendor has nothing for this step."""
 
     @property
     def cached(self) -> bool:
-        return self.ran == 0
+        return self.ran == 0 and not self.idle
 
 
 class OpRecord(Struct, frozen=True, gc=False):
@@ -71,6 +74,8 @@ class VendorRecord(Struct, frozen=True):
     """Files that publishing added, replaced or removed."""
     left_out: list[str] = []
     """The ops that `keep_going` did not publish, as "Op" or "Op (soc)"."""
+    omitted: list[Omission] = []
+    """The ops that the sources name and the package has no op-info for, each with the reason."""
     steps: list[StepRecord] = []
     findings: list[Finding] = []
     ops: list[OpRecord] = []

@@ -138,7 +138,7 @@ def _vendor_lines(vendor: VendorRecord, paint: Paint) -> list[str]:
     width = max((len(step.name) for step in vendor.steps), default=0)
     lines = []
     for step in vendor.steps:
-        took = "cached" if step.cached else phrases.duration(step.seconds)
+        took = "cached" if step.cached else "-" if step.idle else phrases.duration(step.seconds)
         cells = (step.name.ljust(width), paint("faint", took.rjust(7)), printable(step.summary))
         lines.append("  ".join(cells).rstrip())
     losses = phrases.losses(vendor)
@@ -147,6 +147,7 @@ def _vendor_lines(vendor: VendorRecord, paint: Paint) -> list[str]:
     for label, ops in (("added", phrases.additions(vendor)), ("left out", vendor.left_out)):
         if ops:
             lines.append(_labelled(label, phrases.some(ops, MAX_LISTED), paint))
+    lines += _listed("omitted", phrases.omissions(vendor), paint)
     lines.append(_labelled("output", phrases.outcome(vendor), paint))
     return [heading, *(f"  {line}" for line in lines)]
 

@@ -1,20 +1,18 @@
 """One op's headers: what its kernel chooses on each SoC, and what its host registered."""
 
 from collections import defaultdict
-from functools import cached_property
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from oppflow.core.findings import Finding, InputError, Severity, did_you_mean, quoted
 from oppflow.core.rules import Rule
+from oppflow.core.socs import Soc
 from oppflow.core.tree import Tree
-from oppflow.tiling.entries import named_by_cmake, named_by_convention
-from oppflow.tiling.header import USERS_CHOICE, HeaderContents
+from oppflow.tiling.header import USERS_CHOICE, HeaderContents, Headers
 from oppflow.tiling.host.parse import REGISTER
 from oppflow.tiling.host.registrations import Registered
-from oppflow.tiling.kernel_uses import KernelSources, Mention, Use
-from oppflow.tiling.targets import Headers
+from oppflow.tiling.kernel_uses import KernelUses, Mention, Use
 from oppflow.tiling.toolkit import is_toolkit_struct
 
 UNREGISTERED = Rule(
@@ -50,16 +48,13 @@ class SocGroup(Struct, frozen=True):
     """The SoCs on which an op has the same registered structs."""
 
     registered: Registered
-    kernel_files: list[tuple[str | None, str | None]]
-    """Each SoC with its `opFile`."""
+    entries: list[tuple[Soc | None, str | None]]
+    """Each SoC with the entry file of its kernel."""
 
 
 class OpJob(Struct, frozen=True):
     type: str
     name: str
-    folder: str
-    entries: list[str]
-    """The kernel files that could be its entry."""
     headers_choose: bool
     """As in the survey of its folder."""
     groups: list[SocGroup]
@@ -80,17 +75,17 @@ def choose_contents(tree: Tree, op: OpJob) -> tuple[dict[HeaderContents, Socs], 
     socs_of: dict[Finding, Socs] = defaultdict(list)
     for group in op.groups:
         host = None
-        for soc, kernel_file in group.kernel_files:
+        for soc, entry in group.entries:
             findings = list(group.registered.warnings)
             try:
                 host = host or HeaderContents(group.registered.laid_out(), group.registered.default)
-                if contents := chooser.choose(host, soc, kernel_file, findings):
+                if contents := chooser.choose(host, soc, entry, findings):
                     chosen[contents].append(soc)
             except InputError as error:
                 findings = [error.finding]
             for finding in dict.fromkeys(findings):
                 socs_of[finding].append(soc)
-    total = sum(len(group.kernel_files) for group in op.groups)
+    total = sum(len(group.entries) for group in op.groups)
     return chosen, [
         replace(finding, op=op.type, soc=soc)
         for finding, socs in socs_of.items()
@@ -99,7 +94,7 @@ def choose_contents(tree: Tree, op: OpJob) -> tuple[dict[HeaderContents, Socs], 
 
 
 def _needs_host(
-    read: Mention, choices: list[Mention], host: HeaderContents, kernel: KernelSources | None
+    read: Mention, choices: list[Mention], host: HeaderContents, kernel: KernelUses | None
 ) -> bool:
     """Whether, in some build, what is read must be one of the registered structs."""
     if all(map(read.excludes, choices)):
@@ -112,17 +107,17 @@ def _needs_host(
 class _Chooser:
     def __init__(self, tree: Tree, op: OpJob) -> None:
         self._tree, self._op = tree, op
-        self._kernels: dict[str, KernelSources] = {}
+        self._kernels: dict[str, KernelUses] = {}
 
     def choose(
         self,
         host: HeaderContents,
         soc: str | None,
-        kernel_file: str | None,
+        entry: str | None,
         findings: list[Finding],
     ) -> HeaderContents | None:
         """`host` is the header of a kernel that leaves the choice to the registrations."""
-        kernel = self._kernel(soc, kernel_file)
+        kernel = self._kernel(entry)
         mentions = self._mentions(kernel, soc, host) if kernel else []
         if not mentions and not host.structs:
             return None
@@ -172,7 +167,7 @@ class _Chooser:
         return USERS_CHOICE
 
     def _unregistered(
-        self, kernel: KernelSources, host: HeaderContents, reads: list[Mention]
+        self, kernel: KernelUses, host: HeaderContents, reads: list[Mention]
     ) -> list[Finding]:
         op_type = quoted(self._op.type)
         defined = {struct.name for struct in host.defined()}
@@ -181,15 +176,14 @@ class _Chooser:
             STRUCT_UNREGISTERED.at(
                 read.location,
                 f"the kernel reads {quoted(name)}, which is not registered for {op_type}",
+                subject=name,
                 help=did_you_mean(name, defined) if len(first) < 100 else "",
             )
             for name, read in first.items()
             if name not in defined and not is_toolkit_struct(name) and name not in kernel.types
         ]
 
-    def _mentions(
-        self, kernel: KernelSources, soc: str | None, host: HeaderContents
-    ) -> list[Mention]:
+    def _mentions(self, kernel: KernelUses, soc: str | None, host: HeaderContents) -> list[Mention]:
         """Includes are most of a kernel's text, and its entry file nearly always says enough."""
         mentions = kernel.mentions(soc, follow=False)
         has_chosen = any(mention.kind.chooses and not mention.branches for mention in mentions)
@@ -197,11 +191,5 @@ class _Chooser:
             return mentions
         return kernel.mentions(soc, follow=True)
 
-    def _kernel(self, soc: str | None, kernel_file: str | None) -> KernelSources | None:
-        entry = self._by_cmake.get(soc) or self._by_cmake.get(None)
-        entry = entry or named_by_convention(self._op.entries, kernel_file, self._op.name, soc)
-        return self._kernels.setdefault(entry, KernelSources(self._tree, entry)) if entry else None
-
-    @cached_property
-    def _by_cmake(self) -> dict[str | None, str]:
-        return named_by_cmake(self._tree, self._op.folder, self._op.name, self._op.entries)
+    def _kernel(self, entry: str | None) -> KernelUses | None:
+        return self._kernels.setdefault(entry, KernelUses(self._tree, entry)) if entry else None

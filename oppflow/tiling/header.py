@@ -8,6 +8,8 @@ from functools import cache
 from msgspec import Struct
 
 from oppflow.core.files import read_text
+from oppflow.core.outputs import Output
+from oppflow.core.socs import ANY_SOC, Soc
 from oppflow.tiling.model import Layout
 from oppflow.tiling.toolkit import SHORTER_IN_KERNELS
 
@@ -51,6 +53,33 @@ class HeaderContents(Struct, frozen=True):
             add_nested(struct)
         found.update((struct.name, struct) for struct in self.structs if not struct.from_toolkit)
         return list(found.values())
+
+
+class StructSummary(Struct, frozen=True, array_like=True, gc=False):
+    """Enough of a struct to tell, between two builds, that its layout changed."""
+
+    op: str
+    soc: Soc | None
+    struct: str
+    size: int
+    fingerprint: str
+
+
+class Headers(Struct, frozen=True):
+    outputs: list[Output] = []
+    layouts: list[StructSummary] = []
+
+    def add(
+        self, op_type: str, op_name: str, socs: Iterable[Soc | None], contents: HeaderContents
+    ) -> None:
+        """Add one header under each of `socs`."""
+        defined = contents.defined()
+        for soc, data in render(op_name, contents, socs).items():
+            path = f"{soc or ANY_SOC}/{file_name(op_name)}"
+            self.outputs.append(Output.of(path, data, op_type, soc))
+            self.layouts.extend(
+                StructSummary(op_type, soc, s.name, s.size, s.fingerprint) for s in defined
+            )
 
 
 def file_name(op_name: str) -> str:

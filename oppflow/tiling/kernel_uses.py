@@ -110,7 +110,7 @@ def may_choose_struct(data: bytes) -> bool:
     return any(word in data for word in _CHOOSING)
 
 
-class KernelSources:
+class KernelUses:
     """One entry file and what it includes."""
 
     def __init__(self, tree: Tree, entry: str) -> None:

@@ -147,7 +147,7 @@ class Layouts:
         for member in struct.members:
             if fault := _fault(member, fields, chain):
                 message = f"field {quoted(member.name)} of {quoted(struct.name)} {fault}"
-                raise INVALID_STRUCT.error(struct.locate(member), message)
+                raise INVALID_STRUCT.error(struct.locate(member), message, subject=member.name)
             nested = None if member.type in SCALAR_SIZES else self.of(member.type, chain)
             size = nested.size if nested else SCALAR_SIZES[member.type]
             offset = _round_up(end, STRUCT_ALIGNMENT if nested else size)

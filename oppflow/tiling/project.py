@@ -1,22 +1,21 @@
 """The tiling headers of a whole project, from its sources."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
-from itertools import accumulate
-
-from msgspec.structs import replace
+from collections.abc import Callable, Iterable
 
 from oppflow.core.findings import Finding, Location, Severity, quoted
 from oppflow.core.rules import LIMIT_EXCEEDED, Rule
-from oppflow.core.socs import arch_folder
+from oppflow.core.socs import Soc, arch_folder
 from oppflow.core.work import Work
+from oppflow.ops.index import Op, OpIndex
+from oppflow.ops.kernel_entry import kernel_entry
+from oppflow.ops.layout import Role, by_folder, role_of
 from oppflow.tiling.choose import OpJob, SocGroup, make_headers
+from oppflow.tiling.header import Headers
 from oppflow.tiling.host.registrations import Registrations
 from oppflow.tiling.host.survey import Search, Survey, survey_folder
-from oppflow.tiling.places import Op, Places, by_folder, folder_of
-from oppflow.tiling.targets import Headers, Names, Summary, Target
 
-__all__ = ["Headers", "Project", "Summary", "Target", "headers_from_sources"]
+_WITHOUT_TILING = (Role.API, Role.PROTO, Role.CPU_KERNEL)
 
 # Of a project's own macros that define or register structs.
 MAX_DECLARING_MACROS = 200
@@ -31,76 +30,69 @@ UNUSED_INVALID = Rule(
 )
 
 
-def headers_from_sources(
-    work: Work, paths: Sequence[str], targets: Sequence[Target], within: Sequence[str] = ()
-) -> Headers:
-    """`paths` are all the project's C++ files. Ops that no target names come under "any".
-
-    `within` narrows the ops to those of some folders or files.
-    """
-    files = by_folder(paths)
-    if within:
-        start = len(work.findings)
-        nearby = {folder: files[folder] for folder in filter(_overlapping(within), files)}
-        headers = Project(work, nearby, targets).headers(within)
-        if len(work.findings) == start or len(nearby) == len(files):
-            return headers
-        # What is missing here may be registered or defined in another op's folder.
-        del work.findings[start:]
-    return Project(work, files, targets).headers(within)
-
-
 class Project:
     """Surveys every folder, because an op's structs may be defined and registered in any."""
 
-    def __init__(self, work: Work, files: dict[str, list[str]], targets: Sequence[Target]) -> None:
+    def __init__(self, work: Work, index: OpIndex) -> None:
         self._work = work
-        self._surveys = _survey(work, files)
-        added = defaultdict(list)
-        for survey in self._surveys.values():
-            for op_type, path in survey.ops.items():
-                added[op_type].append(path)
-        op_types = {*added, *(target.op_type for target in targets)}
-        self._registry = Registrations(self._surveys.values(), op_types)
-        self.places = Places(files, targets, dict(added), self._registry.files())
+        paths = (path for path in index.sources.cpp if role_of(path) not in _WITHOUT_TILING)
+        self._surveys = _survey(work, by_folder(paths))
+        self._registrations = Registrations(self._surveys.values(), {op.type for op in index.ops})
+        self.registered = self._registrations.places()
+        """By op type, a place that registers its tiling data."""
+        self.index = index.with_registrations({op: at.path for op, at in self.registered.items()})
+        self.users: dict[str, set[str]] = {
+            struct.location.path: set()
+            for survey in self._surveys.values()
+            for declared in survey.declared
+            for struct in declared.parts()
+        }
+        """For each file that declares tiling data, the op types whose `job` has needed it."""
 
-    def headers(self, within: Sequence[str] = ()) -> Headers:
-        names, jobs, is_wanted = Names(), {}, _overlapping(within)
+    def headers(self, is_wanted: Callable[[str], bool] | None = None) -> Headers:
+        """Those of the ops that have a wanted file. An op without op-info has no SoC."""
+        jobs = {}
         needed: set[Finding] = set()
-        for op in self.places.ops:
-            job = self.job(op, names.claim(*self.places.names(op)))
-            needed.update(fault for group in job.groups for fault in group.registered.faults())
-            if any(map(is_wanted, _places_of(op, job))):
-                jobs[f"{op.source}#{op.type}"] = job
+        for op in self.index.ops:
+            if op.is_ai_core:
+                job = self.job(op, op.op_info or [None])
+                needed.update(fault for group in job.groups for fault in group.registered.faults())
+                if not is_wanted or any(map(is_wanted, self._files_of(op))):
+                    jobs[f"{op.source}#{op.type}"] = job
         faults = (*self.faults(), *self._unused_faults(needed))
-        self._work.findings += [fault for fault in faults if is_wanted(fault.path)]
+        self._work.findings += [f for f in faults if not is_wanted or is_wanted(f.path)]
         made = self._work.map(make_headers, jobs).values()
         return Headers(
             [output for headers in made for output in headers.outputs],
             [layout for headers in made for layout in headers.layouts],
         )
 
-    def job(self, op: Op, name: str) -> OpJob:
-        by_arch: dict[str | None, list[tuple[str | None, str | None]]] = defaultdict(list)
-        for soc, kernel_file in op.kernel_files.items():
-            by_arch[arch_folder(soc)].append((soc, kernel_file))
+    def job(self, op: Op, socs: Iterable[Soc | None]) -> OpJob:
+        by_arch: dict[str | None, list[tuple[Soc | None, str | None]]] = defaultdict(list)
+        for soc in socs:
+            by_arch[arch_folder(soc)].append((soc, kernel_entry(self.index, op, soc)))
         groups: list[SocGroup] = []
-        for arch, kernel_files in by_arch.items():
-            registered = self._registry.structs_of(op.type, arch)
+        for arch, entries in by_arch.items():
+            registered = self._registrations.structs_of(op.type, arch)
             if same := next((group for group in groups if group.registered == registered), None):
-                same.kernel_files.extend(kernel_files)
+                same.entries.extend(entries)
             else:
-                groups.append(SocGroup(registered, kernel_files))
+                groups.append(SocGroup(registered, entries))
+        structs = (struct for group in groups for struct in group.registered.definitions.values())
+        for path in self._registrations.files_of(op.type) | {s.location.path for s in structs}:
+            self.users.setdefault(path, set()).add(op.type)
         survey = self._surveys.get(op.folder or ".", Survey())
-        entries = self.places.entries(op, name)
-        return OpJob(op.type, name, op.folder or "", entries, survey.headers_choose, groups)
+        return OpJob(op.type, op.name, survey.headers_choose, groups)
 
     def faults(self) -> Iterable[Finding]:
         """Those that no registration leads to. They count against the op whose folder it is."""
-        for survey in self._surveys.values():
-            for fault in survey.faults:
-                residents = self.places.residents.get(folder_of(fault.path), ())
-                yield replace(fault, op=next((op.type for op in residents if op.owns_folder), None))
+        return (
+            self.index.attributed(f) for survey in self._surveys.values() for f in survey.faults
+        )
+
+    def _files_of(self, op: Op) -> list[str]:
+        files = self.index.files(op)
+        return [op.source, *files.get(Role.HOST, ()), *self.index.kernel_sources(op)]
 
     def _unused_faults(self, needed: set[Finding]) -> Iterable[Finding]:
         files = (declared for survey in self._surveys.values() for declared in survey.declared)
@@ -108,14 +100,17 @@ class Project:
         for fault, name in broken.items():
             if fault not in needed:
                 message = f"{quoted(name)} cannot be read: {fault.message}"
-                yield UNUSED_INVALID.at(fault.location, message)
+                yield UNUSED_INVALID.at(fault.location, message, subject=name)
 
 
 def _survey(work: Work, files: dict[str, list[str]]) -> dict[str, Survey]:
-    """Again whenever it learns of macros, since their users do not name the toolkit's."""
+    """A file that declares structs through a project's own macro shows no sign of it.
+
+    So the folders are searched again whenever a search finds more such macros.
+    """
     macros: list[str] = []
     for _ in range(MAX_DECLARING_DEPTH + 1):
-        jobs = {folder or ".": Search(paths, macros) for folder, paths in files.items()}
+        jobs = {folder: Search(paths, macros) for folder, paths in files.items()}
         surveys = work.map(survey_folder, jobs)
         new = {macro: path for survey in surveys.values() for macro, path in survey.macros.items()}
         if not new:
@@ -129,34 +124,3 @@ def _survey(work: Work, files: dict[str, list[str]]) -> dict[str, Survey]:
     )
     work.findings.append(LIMIT_EXCEEDED.at(Location(min(new.values())), message))
     return surveys
-
-
-def _places_of(op: Op, job: OpJob) -> Iterable[str]:
-    """Where an op lies. A struct that it borrows counts only if that is at fault."""
-    own_folder = op.folder if op.owns_folder else None
-    yield op.source if own_folder is None else own_folder
-    yield from job.entries
-    for group in job.groups:
-        for struct in group.registered.definitions.values():
-            if struct.fault or (
-                own_folder is None and folder_of(struct.location.path) == op.folder
-            ):
-                yield struct.location.path
-        if group.registered.fault:
-            yield group.registered.fault.path
-
-
-def _overlapping(places: Sequence[str]) -> Callable[[str], bool]:
-    """Tells whether a path lies inside one of `places`, or one of them inside it."""
-    if not places:
-        return lambda path: True
-    lineages = list(map(_lineage, places))
-    exactly = {lineage[-1] for lineage in lineages}
-    above = {folder for lineage in lineages for folder in lineage}
-    return lambda path: (own := _lineage(path))[-1] in above or not exactly.isdisjoint(own)
-
-
-def _lineage(path: str) -> list[str]:
-    """The root, each folder on the way, and the path itself."""
-    parts = (f"{part}/" for part in path.split("/") if part not in ("", "."))
-    return list(accumulate(parts, initial=""))

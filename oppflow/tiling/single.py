@@ -1,19 +1,19 @@
 """The tiling data of one op that a user names."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 from msgspec.structs import replace
 
 from oppflow.core.findings import Finding, Location, Severity, did_you_mean, quoted
 from oppflow.core.names import snake_case
 from oppflow.core.rules import Rule
+from oppflow.core.socs import Soc
 from oppflow.core.work import Work
+from oppflow.ops.index import OpIndex
 from oppflow.tiling.choose import choose_contents
 from oppflow.tiling.header import HeaderContents
 from oppflow.tiling.host.registrations import Registered
-from oppflow.tiling.places import by_folder
 from oppflow.tiling.project import Project
-from oppflow.tiling.targets import Target
 
 NOT_FOUND = Rule(
     "tiling-not-found",
@@ -42,26 +42,30 @@ LEFT_OUT = Rule(
 
 
 class SingleOp:
-    def __init__(self, work: Work, paths: Sequence[str], op_type: str, name: str = "") -> None:
+    def __init__(self, work: Work, index: OpIndex, op_type: str, name: str = "") -> None:
+        """`name` tells two ops of one type apart, or finds the kernel of one that nothing names."""
         self._tree = work.tree
-        self._project = Project(work, by_folder(paths), [Target(op_type, None, None, "")])
-        self._op = self._project.places.find(op_type, name or snake_case(op_type))
-        self._name = name or self._project.places.names(self._op)[0]
+        self._project = Project(work, index.with_registrations({op_type: ""}))
         self._found = list(work.findings)
-        self.definition = self._op.source if self._op.is_defined else None
+        index = self._project.index
+        ops = index.of_type(op_type)
+        op = next((op for op in ops if op.name == name), ops[0])
+        if op.folder is None and not index.sources.definitions:
+            folder = index.likely_folder(name or snake_case(op_type))
+            op = replace(op, folder=folder, owns_folder=folder in index.sources.named_folders)
+        self._op = replace(op, name=name or op.name)
+        self.socs = list(op.op_info)
+        """Those that its definition configures."""
 
-    def registered(self, soc: str | None) -> Registered:
-        op = replace(self._op, kernel_files={soc: None})
-        return self._project.job(op, self._name).groups[0].registered
+    def registered(self, soc: Soc | None) -> Registered:
+        return self._project.job(self._op, [soc]).groups[0].registered
 
-    def contents(
-        self, kernel_files: Mapping[str | None, str | None]
-    ) -> tuple[HeaderContents | None, list[Finding]]:
-        """One header for these SoCs, each with its `opFile`. With None comes an error."""
-        chosen, findings = self._choose(kernel_files)
+    def contents(self, socs: Sequence[Soc | None]) -> tuple[HeaderContents | None, list[Finding]]:
+        """One header for these SoCs. If there is none, the findings hold an error."""
+        chosen, findings = self._choose(socs)
         if len(chosen) > 1 and (conflict := self.registered(None).fault):
-            socs = _listed([soc for socs in chosen.values() for soc in socs])
-            return None, [replace(conflict, op=self._op.type, help=f"choose with --soc: {socs}")]
+            choices = _listed([soc for group in chosen.values() for soc in group])
+            return None, [replace(conflict, op=self._op.type, help=f"choose with --soc: {choices}")]
         # A header with the registered structs is what a library would give.
         best = max(chosen, key=lambda contents: bool(contents.structs), default=None)
         if best and len(chosen) > 1:
@@ -82,12 +86,11 @@ class SingleOp:
         return None if failed else best, findings
 
     def _choose(
-        self, kernel_files: Mapping[str | None, str | None]
-    ) -> tuple[dict[HeaderContents, list[str | None]], list[Finding]]:
-        op = replace(self._op, kernel_files=dict(kernel_files))
-        if op.folder is None:
+        self, socs: Sequence[Soc | None]
+    ) -> tuple[dict[HeaderContents, list[Soc | None]], list[Finding]]:
+        if self._op.folder is None:
             return {}, []
-        return choose_contents(self._tree, self._project.job(op, self._name))
+        return choose_contents(self._tree, self._project.job(self._op, socs))
 
     def _left_out(self, soc: str | None) -> list[Finding]:
         registered = self.registered(soc)
@@ -98,7 +101,7 @@ class SingleOp:
 
     def _not_found(self) -> Finding:
         op = self._op
-        others = {other.type for other in self._project.places.ops} - {op.type}
+        others = {other.type for other in self._project.index.ops} - {op.type}
         hint = "" if op.is_defined else did_you_mean(op.type, others)
         message = f"the sources hold no tiling data for {quoted(op.type)}"
         return NOT_FOUND.at(Location(op.source or "."), message, op=op.type, help=hint)

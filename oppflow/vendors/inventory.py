@@ -4,12 +4,14 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Callable, Collection
+from itertools import chain
 
 from msgspec import Struct
 
 from oppflow.core.work import Work
+from oppflow.ops.layout import by_folder
 from oppflow.vendors.kinds import Kind, kind_by_name, kinds_by_content
-from oppflow.vendors.walk import CPP_SUFFIXES, Listing
+from oppflow.vendors.walk import Listing
 
 _BUILD_FOLDER = re.compile(r"(?:^|/)(?:build|build[_-]out|cmake-build-[^/]*)/$")
 _PACKAGE_FOLDERS = ("op_api/", "op_proto/", "framework/")
@@ -17,8 +19,6 @@ _PACKAGE_FOLDERS = ("op_api/", "op_proto/", "framework/")
 
 class Inventory(Struct, frozen=True):
     files: dict[Kind, list[str]]
-    cpp: list[str]
-    """All of the project's C++, wanted or not, since one op's structs may lie in another's."""
     carried: list[str]
     """Already built: these go into the package as they are."""
 
@@ -39,23 +39,17 @@ def take_inventory(
     # The root's own name can tell what its files are, as in `akg_kernel_meta`.
     above = os.path.basename(work.tree.root) + "/"
     kinds: dict[str, Kind | None] = {}
-    unknown: dict[str, list[str]] = defaultdict(list)
-    cpp = []
+    unknown = []
     for folder, names in listing.folders.items():
         if folder.startswith(outputs):
             continue
-        is_source = not installed and not folder.startswith(built)
         for name in names:
             path = folder + name
-            if name.lower().endswith(CPP_SUFFIXES):
-                if not is_source:
-                    continue
-                cpp.append(path)
             if wanted is None or wanted(path):
                 kind = kinds[path] = kind_by_name(folder or above, name)
                 if kind is None and not (installed and "/kernel/config/" in folder):
-                    unknown[_op_folder(folder)].append(path)
-    for found in work.map(kinds_by_content, unknown).values():
+                    unknown.append(path)
+    for found in work.map(kinds_by_content, by_folder(unknown)).values():
         kinds.update(found)
 
     files: dict[Kind, list[str]] = defaultdict(list)
@@ -65,15 +59,18 @@ def take_inventory(
         if kind and kind is not Kind.OTHER and _is_input(path, kind, installed, built):
             files[kind].append(path)
     carried = listing.paths() if installed else _already_built(listing)
-    return Inventory(dict(files), cpp, list(filter(wanted, carried)))
+    return Inventory(dict(files), list(filter(wanted, carried)))
+
+
+def source_files(listing: Listing) -> list[str]:
+    """The files of a source project that no build has made or copied."""
+    made = tuple(chain(*_build_folders(listing)))
+    folders = (item for item in listing.folders.items() if not item[0].startswith(made))
+    return [folder + name for folder, names in folders for name in names]
 
 
 def is_build_folder(folder: str, names: Collection[str]) -> bool:
     return "CMakeCache.txt" in names or bool(_BUILD_FOLDER.search(folder))
-
-
-def _op_folder(folder: str) -> str:
-    return folder.partition("op_host/")[0].partition("op_api/")[0].rstrip("/") or "."
 
 
 def _build_folders(listing: Listing) -> tuple[tuple[str, ...], tuple[str, ...]]:

@@ -7,13 +7,13 @@ import msgspec
 
 from oppflow.core.findings import Finding, InputError
 from oppflow.core.socs import looks_like_soc
-from oppflow.core.text import decode
+from oppflow.core.text import searchable
 from oppflow.core.tree import Tree
+from oppflow.ops.layout import Role, is_in, role_of
 
 
 class Kind(StrEnum):
     OP_INFO = "op-info"
-    DEFINITION = "definition"
     BINARY_CONFIG = "binary-config"
     KEY_INI = "key-ini"
     KERNEL = "kernel"
@@ -23,7 +23,6 @@ class Kind(StrEnum):
 
 _OP_INFO_NAME = re.compile(r"(?:aic-.+-ops-info.*|(?:cust_)?aicpu_kernel)\.(?:ini|json)")
 _KERNEL_NAME = re.compile(r"_[0-9a-f]{32}|_high_p(?:erformance|recision)\.json")
-_OP_WORDS = (b"OP_ADD", b"OpDef", b"REGISTER_OP_AICORE_CONFIG")
 _NEVER_INPUTS = ("_runtime_kb.json", "presets.json", "compile_commands.json", "ascendc_config.json")
 
 
@@ -37,17 +36,13 @@ def kind_by_name(folder: str, name: str) -> Kind | None:
             return Kind.BINARY_CONFIG
         if _KERNEL_NAME.search(name):
             return Kind.KERNEL
-        if _OP_INFO_NAME.fullmatch(name) or folder.endswith("op_kernel_aicpu/"):
+        if _OP_INFO_NAME.fullmatch(name) or is_in(folder + name, Role.CPU_KERNEL):
             return Kind.OP_INFO
         return Kind.OTHER if name.endswith(_NEVER_INPUTS) else None
     if name.endswith(".ini"):
         if name.endswith("_simplified_key.ini"):
             return Kind.KEY_INI
         return Kind.OP_INFO if "op_info_cfg" in folder or _OP_INFO_NAME.fullmatch(name) else None
-    if name.endswith((".cpp", ".cc", ".cxx")):
-        if name.endswith("_def.cpp"):
-            return Kind.DEFINITION
-        return Kind.OTHER if "op_kernel" in folder else None
     return Kind.OTHER
 
 
@@ -63,27 +58,17 @@ def kinds_by_content(tree: Tree, paths: list[str]) -> tuple[dict[str, Kind], lis
 
 
 def _kind_of(path: str, data: bytes) -> Kind:
-    suffix = path.rpartition(".")[2].lower()
-    is_utf16 = b"\0" in data[:4]
-    if suffix not in ("ini", "json") and not is_utf16 and not any(w in data for w in _OP_WORDS):
-        return Kind.OTHER
-    try:
-        text = decode(data, path)
-    except InputError:
-        # Enough to recognise a damaged input, whose reader then reports the damage.
-        text = data.decode(errors="replace")
-    if suffix == "json":
+    # Only ASCII tells a file's kind. So a damaged input is recognised, and its reader reports it.
+    text = searchable(data).decode("ascii", "ignore").replace("\r", "\n")
+    if path.lower().endswith(".json"):
         return _json_kind(path, text)
-    if suffix == "ini":
-        from oppflow.binconfig.recognise import is_key_ini
-        from oppflow.opinfo.recognise import is_op_info_ini
+    from oppflow.binconfig.recognise import is_key_ini
+    from oppflow.opinfo.recognise import is_op_info_ini
 
-        if is_op_info_ini(text):
-            return Kind.OP_INFO
-        return Kind.KEY_INI if "op_host/" in path and is_key_ini(text) else Kind.OTHER
-    from oppflow.opdef.recognise import defines_ops
-
-    return Kind.DEFINITION if defines_ops(text) else Kind.OTHER
+    if is_op_info_ini(text):
+        return Kind.OP_INFO
+    is_host = role_of(path) in (Role.HOST, Role.CONFIG)
+    return Kind.KEY_INI if is_host and is_key_ini(text) else Kind.OTHER
 
 
 def _json_kind(path: str, text: str) -> Kind:

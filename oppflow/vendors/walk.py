@@ -9,6 +9,7 @@ from oppflow.core.files import TRANSIENT_ERRORS
 from oppflow.core.findings import Finding, Location, Severity, printable, quoted
 from oppflow.core.rules import LIMIT_EXCEEDED, UNREADABLE, Rule
 from oppflow.core.socs import looks_like_soc
+from oppflow.ops.layout import CPP_SUFFIXES, op_folder
 
 MAX_FOLDER_DEPTH = 100
 
@@ -16,11 +17,10 @@ OUTPUT_MARKER = ".oppflow"
 """The folder that marks an output folder."""
 OUTPUT_FOLDERS = frozenset(
     {"vendors", "tiling", "registry", "packages", "reports", "runs", "cache", "displaced"}
-    | {OUTPUT_MARKER}
+    | {"steps", OUTPUT_MARKER}
 )
 """What oppflow writes there, which is no part of the project around it."""
 
-CPP_SUFFIXES = (".h", ".hpp", ".hh", ".hxx", ".inc", ".inl", ".cpp", ".cc", ".cxx", ".asc")
 _INPUT_SUFFIXES = (".ini", ".json", *CPP_SUFFIXES)
 
 # experimental/ reuses the main tree's op names: it is a project of its own.
@@ -73,8 +73,9 @@ def matcher(patterns: Sequence[str]) -> Callable[[str], bool]:
 
 def is_skipped(parent: str, name: str) -> bool:
     """Whether a source project's folder of this name holds no inputs."""
-    in_op = "op_host/" in parent or "op_kernel/" in parent
-    return name[0] == "." or name in _SKIPPED or (name in _SKIPPED_OUTSIDE_OPS and not in_op)
+    if name in _SKIPPED_OUTSIDE_OPS:
+        return op_folder(parent) is None
+    return name[0] == "." or name in _SKIPPED
 
 
 def walk(

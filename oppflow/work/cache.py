@@ -10,7 +10,6 @@ from typing import Any, TypeVar
 import msgspec
 from xxhash import xxh3_64_intdigest, xxh3_128
 
-import oppflow
 from oppflow.core.files import write_atomically
 
 Value = TypeVar("Value")
@@ -78,7 +77,7 @@ def _seal(payload: bytes, key: Any) -> bytes:
 def code_digest() -> bytes:
     """Changes with any edit to the library, released or not."""
     code = xxh3_128(f"{sys.version_info[:2]} {msgspec.__version__}".encode())
-    for folder, folders, names in os.walk(oppflow.__path__[0]):
+    for folder, folders, names in os.walk(os.path.dirname(os.path.dirname(__file__))):
         folders[:] = sorted(set(folders) - {"__pycache__", "flows", "tasks"})
         for name in sorted(names):
             with open(f"{folder}/{name}", "rb", buffering=0) as file:

@@ -41,7 +41,7 @@ class CachedWork(Work):
         self.is_repeatable = True
         """False once something failed that may work next time, with the same inputs."""
         self.paths = paths
-        self._stamps = stamps
+        self.stamps = stamps
         self._cache = cache
         self._pool = pool
         self._progress = progress
@@ -116,7 +116,7 @@ class CachedWork(Work):
         if earlier is None:
             return "new"
         for path, content in earlier.reads.items():
-            if (now := self._stamps.of(path)[1]) != content:
+            if (now := self.stamps.of(path)[1]) != content:
                 return f"{path} changed" if now else f"{path} is gone"
         for name, paths in earlier.lookups.items():
             if self.tree.named(name) != paths:
@@ -145,6 +145,6 @@ class CachedWork(Work):
 
     def _note(self, stamps: dict[str, Stamp]) -> None:
         for path, stamp in stamps.items():
-            if self._stamps.seen.setdefault(path, stamp)[1] != stamp[1]:
+            if self.stamps.seen.setdefault(path, stamp)[1] != stamp[1]:
                 self.findings.append(INPUT_CHANGED.at(Location(path), "changed during the build"))
                 self.is_repeatable = False

@@ -6,7 +6,7 @@ from oppflow.binconfig.project import check_configs
 from oppflow.core.findings import Location
 from oppflow.core.work import Work
 from oppflow.opinfo.model import RenderedOpInfo
-from tests.support import tree_of
+from tests.support import index_of, paths_of, tree_of
 
 SOC = "ascend910b"
 FOLDER = f"image/blend/op_host/config/{SOC}"
@@ -68,7 +68,8 @@ def run(root, entries=(), only=None, earlier=()):
     work.findings += earlier
     paths = only or sorted(str(path.relative_to(root)) for path in root.rglob("*.*"))
     configs, key_inis = ([p for p in paths if p.lower().endswith(s)] for s in (".json", ".ini"))
-    listed = check_configs(work, configs, key_inis, entries)
+    configured = check_configs(work, configs, key_inis, index_of(work, paths_of(root), entries))
+    listed = [kernel for op in configured for kernel in op.listed]
     return work.findings[len(earlier) :], listed
 
 

@@ -15,6 +15,7 @@ from oppflow.core.findings import Location
 from oppflow.core.tree import Tree
 from oppflow.core.work import Work
 from oppflow.opinfo.model import RenderedOpInfo
+from tests.support import index_of
 
 pytestmark = pytest.mark.conformance
 
@@ -59,7 +60,7 @@ def found(corpus, upstream):
         configs = [path for path in paths if path.endswith("_binary.json")]
         key_inis = [path for path in paths if path.endswith("_simplified_key.ini")]
         work = Work(Tree(str(root), paths))
-        check_configs(work, configs, key_inis, entries)
+        check_configs(work, configs, key_inis, index_of(Work(work.tree), paths, entries))
         results += [(repository, finding) for finding in work.findings]
     return results
 

@@ -87,7 +87,7 @@ def test_files_from_a_commit_hook_are_judged_as_a_build_would(check, project):
     project({"oppflow.yaml": config}, ".")
     for path in [*idle, "math/c/op_host/c_def.cpp"]:
         assert check(f"project/{path}") == (0, [])
-    assert check("project/math/d") == (1, [("project/math/d", "no-inputs")])
+    assert check("project/math/d") == (0, [])
 
 
 @pytest.mark.parametrize("folder", ["build", "tests", "third_party"])

@@ -87,11 +87,11 @@ def test_the_schedule_starts_a_run(served):
     assert ops_in(served.config.parent / "out/vendors/beta" / OP_INFO) == ["B"]
 
 
-def test_each_vendor_is_a_chain_of_four_tasks_that_ends_in_the_reports(served, api):
+def test_each_vendor_is_a_chain_of_four_tasks_that_leads_to_publishing(served, api):
     tasks = api.tasks(served.first)
     chains = [[f"{vendor}: {task}" for task in FOUR] for vendor in ("alpha", "beta")]
     assert api.states(served.first) == dict.fromkeys(
-        [*chains[0], *chains[1], "reports"], "Completed"
+        [*chains[0], *chains[1], "publish", "reports"], "Completed"
     )
     names = {task["id"]: name for name, task in tasks.items()}
     edges = {
@@ -100,7 +100,7 @@ def test_each_vendor_is_a_chain_of_four_tasks_that_ends_in_the_reports(served, a
         for sources in task["task_inputs"].values()
         for source in sources
     }
-    assert edges == {edge for chain in chains for edge in pairwise([*chain, "reports"])}
+    assert edges == {edge for chain in chains for edge in pairwise([*chain, "publish", "reports"])}
     assert set(api.artifacts(served.first)) == {"build-summary", "findings-alpha", "findings-beta"}
 
 
@@ -123,7 +123,7 @@ def test_telemetry_is_off_in_all_that_serve_starts(served):
 def test_later_runs_are_cached_and_never_overlap(served, api, alerts):
     runs = [api.trigger(), api.trigger(vendors=["beta"], ops=["B"])]
     whole, narrowed = map(api.finished, runs)
-    assert list(api.states(whole).values()) == ["Cached"] * 8 + ["Completed"]
+    assert list(api.states(whole).values()) == ["Cached"] * 8 + ["Completed"] * 2
     assert (narrowed["name"], narrowed["state_name"]) == ("beta (B)", "Completed")
     assert whole["end_time"] <= narrowed["start_time"]
     assert alerts == []
@@ -201,7 +201,7 @@ def test_build_finds_serve_and_gives_the_bytes_of_direct(stage, api, oppflow, tm
     assert "Build passed" in build.out
     assert built(tmp_path / "flow") == built(tmp_path / "direct")
     tasks = [name.partition(": ")[2] for name in api.tasks(api.named("nimbus, basalt")[0])]
-    assert tasks == [*FOUR, "torch registry", "launch plans", *FOUR, ""]
+    assert tasks == [*FOUR, "torch registry", "launch plans", *FOUR, "", ""]
 
 
 def test_passing_faults_are_retried_and_lasting_ones_stop_only_their_vendor(stage, api):

@@ -37,7 +37,9 @@ def test_an_embedded_run_loses_no_task_state_and_leaves_no_server(stage):
     ours = "flow_run_id = (select id from flow_run where name = 'good, bad')"
     states = stored(stage, f"select name, state_type from task_run where {ours}")
     names = [f"{vendor}: {task}" for vendor in ("good", "bad") for task in FOUR]
-    assert states == dict.fromkeys([*names, "reports"], "COMPLETED") | {"bad: failed": "FAILED"}
+    assert states == dict.fromkeys([*names, "publish", "reports"], "COMPLETED") | {
+        "bad: failed": "FAILED"
+    }
 
 
 def test_serve_is_killed_restarted_and_stopped(stage, oppflow):

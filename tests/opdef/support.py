@@ -4,6 +4,7 @@ from oppflow.core.work import Work
 from oppflow.opdef.project import read_definitions
 from oppflow.opdef.switches import Switches
 from oppflow.opinfo.convert import OpInfoFile, Options, convert_text
+from oppflow.ops.sources import OpSources
 from tests.cpp.support import MemoryTree
 
 PATH = "scale/op_host/scale_def.cpp"
@@ -43,8 +44,9 @@ class Read(NamedTuple):
 def read_files(files, ini=None, **switches):
     work = Work(MemoryTree(files))
     generated = convert_text(ini, OpInfoFile("ops.ini", "ascend910b", Options()))[0] if ini else []
-    paths = [path for path in files if path.endswith(".cpp")]
-    result = read_definitions(work, paths, generated, Options(), Switches(**switches))
+    sources = OpSources.read(work, list(files))
+    paths = sources.definition_files
+    result = read_definitions(work, sources, paths, generated, Options(), Switches(**switches))
     return Read(result.entries, work.findings, result.omitted)
 
 

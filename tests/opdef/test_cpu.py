@@ -36,12 +36,20 @@ def built(out):
 
 def test_the_file_name_alone_makes_a_cpu_op():
     files = {
-        CPU_PATH: definition(X).replace("OpDef(name)", 'OpDef("Other")'),
+        CPU_PATH: definition(X, socs="").replace("OpDef(name)", 'OpDef("Other")'),
         "scale/CMakeLists.txt": "add_modules_sources(ACLNNTYPE no_need_aclnn)",
     }
     result = read_files(files)
     assert [(e.name, e.soc, e.is_cpu) for e in result.entries] == [("Scale", None, True)]
     assert (result.section, result.omitted) == ({"input0": X_GROUP, "opInfo": DEFAULTS}, [])
+
+
+def test_an_ai_core_config_in_a_cpu_definition_is_reported():
+    result = read_files({CPU_PATH: definition(X)})
+    assert [entry.is_cpu for entry in result.entries] == [True]
+    assert result.messages == [
+        '2: warning[def-cpu-unused]: AICore() of "Scale" reaches no output: it is a CPU definition'
+    ]
 
 
 def test_settings_chain_and_the_last_value_counts():

@@ -9,12 +9,13 @@ from oppflow.core.findings import Location
 from oppflow.core.work import Work
 from oppflow.opdef.outcome import DefinitionFile, DefinitionJob
 from oppflow.opdef.project import read_definitions, read_file
-from oppflow.opdef.recognise import defines_ops
 from oppflow.opdef.switches import Switches
 from oppflow.opinfo.convert import Options
+from oppflow.ops.definitions import mentions_in
+from oppflow.ops.sources import OpSources
 from tests.cpp.support import MemoryTree, mutated
 from tests.opdef.support import PATH, X, definition, read, read_files
-from tests.support import tree_of
+from tests.support import paths_of, tree_of
 
 FAMILY = {
     "common/family.h": r"""
@@ -155,7 +156,7 @@ def test_files_that_register_nothing():
     ],
 )
 def test_recognising_definitions(text, expected):
-    assert defines_ops(text) is expected
+    assert (mentions_in(text) is not None) is expected
 
 
 def test_an_op_defined_twice():
@@ -217,9 +218,10 @@ def test_every_upstream_definition_gives_what_op_build_gives(repository, corpus,
         lzma.decompress((corpus / f"op-defs/{repository}.op-info.json.xz").read_bytes())
     )
     work = Work(tree_of(str(upstream / repository)))
+    sources = OpSources.read(work, paths_of(upstream / repository))
     wrong = []
     for op in expected["ops"]:
-        entries = read_definitions(work, [op["source"]], [], Options()).entries
+        entries = read_definitions(work, sources, [op["source"]], [], Options()).entries
         derived = {
             (entry.name, entry.soc): entry.op().groups for entry in entries if not entry.is_cpu
         }

@@ -154,8 +154,9 @@ def test_a_file_that_changes_or_vanishes_mid_run(scene, change):
         (vendor,) = build.vendors
         for step in vendor.steps:
             vendor.run(step)
+        vendor.conclude()
         change(scene.root / "kernels/ascend910b/c/C_float16.json")
-        vendor.publish()
+        build.publish()
         build.finish()
     assert rules_of(last_run(scene.out)["vendors"][0]) == ["input-changed"]
     assert built(scene.out) == scene.old

@@ -4,8 +4,8 @@ import subprocess
 from typing import NamedTuple
 
 from oppflow.core.work import Work
-from oppflow.tiling.project import Target, headers_from_sources
-from tests.support import tree_of, write_files
+from oppflow.tiling.project import Project
+from tests.support import index_of, info_of, paths_of, tree_of, write_files
 
 GXX = ["g++", "-std=c++17", "-Wall", "-Wextra", "-Werror"]
 
@@ -27,11 +27,10 @@ class Built(NamedTuple):
         return text
 
 
-def build(root, targets=(), within=()):
-    tree = tree_of(str(root))
-    paths = sorted(str(p.relative_to(root)) for p in root.rglob("*") if p.suffix in (".h", ".cpp"))
-    work = Work(tree)
-    made = headers_from_sources(work, paths, [Target(*target) for target in targets], within)
+def build(root, targets=(), wanted=None):
+    work = Work(tree_of(str(root)))
+    index = index_of(work, paths_of(root), [info_of(*target) for target in targets])
+    made = Project(work, index).headers(wanted)
     assert len({output.path for output in made.outputs}) == len(made.outputs)
     return Built({o.path: o.data.decode() for o in made.outputs}, work.findings, made.layouts)
 

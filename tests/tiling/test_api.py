@@ -3,7 +3,7 @@ import random
 import numpy as np
 import pytest
 
-from oppflow.tiling.api import tiling_dtype
+from oppflow import tiling_dtype
 from tests.tiling.support import build, run_program, struct
 
 SCALARS = [f"{sign}int{bits}_t" for sign in ("", "u") for bits in (8, 16, 32, 64)]

@@ -11,9 +11,9 @@ from oppflow.core.tree import Tree
 from oppflow.core.work import Work
 from oppflow.tiling.header import USERS_CHOICE, HeaderContents, render
 from oppflow.tiling.model import Layouts
-from oppflow.tiling.places import by_folder
-from oppflow.tiling.project import Project, Target
+from oppflow.tiling.project import Project
 from oppflow.tiling.toolkit import toolkit_struct
+from tests.support import index_of, info_of
 from tests.tiling.support import default_of, gxx
 
 pytestmark = pytest.mark.conformance
@@ -30,11 +30,10 @@ class Checkout:
         for folder, folders, names in os.walk(f"{root}/{top}"):
             folders[:] = sorted(set(folders) - {".git", "tests", "experimental", "template"})
             paths += [os.path.join(folder, name)[len(root) + 1 :] for name in sorted(names)]
-        sources = [path for path in paths if path.endswith((".h", ".hpp", ".cpp", ".cc"))]
         packed = (corpus / f"op-defs/{name}.op-info.json.xz").read_bytes()
         definitions = json.loads(lzma.decompress(packed))["ops"]
         targets = [
-            Target(op["op_type"], soc, groups["opFile"]["value"], op["source"])
+            info_of(op["op_type"], soc, groups["opFile"]["value"], op["source"])
             for op in definitions
             for soc, groups in op["socs"].items()
             if here(op["source"]) and "/template/" not in op["source"]
@@ -44,7 +43,7 @@ class Checkout:
         self.plain = [op for op in expected["default_struct_ops"] if here(op["op_dir"])]
         self.is_main = not top
         self.work = Work(Tree(root, paths))
-        self.project = Project(self.work, by_folder(sources), targets)
+        self.project = Project(self.work, index_of(self.work, paths, targets))
         self.outputs = self.project.headers().outputs
 
 
@@ -109,8 +108,8 @@ def header_with(checkout, expected):
             return text
     # Only a kernel that names its own struct on every SoC leaves the registered ones out.
     assert expected["op_dir"] in {op["op_dir"] for op in checkout.plain}
-    op = checkout.project.places.find(expected["op_type"], "")
-    registered = checkout.project.job(op, "x").groups[0].registered
+    op = checkout.project.index.of_type(expected["op_type"])[0]
+    registered = checkout.project.job(op, op.op_info or [None]).groups[0].registered
     return render("x", HeaderContents(registered.laid_out(), registered.default), [soc])[
         soc
     ].decode()

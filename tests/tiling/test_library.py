@@ -6,7 +6,6 @@ import shutil
 import pytest
 
 from oppflow.tiling.library.load import headers_from_library, loaded_files
-from oppflow.tiling.project import Target
 from tests.support import write_files
 from tests.tiling.support import build, default_of, gxx, members, struct
 
@@ -218,8 +217,7 @@ def test_with_nothing_installed(library, oppflow):
 def test_a_vendor_is_not_failed_by_ops_without_tiling(library, toolkit):
     path = str(library(STRUCTS))
     socs = {"Scale": ["ascend910b", "ascend950"], "Tik": ["ascend910b"], "Keyed": ["ascend910b"]}
-    targets = [Target(op, soc, None, "ops.json") for op in socs for soc in socs[op]]
-    headers, findings = headers_from_library(path, "lib.so", targets, {"Keyed": [1]}, 60)
+    headers, findings = headers_from_library(path, "lib.so", socs, {"Keyed": [1]}, 60)
     assert [output.path for output in headers.outputs] == [
         "ascend910b/scale_tiling_data.h",
         "ascend950/scale_tiling_data.h",

@@ -1,6 +1,5 @@
 import pytest
 
-from oppflow.core.tree import Tree
 from tests.tiling.support import build, default_of, members, struct
 
 DEF = "nn/scale/op_host/scale_def.cpp"
@@ -25,9 +24,9 @@ def defaults(built):
 
 @pytest.fixture
 def scale(project):
-    def run(files, targets=None, within=()):
+    def run(files, targets=None, wanted=None):
         root = project({DEF: "OP_ADD(Scale);", **files})
-        return build(root, on("ascend910b") if targets is None else targets, within)
+        return build(root, on("ascend910b") if targets is None else targets, wanted)
 
     return run
 
@@ -246,7 +245,7 @@ def test_an_op_without_tiling_data_is_left_alone(scale):
 
 
 def test_an_unreadable_file_counts_against_its_op(scale):
-    built = scale({HOST: b"\xff\xfe\x00\x00\xff"})
+    built = scale({HOST: REGISTERED.encode() + b"\0\xff\xff"})
     assert [(f.rule, f.path, f.op) for f in built.findings] == [("unreadable", HOST, "Scale")]
 
 
@@ -288,33 +287,21 @@ ELSEWHERE = {
 }
 
 
-@pytest.mark.parametrize("place", ["nn/scale", "nn/scale/", KERNEL])
-def test_within_looks_elsewhere_but_reports_only_its_ops(scale, place):
-    assert default_of(scale(ELSEWHERE, within=[place]).header) == "HostData"
+@pytest.mark.parametrize("place", ["nn/scale/", KERNEL])
+def test_an_included_op_finds_its_structs_elsewhere(scale, place):
+    built = scale(ELSEWHERE, wanted=lambda path: path.startswith(place))
+    assert default_of(built.header) == "HostData"
 
 
-def test_within_reports_its_own_faults_once(scale):
-    assert [finding.op for finding in scale(ELSEWHERE, within=["nn/bad"]).findings] == ["Bad"]
-
-
-def test_within_a_shared_folder_reports_only_its_faults(scale):
-    shared = "nn/utils/op_host/all.h"
-    assert scale(ELSEWHERE, within=[shared]) == ({}, [], [])
-    faulty = {**ELSEWHERE, shared: struct("Data", "half x", register="Scale")}
-    assert [(f.path, f.op) for f in scale(faulty, within=[shared]).findings] == [(shared, "Scale")]
+def test_only_an_included_ops_faults_are_reported_and_once(scale):
+    built = scale(ELSEWHERE, wanted=lambda path: path.startswith("nn/bad/"))
+    assert [finding.op for finding in built.findings] == ["Bad"]
 
 
 def test_an_op_may_be_called_like_a_helper(project):
     text = struct("Part", register="PartOp") + struct("Data", "Part p", register="MyOp")
     text += "REGISTER_TILING_DATA_CLASS(OldTilingDataOp, Data)"
     assert list(build(project({"my/op_host/my_op.h": text})).headers) == ["any/my_op_tiling_data.h"]
-
-
-def test_within_reads_nothing_else_when_all_is_resolved(scale, monkeypatch):
-    read, seen = Tree.read, set()
-    monkeypatch.setattr(Tree, "read", lambda tree, path: seen.add(path) or read(tree, path))
-    assert scale({**ELSEWHERE, HOST: REGISTERED}, within=["nn/scale"]).header
-    assert seen == {DEF, HOST, KERNEL}
 
 
 def test_include_loops_end(scale):

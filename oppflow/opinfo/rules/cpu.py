@@ -120,7 +120,7 @@ USER_DEFINED = Rule(
     "aicpu-user-defined",
     Severity.WARNING,
     finds="An op of `CUSTAICPUKernel` that does not set `opInfo.userDefined=True`.",
-    why="A package build sets it, but a plain conversion leaves the op unmarked as custom.",
+    why="A package build sets it for an op-info file, but otherwise the op is not marked custom.",
     fix="set opInfo.userDefined=True",
 )
 

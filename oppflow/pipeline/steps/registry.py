@@ -2,20 +2,24 @@
 
 import os
 
-from oppflow.pipeline.steps.state import Known, tally
+from oppflow.pipeline.steps.state import RegistryResult, Results, tally
+from oppflow.publish.selection import Contents
 from oppflow.registry.project import build_registry
 from oppflow.work.cached_work import CachedWork
 
 
-def run(known: Known, work: CachedWork) -> str:
-    settings = known.vendor.config.registry
+def run(earlier: Results, work: CachedWork) -> RegistryResult:
+    settings = earlier.vendor.config.registry
     if settings is None:
-        return ""
+        return RegistryResult()
     for path in (settings.native, settings.plugin):
         # Only its folder shows that a file has become a link.
-        known.stamps.of((os.path.dirname(path) or ".") + "/")
-    op_types = sorted({entry.name for entry in known.entries})
-    outputs, known.torch_functions = build_registry(work, settings, op_types)
-    known.contents.add(known.folder("registry"), outputs)
-    served = sum(map(len, known.torch_functions.values()))
-    return tally((len(outputs), "file"), (served, "matching torch function"))
+        work.stamps.of((os.path.dirname(path) or ".") + "/")
+    op_types = sorted({info.name for info in earlier.index.op_info})
+    outputs, torch_functions = build_registry(work, settings, op_types)
+    served = sum(map(len, torch_functions.values()))
+    return RegistryResult(
+        torch_functions,
+        contents=Contents.of(earlier.folder("registry"), outputs),
+        summary=tally((len(outputs), "file"), (served, "matching torch function")),
+    )

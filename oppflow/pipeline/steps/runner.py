@@ -4,6 +4,8 @@ import importlib
 import time
 from collections.abc import Callable
 
+from msgspec.structs import replace
+
 from oppflow.core.findings import Finding, InputError, Location, with_source_lines
 from oppflow.core.policy import graded
 from oppflow.core.selection import Subject
@@ -11,7 +13,7 @@ from oppflow.core.socs import CPU
 from oppflow.core.tree import Tree
 from oppflow.pipeline.plan import Vendor
 from oppflow.pipeline.steps.discover import NO_INPUTS
-from oppflow.pipeline.steps.state import Known
+from oppflow.pipeline.steps.state import Results, StepResult
 from oppflow.reports.record import STEPS, StepRecord
 from oppflow.vendors.kinds import Kind
 from oppflow.work.cache import Cache
@@ -26,8 +28,9 @@ _MAX_NAMES = 20
 
 class Evaluation:
     def __init__(self, vendor: Vendor, stamps: Stamps, cache: Cache, pool: Pool) -> None:
-        self.known = Known(vendor, stamps)
+        self.results = Results(vendor)
         self.is_repeatable = True
+        self._stamps = stamps
         self._cache = cache
         self._pool = pool
         self._paths: list[str] = []
@@ -36,27 +39,31 @@ class Evaluation:
     @property
     def steps(self) -> list[str]:
         """The steps that this vendor has. It is complete once "discover" has run."""
-        vendor, inventory = self.known.vendor, self.known.inventory
+        vendor, inventory = self.results.vendor, self.results.discover.inventory
         optional = {
             "registry": vendor.config.registry and not vendor.only,
             "launch": (vendor.config.launch and not vendor.only) or inventory.of(Kind.LAUNCH),
         }
         return [step for step in STEPS if optional.get(step, True)]
 
+    def work(self, progress: Progress = silently) -> CachedWork:
+        return CachedWork(self._paths, self._stamps, self._cache, self._pool, progress)
+
     def run(self, step: str, progress: Progress = silently) -> StepRecord:
         """Run one step. After a transient `OSError` it can be run again."""
-        started = time.monotonic()
-        work = CachedWork(self._paths, self.known.stamps, self._cache, self._pool, progress)
-        run: Callable[[Known, CachedWork], str]
+        started, work = time.monotonic(), self.work(progress)
+        run: Callable[[Results, CachedWork], StepResult]
         run = importlib.import_module(f"oppflow.pipeline.steps.{step}").run
         try:
-            summary = run(self.known, work)
+            result = run(self.results, work)
         except InputError as error:
             work.findings.append(error.finding)
             work.is_repeatable = False
-            summary = error.finding.message
-        if not summary:
-            summary = "nothing passed" if any(f.fails for f in work.findings) else "nothing to do"
+            result = replace(getattr(self.results, step), summary=error.finding.message)
+        is_idle = not result.summary and not any(finding.fails for finding in work.findings)
+        if not result.summary:
+            result = replace(result, summary="nothing to do" if is_idle else "nothing passed")
+        self.results = replace(self.results, **{step: result})
         self._paths = work.paths
         self._findings[step] = work.findings
         self.is_repeatable &= work.is_repeatable
@@ -66,28 +73,45 @@ class Evaluation:
             seconds=round(time.monotonic() - started, 3),
             ran=sum(map(len, work.rebuilt.values())),
             reused=work.reused,
-            summary=summary,
+            summary=result.summary,
             rebuilt={reason: _first(names) for reason, names in reasons},
+            idle=is_idle,
         )
 
     def findings(self) -> list[Finding]:
         """All of them, graded, with their source lines."""
-        known, vendor = self.known, self.known.vendor
+        results, vendor = self.results, self.results.vendor
         found = [finding for findings in self._findings.values() for finding in findings]
-        checked = any(map(known.inventory.of, (Kind.BINARY_CONFIG, Kind.KEY_INI, Kind.LAUNCH)))
-        yielded = checked or known.entries or known.kernels or known.contents.files
-        if not yielded and not any(finding.fails for finding in found):
+        kinds = Kind.BINARY_CONFIG, Kind.KEY_INI, Kind.LAUNCH
+        checked = any(map(results.discover.inventory.of, kinds))
+        made = results.keys.kernels or any(result.contents.files for result in results.all)
+        if not (checked or made or results.index.op_info or any(f.fails for f in found)):
             message = "no op-info file, op definition, kernel or tiling data was found here"
             found.append(NO_INPUTS.at(Location(vendor.only[0] if vendor.only else "."), message))
         found = graded(found, vendor.profile, vendor.rules)
         return with_source_lines(found, Tree(vendor.root, ()).text, MAX_SOURCE_LINE)
 
+    def documents(self, findings: list[Finding]) -> dict[str, bytes]:
+        """Each step's file, with its share of `findings`."""
+        from oppflow.pipeline.steps.documents import step_document
+
+        found_by = {f.identity: step for step, found in self._findings.items() for f in found}
+        return {
+            step: step_document(
+                step,
+                self.results,
+                [f for f in findings if found_by.get(f.identity, STEPS[0]) == step],
+            )
+            for step in self._findings
+        }
+
     def subjects(self) -> list[Subject]:
         """All that `--op` and `--soc` could select."""
-        known = self.known
-        found: list[Subject] = [(e.name, CPU if e.is_cpu else e.soc) for e in known.entries]
-        found += [(entry.op_type, entry.soc) for entry in known.listed]
-        found += [(file.op, file.soc) for file in known.kernels + known.headers]
+        results = self.results
+        found: list[Subject] = [(i.name, CPU if i.is_cpu else i.soc) for i in results.index.op_info]
+        found += [(kernel.op_type, kernel.soc) for kernel in results.convert.listed]
+        found += [(kernel.op, kernel.soc) for kernel in results.keys.kernels]
+        found += [(header.op, header.soc) for header in results.tiling.contents.files.values()]
         found += [(f.op, f.soc) for findings in self._findings.values() for f in findings]
         return list(dict.fromkeys(found))
 

@@ -1,38 +1,104 @@
-"""What the steps have learnt about a vendor so far."""
+"""What the steps return. Each result's defaults are those of a step that found nothing."""
+
+from collections.abc import Callable
 
 from msgspec import Struct, field
 
-from oppflow.core.outputs import Output
+from oppflow.core.omissions import Omission
 from oppflow.kernels.listed import ListedKernel
 from oppflow.kernels.model import KernelRecord
-from oppflow.opinfo.model import RenderedOpInfo
+from oppflow.ops.index import OpIndex
+from oppflow.ops.sources import OpSources
 from oppflow.pipeline.plan import Vendor
 from oppflow.publish.selection import Contents
 from oppflow.reports.phrases import plural
 from oppflow.reports.record import LayoutRecord
 from oppflow.vendors.inventory import Inventory
-from oppflow.vendors.walk import Listing
-from oppflow.work.file_state import Stamps
+from oppflow.vendors.walk import Listing, matcher
 
 
-class Known(Struct):
-    vendor: Vendor
-    stamps: Stamps
+class StepResult(Struct, frozen=True, kw_only=True):
+    summary: str = ""
+    """What it yielded, in a line. Empty if it had nothing to do."""
+    contents: Contents = field(default_factory=Contents)
+    """What it adds to the vendor's output."""
+    index: OpIndex | None = None
+    """If it learnt more about the ops."""
+    omitted: list[Omission] = []
+    """The ops that it is the first to meet, and that the package lacks."""
+    notes: list[str] = []
+
+
+class DiscoverResult(StepResult, frozen=True):
     installed: bool = False
     listing: Listing = field(default_factory=Listing)
-    inventory: Inventory = field(default_factory=lambda: Inventory({}, [], []))
-    entries: list[RenderedOpInfo] = []
+    inventory: Inventory = Inventory({}, [])
+
+
+class ConvertResult(StepResult, frozen=True):
     listed: list[ListedKernel] = []
-    contents: Contents = field(default_factory=Contents)
-    layouts: list[LayoutRecord] = []
+    is_complete: bool = False
+    """Every input that could declare an op was read."""
+
+
+class KeysResult(StepResult, frozen=True):
     kernels: list[KernelRecord] = []
-    headers: list[Output] = []
+
+
+class TilingResult(StepResult, frozen=True):
+    layouts: list[LayoutRecord] = []
+    users: dict[str, set[str]] = {}
+    """For each file that declares tiling data, the op types that need it."""
+
+
+class RegistryResult(StepResult, frozen=True):
     torch_functions: dict[str, list[str]] = {}
-    notes: list[str] = []
+
+
+class Results(Struct, frozen=True):
+    """A vendor, and a member for each of `STEPS`."""
+
+    vendor: Vendor
+    discover: DiscoverResult = DiscoverResult()
+    convert: ConvertResult = ConvertResult()
+    keys: KeysResult = KeysResult()
+    tiling: TilingResult = TilingResult()
+    registry: RegistryResult = RegistryResult()
+    launch: StepResult = StepResult()
+
+    @property
+    def all(self) -> list[StepResult]:
+        return [self.discover, self.convert, self.keys, self.tiling, self.registry, self.launch]
+
+    @property
+    def index(self) -> OpIndex:
+        return next((r.index for r in reversed(self.all) if r.index), OpIndex(OpSources()))
+
+    @property
+    def contents(self) -> Contents:
+        return Contents.joined(result.contents for result in self.all)
+
+    @property
+    def omitted(self) -> list[Omission]:
+        return [omission for result in self.all for omission in result.omitted]
+
+    @property
+    def declares_ops(self) -> bool:
+        """If not, as in a tree of kernels, the op-info is another package's business."""
+        return bool(self.index.op_info or self.index.sources.definitions)
 
     def folder(self, area: str = "vendors") -> str:
         """The vendor's own folder in one area of the output."""
         return f"{area}/{self.vendor.name}"
+
+
+def wanted_by(vendor: Vendor) -> Callable[[str], bool] | None:
+    """Which paths are the vendor's inputs; None for all."""
+    include, only = vendor.config.include, vendor.only
+    if not include and not only:
+        return None
+    included = matcher(include)
+    return lambda path: (not only or path in only) and (not include or included(path))
 
 
 def tally(*counts: tuple[int, str]) -> str:

@@ -3,59 +3,78 @@
 import os
 from typing import TYPE_CHECKING
 
-from oppflow.core.socs import ANY_SOC
+from msgspec.structs import replace
+
+from oppflow.core.omissions import Omission
+from oppflow.core.socs import ANY_SOC, Soc
+from oppflow.ops.kernel_entry import stray_kernels
 from oppflow.pipeline.config import TilingLibrary
-from oppflow.pipeline.steps.discover import wanted_by
-from oppflow.pipeline.steps.state import Known, tally
+from oppflow.pipeline.steps.accounting import NamedOp, account
+from oppflow.pipeline.steps.state import Results, TilingResult, tally, wanted_by
+from oppflow.publish.selection import Contents
 from oppflow.reports.record import LayoutRecord
 from oppflow.work.cached_work import CachedWork
 
 if TYPE_CHECKING:
-    from oppflow.tiling.project import Headers, Target
+    from oppflow.tiling.header import Headers
+    from oppflow.tiling.project import Project
 
 
-def run(known: Known, work: CachedWork) -> str:
-    library, sources = known.vendor.config.tiling_library, known.inventory.cpp
-    is_wanted = wanted_by(known.vendor)
-    within = list(filter(is_wanted, sources)) if is_wanted else []
-    if not library and not (within if is_wanted else sources):
-        return ""
-    from oppflow.tiling.project import Target, headers_from_sources
+def run(earlier: Results, work: CachedWork) -> TilingResult:
+    if library := earlier.vendor.config.tiling_library:
+        return _result(earlier, _from_library(earlier, work, library))
+    if not earlier.index.sources.cpp:
+        return TilingResult()
+    from oppflow.tiling.project import Project
 
-    targets = [
-        Target(entry.name, entry.soc, entry.kernel_file, entry.location.path)
-        for entry in known.entries
-        if not entry.is_cpu
-    ]
-    if library:
-        headers = _from_library(known, work, library, targets)
-    else:
-        headers = headers_from_sources(work, sources, targets, within)
-    known.contents.add(known.folder("tiling"), headers.outputs)
-    known.headers = headers.outputs
-    known.layouts = [
-        LayoutRecord(s.op, s.soc or ANY_SOC, s.struct, s.size, s.fingerprint)
-        for s in headers.layouts
-    ]
-    return tally(
-        (len(known.headers), "header"), (len({s.struct for s in headers.layouts}), "struct")
+    project = Project(work, earlier.index)
+    result = _result(earlier, project.headers(wanted_by(earlier.vendor)))
+    omitted = _omitted(earlier, work, project) if earlier.declares_ops else []
+    return replace(result, users=project.users, index=project.index, omitted=omitted)
+
+
+def _result(earlier: Results, headers: "Headers") -> TilingResult:
+    structs = {layout.struct for layout in headers.layouts}
+    return TilingResult(
+        [
+            LayoutRecord(s.op, s.soc or ANY_SOC, s.struct, s.size, s.fingerprint)
+            for s in headers.layouts
+        ],
+        contents=Contents.of(earlier.folder("tiling"), headers.outputs),
+        summary=tally((len(headers.outputs), "header"), (len(structs), "struct")),
     )
 
 
-def _from_library(
-    known: Known, work: CachedWork, library: TilingLibrary, targets: list["Target"]
-) -> "Headers":
-    from oppflow.tiling.library.load import headers_from_library, loaded_files
-    from oppflow.tiling.project import Headers
+def _omitted(earlier: Results, work: CachedWork, project: "Project") -> list[Omission]:
+    """The ops that only a tiling registration or a kernel's source names."""
+    explained, named = [], []
+    for op, where in project.registered.items():
+        # An op's tiling code may also serve an op that another package declares.
+        served = project.users.get(where.path, set()) - {op}
+        if others := sorted(served.intersection(o.type for o in earlier.index.ops if o.op_info)):
+            reason = f"it shares the tiling data of {others[0]}, but has no definition here"
+            explained.append(Omission(op, reason, where.path, where.line))
+        else:
+            named.append(NamedOp(op, where, "a tiling registration"))
+    for name, where in stray_kernels(work, project.index).items():
+        named.append(NamedOp(name, where, "a kernel"))
+    return account(earlier, work, explained, named)
 
-    root = known.vendor.root
+
+def _from_library(earlier: Results, work: CachedWork, library: TilingLibrary) -> "Headers":
+    from oppflow.tiling.header import Headers
+    from oppflow.tiling.library.load import headers_from_library, loaded_files
+
+    socs: dict[str, list[Soc | None]] = {}
+    for info in earlier.index.op_info:
+        if not info.is_cpu:
+            socs.setdefault(info.name, []).append(info.soc)
+    root = earlier.vendor.root
     path = os.path.join(root, library.path)
-    loaded = [
-        (file, known.stamps.of(os.path.relpath(file, root))[1]) for file in loaded_files(path)
-    ]
+    loaded = [(file, work.stamps.of(os.path.relpath(file, root))[1]) for file in loaded_files(path)]
     return work.once(
         library.path,
-        (loaded, targets, library),
-        lambda: headers_from_library(path, library.path, targets, library.keys, library.timeout),
+        (loaded, socs, library),
+        lambda: headers_from_library(path, library.path, socs, library.keys, library.timeout),
         Headers,
     )

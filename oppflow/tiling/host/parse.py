@@ -60,9 +60,11 @@ class FileDeclarations(Struct, frozen=True, array_like=True):
     faults: list[Finding] = []
     """Those that belong to no struct or registration."""
 
+    def parts(self) -> list[StructDefinition | Registration]:
+        return [*self.definitions, *self.registrations]
+
     def is_sound(self) -> bool:
-        parts: list[StructDefinition | Registration] = [*self.definitions, *self.registrations]
-        return not self.faults and not any(part.fault for part in parts)
+        return not self.faults and not any(part.fault for part in self.parts())
 
     def borrowed(self) -> set[str]:
         """The structs that it registers or nests, but does not define."""

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from functools import partial
+from itertools import islice
 
 from msgspec.structs import replace
 
@@ -12,9 +13,12 @@ from oppflow.cpp.constants import Constants
 from oppflow.cpp.lexer import UNCLOSED_COMMENT, blank_comments
 from oppflow.cpp.preprocess.includes import included_name
 from oppflow.cpp.preprocess.preprocessor import Guess, Source, no_include, project_include, readings
-from oppflow.cpp.scan import includers
+from oppflow.cpp.scan import include_graph
+from oppflow.ops.layout import Role, is_source_file, role_of
 from oppflow.tiling.host.parse import BEGIN, REGISTER, Declaration, FileDeclarations, Reader
 from oppflow.tiling.toolkit import CONSTANTS
+
+MAX_INCLUDERS = 16
 
 _DIRECTIVE = re.compile(r"\n[^\S\n]*+#[^\S\n]*+(.*)")
 _IF_UNDEFINED = re.compile(r"ifndef\b|if\s*+!\s*+defined\b")
@@ -35,7 +39,7 @@ def read_declared(
     if not foreign_macros and BEGIN not in code and REGISTER not in code:
         return FileDeclarations()
     late_includes = _late_includes(code)
-    constants = Constants(tree, path, CONSTANTS, partial(includers, tree, path, neighbours))
+    constants = Constants(tree, path, CONSTANTS, partial(_includers, tree, path, neighbours))
 
     def read(source: Source) -> FileDeclarations:
         absent = set(source.missing)
@@ -57,6 +61,13 @@ def read_declared(
             break
     assert declared
     return declared
+
+
+def _includers(tree: Tree, header: str, candidates: Sequence[str]) -> list[str]:
+    """The first few host sources that reach a header."""
+    sources = (p for p in candidates if is_source_file(p) and role_of(p) is not Role.KERNEL)
+    reaching = (p for p in sources if p != header and header in include_graph(tree, p))
+    return list(islice(reaching, MAX_INCLUDERS))
 
 
 def _late_includes(code: str) -> list[tuple[int, str]]:

@@ -105,12 +105,17 @@ class Registrations:
                 op, key = keyed[1], int(keyed[2])
         self._by_op.setdefault(op, {}).setdefault(key, []).append(registration)
 
-    def files(self) -> dict[str, str]:
-        """For each op, a file that registers it: that of its default struct, if it has one."""
+    def places(self) -> dict[str, Location]:
+        """For each op, a place that registers it: that of its default struct, if it has one."""
         return {
-            op_type: by_key.get(None, next(iter(by_key.values())))[0].location.path
+            op_type: by_key.get(None, next(iter(by_key.values())))[0].location
             for op_type, by_key in self._by_op.items()
         }
+
+    def files_of(self, op_type: str) -> set[str]:
+        """All that register a struct for the op."""
+        by_key = self._by_op.get(op_type, {})
+        return {each.location.path for registrations in by_key.values() for each in registrations}
 
     def structs_of(self, op_type: str, arch: str | None) -> Registered:
         by_key = self._by_op.get(op_type, {})
@@ -167,7 +172,15 @@ class Registrations:
                 by_soc = not arch and distance(registration.location.path, arch) == FOREIGN
                 help = "name the SoC, which decides between them" if by_soc else ""
                 see = rivals[0].location
-                raise InputError(CONFLICT.at(registration.location, message, see=see, help=help))
+                raise InputError(
+                    CONFLICT.at(
+                        registration.location,
+                        message,
+                        see=see,
+                        subject=registration.name,
+                        help=help,
+                    )
+                )
         return first
 
     def _find(
@@ -196,7 +209,7 @@ class Registrations:
         if not found:
             message = f"the tiling struct {quoted(written)} is not defined"
             hint = did_you_mean(name, islice(self._in_file[where.path], _MAX_HINTS))
-            raise STRUCT_UNDEFINED.error(where, message, help=hint)
+            raise STRUCT_UNDEFINED.error(where, message, subject=written, help=hint)
         meant = visible(written, scope, {(*struct.namespace, name) for struct in found})
         found = [struct for struct in found if (*struct.namespace, name) == meant] or found
         found = [struct for struct in found if struct.location.path == where.path] or found
@@ -209,6 +222,7 @@ class Registrations:
             NESTED_UNREGISTERED.at(
                 struct.location,
                 f"{quoted(struct.name)} is nested in another struct, but not registered",
+                subject=struct.name,
                 help=f"add {REGISTER}({struct.name}Op, {struct.name})",
             )
             for struct in nested
@@ -234,7 +248,9 @@ def _require_same(structs: list[StructDefinition]) -> None:
             raise InputError(fault)
         if other.shape() != structs[0].shape():
             message = f"{quoted(other.name)} is defined twice, with different fields"
-            raise InputError(CONFLICT.at(other.location, message, see=structs[0].location))
+            raise InputError(
+                CONFLICT.at(other.location, message, see=structs[0].location, subject=other.name)
+            )
 
 
 def _with_types(

@@ -1,7 +1,6 @@
 """Searching a folder for everything that other folders may need to know."""
 
 import re
-from collections.abc import Iterator
 
 from msgspec import Struct
 
@@ -9,12 +8,12 @@ from oppflow.core.findings import Finding, InputError
 from oppflow.core.text import searchable
 from oppflow.core.tree import Tree
 from oppflow.cpp.lexer import blank_comments
-from oppflow.cpp.scan import include_graph, is_source_file
+from oppflow.cpp.scan import include_graph
+from oppflow.ops.layout import Role, is_source_file, role_of
 from oppflow.tiling.host.parse import BEGIN, REGISTER, FileDeclarations
 from oppflow.tiling.host.read_file import read_declared
 from oppflow.tiling.kernel_uses import may_choose_struct
 
-_OP_ADD = re.compile(r"OP_ADD\s*+\(\s*+([^\W\d]\w*)")
 _DEFINE = re.compile(r"#[^\S\n]*+define[^\S\n]++(\w+)(.*)")
 
 
@@ -28,8 +27,6 @@ class Survey(Struct, array_like=True):
     declared: list[FileDeclarations] = []
     includes: dict[str, list[str]] = {}
     """All that a file includes, for the files that use a struct from elsewhere."""
-    ops: dict[str, str] = {}
-    """The file of each `OP_ADD`."""
     macros: dict[str, str] = {}
     """The file of each further macro that makes structs or registrations."""
     headers_choose: bool = False
@@ -50,10 +47,7 @@ def survey_folder(tree: Tree, search: Search) -> tuple[Survey, list[Finding]]:
 
 def _survey_file(tree: Tree, path: str, search: Search, survey: Survey) -> None:
     data, macros = searchable(tree.read(path)), search.macros
-    if "op_kernel/" not in path:
-        if b"OP_ADD" in data:
-            survey.ops |= dict.fromkeys(_added_ops(tree.text(path)), path)
-    elif not is_source_file(path) and may_choose_struct(data):
+    if role_of(path) is Role.KERNEL and not is_source_file(path) and may_choose_struct(data):
         survey.headers_choose = True
     uses_macros = bool(macros) and bool(re.search(rf"\b(?:{'|'.join(macros)})\b".encode(), data))
     if not uses_macros and not _declares(data):
@@ -72,14 +66,6 @@ def _survey_file(tree: Tree, path: str, search: Search, survey: Survey) -> None:
 def _declares(data: bytes) -> bool:
     # One pass over the bytes rules out most files.
     return b"_TILING_DATA_" in data and (BEGIN.encode() in data or REGISTER.encode() in data)
-
-
-def _added_ops(text: str) -> Iterator[str]:
-    code = blank_comments(text)
-    for match in _OP_ADD.finditer(code):
-        before = code[max(match.start() - 80, 0) : match.start()].rpartition("\n")[2]
-        if "#" not in before and '"' not in before and not before[-1:].isidentifier():
-            yield match[1]
 
 
 def _declaring_macros(text: str, known: list[str]) -> list[str]:

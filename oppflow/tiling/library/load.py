@@ -13,7 +13,6 @@ import signal
 import subprocess
 import sys
 import tempfile
-from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from glob import escape, glob
 
@@ -23,11 +22,11 @@ from msgspec.structs import replace
 
 from oppflow.core.files import MAX_FILE_BYTES
 from oppflow.core.findings import Finding, InputError, Location, Severity, printable, quoted
-from oppflow.core.names import snake_case
+from oppflow.core.names import FileNames, snake_case
 from oppflow.core.rules import LIMIT_EXCEEDED, Rule
-from oppflow.tiling.header import USERS_CHOICE, HeaderContents
+from oppflow.core.socs import Soc
+from oppflow.tiling.header import USERS_CHOICE, HeaderContents, Headers
 from oppflow.tiling.library.descriptions import LIBRARY_UNREADABLE, Descriptions
-from oppflow.tiling.targets import Headers, Names, Target
 
 _REGISTER = "libregister.so"
 _PROBE = os.path.join(os.path.dirname(__file__), "probe.py")
@@ -47,16 +46,16 @@ OP_NOT_IN_LIBRARY = Rule(
 def headers_from_library(
     library: str,
     shown: str,
-    targets: Sequence[Target],
+    socs: Mapping[str, Sequence[Soc | None]],
     keys: Mapping[str, Sequence[int]],
     timeout: float,
 ) -> tuple[Headers, list[Finding]]:
-    """`shown` is the library's path in findings. Keys cannot be listed, so they must be given."""
-    socs: dict[str, list[str | None]] = defaultdict(list)
-    for target in targets:
-        socs[target.op_type].append(target.soc)
+    """`shown` is the library's path in findings. `socs` and `keys` are by op type.
+
+    A library cannot list its keys, so they must be given.
+    """
     wanted = {op_type: keys.get(op_type, ()) for op_type in sorted(socs)}
-    headers, findings, names = Headers(), [], Names()
+    headers, findings, names = Headers(), [], FileNames()
     try:
         libraries = Libraries([library], shown, wanted, timeout)
     except InputError as error:

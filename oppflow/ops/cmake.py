@@ -1,0 +1,171 @@
+"""What an op's CMakeLists.txt files say about it.
+
+CMake is not evaluated. Commands are read wherever they stand, and a variable is replaced only if a
+`set` outside any condition gave it its value.
+"""
+
+import posixpath
+import re
+from collections.abc import Iterator
+from itertools import chain, repeat, takewhile
+
+from msgspec import Struct
+
+from oppflow.core.findings import Finding, InputError, Location
+from oppflow.core.rules import LIMIT_EXCEEDED
+from oppflow.core.socs import Soc
+from oppflow.core.text import searchable
+from oppflow.core.tree import Tree
+from oppflow.ops.layout import CMAKE_FILE
+
+CMAKE_FILES = (CMAKE_FILE, f"op_host/{CMAKE_FILE}", f"op_kernel/{CMAKE_FILE}")
+"""Within an op's folder, in the order in which CMake reads them."""
+
+MAX_ARGUMENT_CHARACTERS = 100_000
+
+_KERNEL_SOURCES = "add_kernel_sources"
+_SETTINGS = (_KERNEL_SOURCES, "ACLNNTYPE", "DEPENDENCIES")
+_TOKEN = re.compile(
+    r"""\#\[(=*+)\[.*?(?:\]\1\]|\Z) | \#[^\n]*+
+      | "(?P<quoted>(?>(?:[^"\\]++|\\.)*))"?
+      | (?P<plain>[()]|[^\s()\#"]++)""",
+    re.VERBOSE | re.DOTALL,
+)
+_VARIABLE = re.compile(r"\$\{(\w++)\}")
+_KEYWORD = re.compile(r"[A-Z][A-Z_]++")
+_BLOCKS = ("if", "foreach", "while", "function", "macro")
+
+
+class Command(Struct, frozen=True, array_like=True):
+    name: str
+    location: Location
+    arguments: list[str]
+    lines: list[int]
+    """The line of each argument."""
+
+    def value(self, keyword: str) -> str | None:
+        """The one argument that follows a keyword."""
+        return next(iter(self._after(keyword)), None)
+
+    def values(self, keyword: str) -> list[str]:
+        """The arguments between a keyword and the next."""
+        return list(takewhile(lambda word: not _KEYWORD.fullmatch(word), self._after(keyword)))
+
+    def locate(self, keyword: str) -> Location:
+        if keyword not in self.arguments:
+            return self.location
+        return Location(self.location.path, self.lines[self.arguments.index(keyword)])
+
+    def _after(self, keyword: str) -> list[str]:
+        arguments = self.arguments
+        return arguments[arguments.index(keyword) + 1 :] if keyword in arguments else []
+
+
+class CmakeSettings(Struct, frozen=True, array_like=True):
+    commands: list[Command] = []
+    fault: Finding | None = None
+    """Why the commands may be incomplete."""
+
+    def kernel_sources(self, soc: Soc | None) -> Command | None:
+        """The SoC's own `add_kernel_sources`, else one that names no SoC. The last call counts."""
+        calls = [command for command in reversed(self.commands) if command.name == _KERNEL_SOURCES]
+        own = (call for call in calls if soc in call.values("COMPUTE_UNITS"))
+        general = (call for call in calls if not call.values("COMPUTE_UNITS"))
+        return next(chain(own, general), None)
+
+    def aclnn_kind(self, definition: str) -> str | None:
+        """The ACLNNTYPE of a definition file, if it is clear."""
+        declared = [
+            pair
+            for command in self.commands
+            for pair in zip(
+                chain(command.values("OPTYPE"), repeat("")),
+                command.values("ACLNNTYPE"),
+                strict=False,
+            )
+        ]
+        # The build takes the files that are named after each OPTYPE.
+        name = posixpath.basename(definition)
+        named = {kind for op, kind in declared if name.startswith(f"{op}_def")}
+        kinds = named or {kind for _, kind in declared}
+        return kinds.pop() if len(kinds) == 1 else None
+
+    def dependencies(self) -> list[str]:
+        """The names of the op folders whose sources are built along with this one's."""
+        return [name for command in self.commands for name in command.values("DEPENDENCIES")]
+
+
+def read_settings(tree: Tree, paths: list[str]) -> tuple[CmakeSettings, list[Finding]]:
+    """A unit of work. The fault stays in the result, since the folder's op is not yet known."""
+    found: list[Command] = []
+    variables: dict[str, str] = {}
+    try:
+        contents = [searchable(tree.read(path)) for path in paths]
+        if any(word.encode() in data for data in contents for word in _SETTINGS):
+            for path in paths:
+                found += filter(_is_setting, commands(tree.text(path), path, variables))
+    except InputError as error:
+        return CmakeSettings(found, error.finding), []
+    return CmakeSettings(found), []
+
+
+def commands(text: str, path: str, variables: dict[str, str]) -> Iterator[Command]:
+    """A file's commands, with lists split into their items. `set` updates `variables`."""
+    blocks = 0
+    for name, where, words in _calls(text, path):
+        command = Command(name, where, [], [])
+        for word, line in words:
+            items = list(filter(None, _expanded(word, variables, where).split(";")))
+            command.arguments.extend(items)
+            command.lines.extend([line] * len(items))
+        if name.removeprefix("end") in _BLOCKS:
+            blocks += -1 if name.startswith("end") else 1
+        elif name in ("set", "list", "unset") and command.arguments:
+            _assign(command, variables, is_certain=blocks == 0)
+        yield command
+
+
+def _is_setting(command: Command) -> bool:
+    return any(word == command.name or word in command.arguments for word in _SETTINGS)
+
+
+def _calls(text: str, path: str) -> Iterator[tuple[str, Location, list[tuple[str, int]]]]:
+    """Each command's name and place, and its arguments as written, with their lines."""
+    name, where, depth = "", Location(path), 0
+    words: list[tuple[str, int]] = []
+    line, counted = 1, 0
+    for token in _TOKEN.finditer(text):
+        if token.lastgroup is None:
+            continue
+        line += text.count("\n", counted, token.start())
+        counted = token.start()
+        if token["plain"] == "(":
+            depth += 1
+        elif token["plain"] == ")":
+            if depth == 1:
+                yield name, where, words
+            depth = max(depth - 1, 0)
+        elif depth:
+            words.append((token[token.lastgroup], line))
+        else:
+            name, where, words = token[0].lower(), Location(path, line), []
+
+
+def _expanded(word: str, variables: dict[str, str], where: Location) -> str:
+    if "$" not in word:
+        return word
+    if sum(len(variables.get(name, "")) for name in _VARIABLE.findall(word)) > (
+        MAX_ARGUMENT_CHARACTERS
+    ):
+        message = f"an argument expands to more than {MAX_ARGUMENT_CHARACTERS:,} characters"
+        raise LIMIT_EXCEEDED.error(where, message)
+    return _VARIABLE.sub(lambda use: variables.get(use[1], use[0]), word)
+
+
+def _assign(command: Command, variables: dict[str, str], *, is_certain: bool) -> None:
+    name, *values = command.arguments
+    if command.name == "set" and is_certain and not {"CACHE", "PARENT_SCOPE"} & set(values):
+        variables[name] = ";".join(values)
+    else:
+        # `list` names its operation first, and then the variable.
+        variables.pop(values[0] if command.name == "list" and values else name, None)

@@ -1,0 +1,111 @@
+"""Finding the files that define ops, and the op types in each, without evaluating them."""
+
+import re
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from oppflow.core.findings import Finding, InputError
+from oppflow.core.text import searchable
+from oppflow.core.tree import Tree
+from oppflow.core.work import Work
+from oppflow.cpp.lexer import blank_comments
+from oppflow.ops.includes import reaching
+from oppflow.ops.layout import Role, by_folder, is_source_file, role_of
+
+ADD, CONFIGURE = "OP_ADD", "REGISTER_OP_AICORE_CONFIG"
+
+_WORDS = (ADD.encode(), CONFIGURE.encode(), b"OpDef")
+_STRING = re.compile(r'"(?>(?:[^"\\\n]++|\\.)*)"?')
+_DIRECTIVE = re.compile(r"^[^\S\n]*+#.*", re.MULTILINE)
+_CALL = re.compile(rf"({ADD}(?<!\w{ADD})(?<!define {ADD})|{CONFIGURE})\s*+\(\s*+(\w*)")
+_CLASS = re.compile(r"[:,]\s*+public\s++(?:(?:::)?ops\s*+::\s*+)?OpDef\b")
+
+
+class OpMentions(Struct, frozen=True, array_like=True):
+    """What one C++ file says about ops."""
+
+    added: list[str] = []
+    """The op types that it gives to `OP_ADD`."""
+    configured: list[str] = []
+    """Those that it gives to `REGISTER_OP_AICORE_CONFIG`."""
+    has_macro: bool = False
+    """It defines a macro that does either."""
+
+    @property
+    def ops(self) -> list[str]:
+        return list(dict.fromkeys(self.added + self.configured))
+
+
+def find_definitions(work: Work, cpp: Sequence[str]) -> dict[str, OpMentions]:
+    """The source files that define or configure ops, and headers that do so for no source."""
+    candidates = [path for path in cpp if role_of(path) is not Role.KERNEL]
+    found: dict[str, OpMentions] = {}
+    for folder in work.map(scan_files, by_folder(candidates)).values():
+        found |= folder
+    headers = [path for path in found if not is_source_file(path)]
+    includers = reaching(work, candidates, headers, work.tree) if headers else set()
+    # Only the preprocessor can tell what these register.
+    indirect = {path for path in found if found[path].has_macro} | includers
+    jobs = {path: path for path in sorted(filter(is_source_file, indirect))}
+    for path, mentions in work.map(expand_file, jobs).items():
+        if mentions or path in found:
+            found[path] = mentions or found[path]
+    compiled = {op for path in filter(is_source_file, found) for op in found[path].added}
+    for path in headers:
+        if unused := [op for op in found.pop(path).added if op not in compiled]:
+            found[path] = OpMentions(unused)
+    return {path: found[path] for path in candidates if path in found}
+
+
+def scan_files(tree: Tree, paths: list[str]) -> tuple[dict[str, OpMentions], list[Finding]]:
+    """A unit of work. A source that cannot be read might be a definition, so it counts as one."""
+    found = {}
+    for path in paths:
+        mentions, is_source = None, is_source_file(path)
+        try:
+            data = searchable(tree.read(path))
+            if any(word in data for word in _WORDS):
+                mentions = mentions_in(tree.text(path))
+        except InputError:
+            mentions = OpMentions()
+        if mentions and (is_source or mentions != OpMentions()):
+            found[path] = mentions
+        elif path.lower().endswith("_def.cpp"):
+            found[path] = OpMentions()
+    return found, []
+
+
+def mentions_in(text: str) -> OpMentions | None:
+    """None unless the text defines or configures an op, outside its comments and strings."""
+    code = _STRING.sub("", blank_comments(text))
+    if not (everywhere := _CALL.findall(code)):
+        return OpMentions() if _CLASS.search(code) else None
+    calls = _CALL.findall(_DIRECTIVE.sub("", code))
+    return _mentions(calls, has_macro=len(calls) < len(everywhere))
+
+
+def expand_file(tree: Tree, path: str) -> tuple[OpMentions | None, list[Finding]]:
+    """A unit of work: what a source registers in any build, once its macros are expanded."""
+    from oppflow.cpp.preprocess.preprocessor import project_include, readings
+
+    try:
+        sources = [source.tokens.texts for _, source in readings(tree, path, project_include)]
+    except InputError:
+        # It may be a definition, and the reader of definitions says what is wrong with it.
+        return mentions_in(tree.text(path)) or OpMentions(), []
+    calls = [
+        (text, texts[at + 2])
+        for texts in sources
+        for at, text in enumerate(texts[:-2])
+        if text in (ADD, CONFIGURE) and texts[at + 1] == "("
+    ]
+    return _mentions(calls) if calls else None, []
+
+
+def _mentions(calls: list[tuple[str, str]], *, has_macro: bool = False) -> OpMentions:
+    added, configured = (
+        list(dict.fromkeys(op for called, op in calls if called == macro and op.isidentifier()))
+        for macro in (ADD, CONFIGURE)
+    )
+    return OpMentions(added, configured, has_macro)

@@ -1,0 +1,116 @@
+"""The folder and the role of a file.
+
+In a repository each op has a folder, with `op_host/` and `op_kernel/` inside. In a flat project all
+ops share one such folder. A folder is "" for the root, and otherwise ends in "/".
+"""
+
+import posixpath
+from collections import defaultdict
+from collections.abc import Iterable
+from enum import StrEnum
+from functools import lru_cache
+
+CMAKE_FILE = "CMakeLists.txt"
+SOURCE_SUFFIXES = (".cpp", ".cc", ".cxx", ".asc")
+CPP_SUFFIXES = (".h", ".hpp", ".hh", ".hxx", ".inc", ".inl", *SOURCE_SUFFIXES)
+
+
+class Role(StrEnum):
+    HOST = "host"
+    KERNEL = "kernel"
+    CPU_KERNEL = "cpu_kernel"
+    PROTO = "proto"
+    API = "api"
+    CONFIG = "config"
+    CMAKE = "cmake"
+    DOCS = "docs"
+    OTHER = "other"
+
+
+PARTS = {
+    "op_host": Role.HOST,
+    "op_kernel": Role.KERNEL,
+    "op_kernel_aicpu": Role.CPU_KERNEL,
+    "op_graph": Role.PROTO,
+    "op_api": Role.API,
+}
+"""The subfolders that make a folder an op's."""
+
+# A TBE project keeps all its CPU ops in cpukernel/, which is no op's folder.
+_ROLES = PARTS | {"cpukernel": Role.CPU_KERNEL}
+
+
+def op_folder(path: str) -> str | None:
+    """The folder that holds the `op_host/` or other part in which this file lies."""
+    return _place(parent_of(path))[0]
+
+
+def folder_of(path: str) -> str:
+    """`op_folder`, or else the file's own folder."""
+    folder = op_folder(path)
+    return parent_of(path) if folder is None else folder
+
+
+def by_folder(paths: Iterable[str]) -> dict[str, list[str]]:
+    """Files by `folder_of`, as jobs for a unit of work. There the root is called "."."""
+    files = defaultdict(list)
+    for path in paths:
+        files[folder_of(path) or "."].append(path)
+    return dict(files)
+
+
+def role_of(path: str) -> Role:
+    if path.endswith(CMAKE_FILE):
+        return Role.CMAKE
+    return Role.DOCS if path.endswith(".md") else _place(parent_of(path))[1]
+
+
+def config_place(path: str) -> tuple[str, str] | None:
+    """The name of the op's folder and the SoC, for a file in `<op>/op_host/config/<soc>/`."""
+    op_name, host, config, soc, _ = ["", "", "", "", *path.split("/")][-5:]
+    return (op_name, soc) if (host, config) == ("op_host", "config") else None
+
+
+def is_cpu_definition(path: str) -> bool:
+    # A path has no folder when `op_kernel_aicpu` is itself the root.
+    return path.endswith("_aicpu_def.cpp") and ("/" not in path or is_in(path, Role.CPU_KERNEL))
+
+
+def is_in(path: str, role: Role) -> bool:
+    """Whether a file lies directly in the part of this role, such as `op_host/`."""
+    return PARTS.get(folder_name(parent_of(path))) is role
+
+
+def parent_of(path: str) -> str:
+    """The folder that a file or folder lies in."""
+    return path[: path.rfind("/", 0, -1) + 1]
+
+
+def folder_name(folder: str) -> str:
+    return folder.rstrip("/").rpartition("/")[2]
+
+
+def stem(path: str) -> str:
+    return posixpath.splitext(posixpath.basename(path))[0]
+
+
+def is_cpp(path: str) -> bool:
+    return path.lower().endswith(CPP_SUFFIXES)
+
+
+def is_source_file(path: str) -> bool:
+    """C++ that is compiled, as against included."""
+    return path.lower().endswith(SOURCE_SUFFIXES)
+
+
+@lru_cache(maxsize=1 << 16)
+def _place(parent: str) -> tuple[str | None, Role]:
+    """The outermost part gives the folder, and the innermost the role, as in `op_host/op_api/`."""
+    names = parent.split("/")
+    folder, role = None, Role.OTHER
+    for depth, name in enumerate(names):
+        if folder is None and name in PARTS:
+            folder = "".join(f"{outer}/" for outer in names[:depth])
+        is_config = name == "config" and depth > 0 and names[depth - 1] == "op_host"
+        role = Role.CONFIG if is_config else _ROLES.get(name, role)
+    return folder, role

@@ -1,0 +1,92 @@
+"""Which of a whole project's findings concern some of its paths."""
+
+import os
+from collections.abc import Collection
+
+from oppflow.core.findings import Finding
+from oppflow.core.tree import Tree
+from oppflow.core.work import Work
+from oppflow.ops.includes import reaching
+from oppflow.ops.index import Op
+from oppflow.ops.layout import Role, folder_name, is_cpp, parent_of, role_of
+from oppflow.pipeline.steps.accounting import OP_UNDECLARED
+from oppflow.pipeline.steps.convert import REQUIRED_OP_MISSING
+from oppflow.pipeline.steps.discover import NO_INPUTS
+from oppflow.pipeline.steps.state import Results
+from oppflow.tiling.choose import STRUCT_UNREGISTERED, UNREGISTERED
+from oppflow.tiling.host.registrations import STRUCT_UNDEFINED
+
+# These say that the project lacks a declaration, so nothing leads back to the file that lost it.
+_ABSENCES = {
+    rule.name
+    for rule in (
+        UNREGISTERED,
+        STRUCT_UNREGISTERED,
+        STRUCT_UNDEFINED,
+        OP_UNDECLARED,
+        REQUIRED_OP_MISSING,
+    )
+}
+
+
+class Affected:
+    """The ops that some paths belong to, and the ops that depend on those paths."""
+
+    def __init__(self, paths: Collection[str], results: Results, work: Work) -> None:
+        """A folder's path ends in "/". A file need not exist."""
+        index = self._index = results.index
+        listed = results.discover.listing.paths()
+        folders = tuple(path for path in paths if path.endswith("/"))
+        files = {*paths, *(path for path in listed if path.startswith(folders))}
+        deleted = [path for path in paths if not os.path.lexists(f"{work.tree.root}/{path}")]
+        if cpp := list(filter(is_cpp, files)):
+            tree = Tree(work.tree.root, listed + deleted)
+            self._files = files | reaching(work, index.sources.cpp, cpp, tree)
+        else:
+            self._files = files
+
+        users = results.tiling.users
+        self.op_types = {op.type for path in self._files for op in index.at(path)}
+        self.op_types.update(op for path in self._files for op in users.get(path, ()))
+        self.op_types.update(k.op for k in results.keys.kernels if k.source in files)
+        owned = {op.folder for op in index.ops if op.type in self.op_types and op.owns_folder}
+        # What is left in a folder that has lost its op is that folder's business.
+        homes = {index.sources.folder_at(path) for path in files}
+        self._folders = (owned | {home for home in homes if not index.residents(home)}) - {None}
+        self._homes = {folder_name(home) for home in homes if home}
+        self._asked = folders
+        self._parents = {parent_of(path).rstrip("/") or "." for path in files}
+        self._is_shared = any(
+            not index.at(path) and (path in users or _may_declare(path, is_gone=path in deleted))
+            for path in files
+        )
+
+    def concerns(self, finding: Finding) -> bool:
+        if finding.rule == NO_INPUTS.name:
+            return False
+        if finding.op in self.op_types or finding.path in self._parents:
+            return True
+        places = [finding.path, *([finding.see.path] if finding.see else [])]
+        if any(map(self._holds, places)):
+            return True
+        if finding.rule not in _ABSENCES:
+            return False
+        return self._is_shared or any(map(self._builds_on, self._index.of_type(finding.op or "")))
+
+    def _holds(self, path: str) -> bool:
+        return (
+            path in self._files
+            or f"{path}/".startswith(self._asked)
+            or self._index.sources.folder_at(path) in self._folders
+        )
+
+    def _builds_on(self, op: Op) -> bool:
+        return not self._homes.isdisjoint(self._index.sources.cmake_of(op.folder).dependencies())
+
+
+def _may_declare(path: str, *, is_gone: bool) -> bool:
+    if is_gone:
+        return role_of(path) is not Role.KERNEL and (
+            is_cpp(path) or path.lower().endswith((".ini", ".json"))
+        )
+    return role_of(path) is Role.HOST and is_cpp(path)

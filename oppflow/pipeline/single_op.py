@@ -1,0 +1,66 @@
+"""One op's tiling data, from a project whose files are listed as a build lists them."""
+
+import os
+from typing import TYPE_CHECKING
+
+from oppflow.core.files import StrPath
+from oppflow.core.findings import quoted
+from oppflow.core.tree import Tree
+from oppflow.core.work import Work
+from oppflow.opdef.project import read_definitions
+from oppflow.opinfo.convert import Options
+from oppflow.ops.index import OpIndex
+from oppflow.ops.sources import OpSources
+from oppflow.tiling.dtype import dtype_of
+from oppflow.tiling.single import SingleOp
+from oppflow.vendors.inventory import source_files
+from oppflow.vendors.walk import walk
+from oppflow.work.file_state import Stamps
+
+if TYPE_CHECKING:
+    import numpy as np
+
+
+def single_op(root: str, op_type: str, name: str = "") -> SingleOp:
+    root = os.path.realpath(root)
+    listing = walk(root, Stamps(root).scan, (), installed=False)
+    work = Work(Tree(root, listing.paths()))
+    work.findings += listing.findings
+    sources = OpSources.read(work, source_files(listing))
+    paths = [path for path in sources.definition_files if op_type in sources.definitions[path].ops]
+    # The definition's own faults are for `check` to report.
+    defined = read_definitions(Work(work.tree), sources, paths, (), Options())
+    return SingleOp(work, OpIndex(sources, defined.entries), op_type, name)
+
+
+def tiling_dtype(
+    source_dir: StrPath, op_type: str, *, key: int | None = None, soc: str | None = None
+) -> "np.dtype[np.void]":
+    """The layout of an op's registered tiling struct, to pack a buffer or decode a dumped one.
+
+    `source_dir` is the root of the op's project. `key` selects the struct of a tiling key, which
+    is the default struct unless the key has its own. `soc` matters to ops that differ by chip.
+
+        tiling = numpy.zeros((), tiling_dtype("my_project", "Scale"))
+        tiling["length"] = 4096
+        tiling.tofile("tiling.bin")
+
+    Raises `ValueError` if the op has no such struct, or its sources cannot be read.
+    """
+    if not os.path.isdir(source_dir):
+        raise NotADirectoryError(f"{os.fspath(source_dir)} is not a folder")
+    op = single_op(os.fspath(source_dir), op_type)
+    contents, findings = op.contents([soc])
+    if contents is None:
+        errors = (finding for finding in findings if finding.fails)
+        raise ValueError("\n".join(f"{f.location}: {f.message} ({f.help})" for f in errors))
+    if not contents.structs:
+        raise ValueError(
+            f"the kernel of {quoted(op_type)} reads no registered struct, only its own"
+        )
+    registered = op.registered(soc)
+    name = registered.keyed.get(str(key), registered.default)
+    if name is None:
+        keys = ", ".join(registered.keyed)
+        raise ValueError(f"{quoted(op_type)} has no default struct, only those of the keys {keys}")
+    return dtype_of(registered.layouts().of(name), {})
