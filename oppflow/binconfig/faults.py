@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from oppflow.core.findings import Finding, Location, Severity, did_you_mean, subject_of
 from oppflow.core.jsontext import JsonDocument, Key
 from oppflow.core.rules import LIMIT_EXCEEDED, Rule
+from oppflow.core.socs import Soc
 
 MAX_FINDINGS = 200
 """In one file. Each costs a pass over the text, to find its line."""
@@ -60,7 +61,7 @@ def summarise(
     document: JsonDocument,
     path: str,
     op: str | None,
-    soc: str | None,
+    soc: Soc | None,
 ) -> Iterator[Finding]:
     """One finding for each distinct error or misspelling, and one for each other rule."""
 

@@ -16,6 +16,7 @@ from oppflow.binconfig.model import BinaryConfig
 from oppflow.binconfig.reader import op_type_line, parse, read_config
 from oppflow.core.findings import Finding, InputError, Location
 from oppflow.core.jsontext import JsonDocument
+from oppflow.core.socs import Soc
 from oppflow.core.tree import Tree
 from oppflow.kernels.listed import ListedKernel
 from oppflow.opinfo.model import RenderedOpInfo
@@ -24,7 +25,7 @@ from oppflow.opinfo.model import RenderedOpInfo
 class ConfigFolder(Struct, array_like=True):
     """The files of one `config/<soc>/`, and what they are to be set against."""
 
-    soc: str | None
+    soc: Soc | None
     configs: list[Place] = []
     key_inis: list[Place] = []
     entries: list[RenderedOpInfo] = []

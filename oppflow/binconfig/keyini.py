@@ -11,7 +11,7 @@ from oppflow.binconfig.keymode import KeyMode
 from oppflow.binconfig.socs import check_soc
 from oppflow.core.findings import Finding, Location, Severity, did_you_mean, quoted
 from oppflow.core.rules import LIMIT_EXCEEDED, Rule
-from oppflow.core.socs import looks_like_soc
+from oppflow.core.socs import Soc, looks_like_soc
 from oppflow.core.text import decode, decode_exactly
 
 MAX_LINES = 10_000
@@ -117,7 +117,7 @@ def read_key_ini(data: bytes, path: str) -> KeyIni:
 
 
 def check_key_ini(
-    ini: KeyIni, op: str | None, named_at: Location | None, soc: str | None
+    ini: KeyIni, op: str | None, named_at: Location | None, soc: Soc | None
 ) -> Iterator[Finding]:
     """`op` is the op that the file is meant for, according to the place `named_at`."""
     for finding in ini.syntax_errors:
@@ -133,11 +133,11 @@ def check_key_ini(
         yield from _check_section(section, op, soc)
 
 
-def _check_section(section: KeySection, op: str | None, soc: str | None) -> Iterator[Finding]:
+def _check_section(section: KeySection, op: str | None, soc: Soc | None) -> Iterator[Finding]:
     default = section.default
     for key, mode in section.modes.items():
         where = mode.location or section.location
-        yield from check_soc(key, where, op)
+        yield from check_soc(Soc(key), where, op)
         if key not in ("default", soc) and not looks_like_soc(key):
             advice = did_you_mean(key, ["default", *filter(None, [soc])])
             message = f"unknown key {quoted(key)}"

@@ -9,7 +9,7 @@ from oppflow.binconfig.socs import check_soc
 from oppflow.core.findings import Finding, Location, Severity, quoted
 from oppflow.core.names import snake_case
 from oppflow.core.rules import Rule
-from oppflow.core.socs import soc_of
+from oppflow.core.socs import Soc, soc_of
 from oppflow.ops.layout import config_place, op_folder, parent_of
 
 CONFIG_SUFFIX = "_binary.json"
@@ -51,7 +51,7 @@ class Place(Struct, frozen=True, array_like=True):
     """A binary config or key ini, and what its path says about it."""
 
     path: str
-    soc: str | None
+    soc: Soc | None
     op_name: str | None
     """The name of the op's folder; None when the file is not where it belongs."""
 

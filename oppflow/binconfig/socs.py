@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from oppflow.core.findings import Finding, Location, Severity
 from oppflow.core.rules import Rule
-from oppflow.core.socs import SUCCESSORS
+from oppflow.core.socs import SUCCESSORS, Soc
 
 OBSOLETE_SOC = Rule(
     "obsolete-soc",
@@ -16,7 +16,7 @@ OBSOLETE_SOC = Rule(
 )
 
 
-def check_soc(name: str | None, where: Location, op: str | None) -> Iterator[Finding]:
+def check_soc(name: Soc | None, where: Location, op: str | None) -> Iterator[Finding]:
     if name not in SUCCESSORS:
         return
     if successor := SUCCESSORS[name]:

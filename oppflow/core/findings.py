@@ -8,6 +8,8 @@ from enum import StrEnum
 from msgspec import Struct
 from msgspec.structs import replace
 
+from oppflow.core.socs import Soc
+
 SUBJECT_SEPARATOR = " / "
 
 
@@ -37,7 +39,7 @@ class Finding(Struct, frozen=True, omit_defaults=True, gc=False):
     message: str
     help: str = ""
     op: str | None = None
-    soc: str | None = None
+    soc: Soc | None = None
     see: Location | None = None
     """The other place, when two disagree."""
     fatal: bool = False

@@ -7,7 +7,7 @@ from collections.abc import Callable, Hashable, Sequence
 from msgspec import Struct
 
 from oppflow.core.findings import SUBJECT_SEPARATOR, Finding
-from oppflow.core.socs import ANY_SOC
+from oppflow.core.socs import soc_label
 
 # How the messages that were stored without subjects end a long list.
 _CUT_OFF = re.compile(r"[,;] and ([0-9]{1,9}) more")
@@ -52,12 +52,12 @@ def counterparts(findings: Sequence[Finding], known: Sequence[KnownFinding]) -> 
         for number, entry in enumerate(known):
             if number not in used:
                 # Version 1 said "any" for a kernel of no known SoC.
-                soc = "" if entry.soc == ANY_SOC else entry.soc
+                soc = entry.soc or soc_label(None)
                 free[entry.path, entry.rule, entry.op, soc, key_of_known(entry)].append(number)
         for index, f in enumerate(findings):
             if index in pairs:
                 continue
-            rest = f.rule, f.op or "", f.soc or "", key_of_finding(f)
+            rest = f.rule, f.op or "", soc_label(f.soc), key_of_finding(f)
             candidates = free[f.identity[0], *rest] or free[f.path, *rest]
             if (match := next((n for n in candidates if fits(f, known[n])), None)) is not None:
                 candidates.remove(match)

@@ -3,6 +3,8 @@
 from msgspec import Struct
 from xxhash import xxh3_128_digest
 
+from oppflow.core.socs import Soc
+
 
 def digest(data: bytes) -> bytes:
     """The content hash that the cache compares. It detects change; it is no signature."""
@@ -22,17 +24,17 @@ class Output(Struct, frozen=True, array_like=True, gc=False):
     source: str | None = None
     offset: int = 0
     op: str | None = None
-    soc: str | None = None
+    soc: Soc | None = None
     link: str | None = None
     """If set, the output is instead a symbolic link with this target."""
 
     @classmethod
-    def of(cls, path: str, data: bytes, op: str | None = None, soc: str | None = None) -> "Output":
+    def of(cls, path: str, data: bytes, op: str | None = None, soc: Soc | None = None) -> "Output":
         return cls(path, digest(data), data, op=op, soc=soc)
 
     @classmethod
     def copy(
-        cls, path: str, source: str, op: str | None = None, soc: str | None = None
+        cls, path: str, source: str, op: str | None = None, soc: Soc | None = None
     ) -> "Output":
         return cls(path, b"", source=source, op=op, soc=soc)
 
@@ -45,7 +47,7 @@ class JsonMember(Struct, frozen=True, array_like=True, gc=False):
 
     path: str
     op: str
-    soc: str | None
+    soc: Soc | None
     text: str
     """`"Op": {...}`, with its indentation."""
 

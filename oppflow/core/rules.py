@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from msgspec import Struct
 
 from oppflow.core.findings import Finding, InputError, Location, Severity, printable
+from oppflow.core.socs import Soc
 
 DECLARED: dict[str, "Rule"] = {}
 
@@ -30,7 +31,7 @@ class Rule(Struct, frozen=True):
         message: str,
         *,
         op: str | None = None,
-        soc: str | None = None,
+        soc: Soc | None = None,
         subject: str = "",
         parts: Iterable[str] = (),
         see: Location | None = None,

@@ -6,38 +6,49 @@ from msgspec import Struct
 
 from oppflow.core.findings import UsageError, did_you_mean
 from oppflow.core.names import snake_case
-from oppflow.core.socs import ANY_SOC, CPU
+from oppflow.core.socs import Soc, soc_from_label, soc_label
 
-Subject = tuple[str | None, str | None]
-"""The op and the SoC that an entry, file or finding is about."""
+
+class Subject(Struct, frozen=True, array_like=True):
+    """The op and the SoC that an entry, file or finding is about."""
+
+    op: str | None
+    soc: Soc | None
+    is_cpu: bool = False
+
+    @classmethod
+    def labelled(cls, op: str | None, label: str | None) -> "Subject":
+        return cls(op, soc_from_label(label), label == soc_label(None, is_cpu=True))
 
 
 class Selection(Struct, frozen=True):
     """What a run is narrowed to. Empty means everything."""
 
-    socs: tuple[str, ...] = ()
+    socs: tuple[Soc, ...] = ()
+    """The label of CPU ops may be among them: it matches no SoC, and so leaves what has none."""
     ops: tuple[str, ...] = ()
 
     def __bool__(self) -> bool:
         return bool(self.socs or self.ops)
 
-    def holds(self, op: str | None, soc: str | None) -> bool:
+    def holds(self, op: str | None, soc: Soc | None) -> bool:
         """What belongs to no op or SoC in particular concerns them all."""
-        if self.socs and soc not in (*self.socs, None, ANY_SOC):
+        if self.socs and soc not in (*self.socs, None):
             return False
         return not self.ops or op is None or op in self.ops or snake_case(op) in self.ops
 
     def confirm(self, subjects: Collection[Subject]) -> None:
         """Raises `UsageError` for a name that selects nothing, which would pass for a success."""
-        ops = {name for op, _ in subjects if op for name in (op, snake_case(op))}
-        socs = {soc for _, soc in subjects if soc and soc != ANY_SOC}
+        ops = {name for s in subjects if s.op for name in (s.op, snake_case(s.op))}
+        labels = {soc_label(s.soc, is_cpu=s.is_cpu) for s in subjects if s.soc or s.is_cpu}
         # Where nothing is particular to a SoC, everything serves each of them.
-        for asked, names in ((self.ops, ops), (self.socs if socs - {CPU} else (), socs)):
+        socs = self.socs if any(s.soc for s in subjects) else ()
+        for asked, names in ((self.ops, ops), (socs, labels)):
             if unknown := [name for name in asked if name not in names]:
                 hint = did_you_mean(unknown[0], names)
                 message = f"no vendor has anything for {', '.join(unknown)}"
                 raise UsageError(f"{message}; {hint}" if hint else message)
-        held = (op and self.holds(op, None if soc == CPU else soc) for op, soc in subjects)
+        held = (s.op and self.holds(s.op, s.soc) for s in subjects)
         if self.ops and not any(held):
             both = f"{', '.join(self.ops)} on {', '.join(self.socs)}"
             raise UsageError(f"no vendor has anything for {both}")

@@ -2,16 +2,21 @@
 
 import re
 from collections.abc import Iterable
+from typing import NewType
 
 from msgspec import Struct
 
-Soc = str
-"""The name of one SoC, such as `ascend910b`. What is about no particular SoC has None."""
+Soc = NewType("Soc", str)
+"""The name of one real SoC, such as `ascend910b`. What is about no particular SoC has None."""
 
-ANY_SOC = "any"
-"""Stands for the SoC where the sources name none."""
-CPU = "cpu"
-"""Stands for the SoC of CPU ops, which have none."""
+
+def soc_label(soc: Soc | None, *, is_cpu: bool = False) -> str:
+    """The word for a record, a report or a folder, which need one even where there is no SoC."""
+    return "cpu" if is_cpu else soc or "any"
+
+
+def soc_from_label(label: str | None) -> Soc | None:
+    return Soc(label) if label and label not in ("any", "cpu") else None
 
 
 class Architecture(Struct, frozen=True):
@@ -65,9 +70,10 @@ def soc_of(path: str, folders: Iterable[str] = ()) -> Soc | None:
     that looks like a SoC does.
     """
     if match := _OP_INFO_NAME.fullmatch(path.rpartition("/")[2]):
-        return match[1].lower()
+        return Soc(match[1].lower())
     placed: list[str] = _SOC_FOLDER.findall(path)
-    return placed[-1] if placed else next(filter(looks_like_soc, folders), None)
+    name = placed[-1] if placed else next(filter(looks_like_soc, folders), None)
+    return Soc(name) if name else None
 
 
 def distance(path: str, arch: str | None) -> int:
@@ -83,5 +89,5 @@ def with_borrowed(arch: str | None) -> list[str]:
     return list(filter(None, (arch, _BORROWS_FROM.get(arch))))
 
 
-def arch_folder(soc: str | None) -> str | None:
+def arch_folder(soc: Soc | None) -> str | None:
     return ARCHITECTURES[soc].folder if soc in ARCHITECTURES else None

@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from oppflow.core.findings import InputError, Location
 from oppflow.core.rules import LIMIT_EXCEEDED
-from oppflow.core.socs import ARCHITECTURES
+from oppflow.core.socs import ARCHITECTURES, Soc
 from oppflow.core.text import searchable
 from oppflow.core.tree import Tree
 from oppflow.cpp.lexer import Passage, passages, split
@@ -63,7 +63,7 @@ class Branch(Struct, frozen=True, gc=False):
     start: Location
     conditions: tuple[str, ...]
 
-    def is_taken(self, soc: str | None) -> bool | None:
+    def is_taken(self, soc: Soc | None) -> bool | None:
         *earlier, own = (decide(condition, soc) for condition in self.conditions)
         if own is False or True in earlier:
             return False
@@ -93,7 +93,7 @@ def branched_passages(text: str, path: str) -> Iterator[tuple[Passage, tuple[Bra
             raise LIMIT_EXCEEDED.error(where, message)
 
 
-def undecided(branches: tuple[Branch, ...], soc: str | None) -> tuple[Branch, ...] | None:
+def undecided(branches: tuple[Branch, ...], soc: Soc | None) -> tuple[Branch, ...] | None:
     """None if the SoC rules one of them out."""
     verdicts = {branch: branch.is_taken(soc) for branch in branches}
     if False in verdicts.values():
@@ -102,7 +102,7 @@ def undecided(branches: tuple[Branch, ...], soc: str | None) -> tuple[Branch, ..
 
 
 @lru_cache(maxsize=4096)
-def decide(condition: str, soc: str | None) -> bool | None:
+def decide(condition: str, soc: Soc | None) -> bool | None:
     """The value of a kernel's `#if`; None unless the SoC alone settles it."""
     known, core = _macros(soc), ARCHITECTURES[soc].core if soc in ARCHITECTURES else ""
 
@@ -120,7 +120,7 @@ def decide(condition: str, soc: str | None) -> bool | None:
     return None if unknown else value
 
 
-def _macros(soc: str | None) -> dict[str, str]:
+def _macros(soc: Soc | None) -> dict[str, str]:
     if not (chip := ARCHITECTURES.get(soc)):
         return {}
     macros = {"__NPU_ARCH__": str(chip.npu_arch), "__CCE_AICORE__": chip.core[1:]}

@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 
 from msgspec import Struct
 
-from oppflow.core.socs import Soc, soc_of
+from oppflow.core.socs import Soc, soc_label, soc_of
 
 KERNEL_ROOT = "op_impl/ai_core/tbe/kernel"
 
@@ -32,7 +32,7 @@ class KernelFolder(Struct, frozen=True):
 
         Without a SoC nothing is written there, but a message about a clash shows the path.
         """
-        return f"{self.soc}/{self.subpackage}" if self.subpackage else self.soc or "any"
+        return f"{self.soc}/{self.subpackage}" if self.subpackage else soc_label(self.soc)
 
     @property
     def config_folder(self) -> str:
@@ -81,7 +81,7 @@ def group_kernels(
         if soc is None and not any(prefix + name in named for name in names):
             soc_unknown.append(path or ".")
         if installed and (place := _IN_SUBPACKAGE.fullmatch(path)):
-            folders.append(KernelFolder(path, place["soc"], names, place["subpackage"]))
+            folders.append(KernelFolder(path, Soc(place["soc"]), names, place["subpackage"]))
         else:
             folders.append(KernelFolder(path, soc, names))
     return KernelSources(folders, soc_unknown)

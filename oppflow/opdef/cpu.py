@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from functools import partial
 
 from oppflow.core.findings import Finding, Location, quoted
-from oppflow.core.socs import CPU
 from oppflow.cpp.context import Context
 from oppflow.cpp.runtime.numbers import BOOL
 from oppflow.cpp.runtime.strings import STRING
@@ -63,7 +62,7 @@ def cpu_section(definition: Definition, name: str, where: Location) -> Section:
             faults += [*tensor.faults, *_add_tensor(fields, f"{side}{index}", tensor)]
     config = definition.cpus.get("AICPU")
     faults += fields.add_settings(config.settings if config else {}, _DEFAULTS)
-    return Section([CPU], OpInfo(name, None, where, fields.groups, fields.lines), faults)
+    return Section([None], OpInfo(name, None, where, fields.groups, fields.lines), faults)
 
 
 def _add_tensor(fields: SectionFields, group: str, tensor: TensorDef) -> Iterator[Finding]:

@@ -7,6 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from oppflow.core.findings import Finding, Location, quoted, subject_of
+from oppflow.core.socs import Soc
 from oppflow.cpp.context import Context
 from oppflow.cpp.runtime.calls import NativeType
 from oppflow.cpp.runtime.values import Mutable
@@ -97,7 +98,7 @@ class CoreConfig(Struct, Mutable):
 
 class Core(Struct, Mutable):
     type: ClassVar = NativeType("OpAICoreDef")
-    configs: dict[str, CoreConfig] = {}
+    configs: dict[Soc, CoreConfig] = {}
 
 
 class CpuConfig(Struct, Mutable):

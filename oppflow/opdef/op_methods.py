@@ -3,6 +3,7 @@
 from functools import partial
 from typing import Any
 
+from oppflow.core.socs import Soc
 from oppflow.cpp.context import Context
 from oppflow.cpp.runtime.calls import native_part
 from oppflow.cpp.runtime.containers import SequenceType
@@ -147,7 +148,7 @@ for _name, (_key, _) in FLAGS.items():
 @_core("AddConfig", STRING)
 @_core("AddConfig", STRING, CoreConfig.type)
 def _add_config(context: Context, core: Core, soc: str, config: Any = None) -> Core:
-    core.configs[soc] = (
+    core.configs[Soc(soc)] = (
         native_part(config).copy(context) if config else CoreConfig(has_presets=True)
     )
     return core

@@ -4,6 +4,7 @@ from msgspec import Struct
 
 from oppflow.core.findings import Finding, Location
 from oppflow.core.omissions import Omission
+from oppflow.core.socs import Soc
 from oppflow.opdef.switches import Switches
 from oppflow.opinfo.convert import Options
 from oppflow.opinfo.model import RenderedOpInfo
@@ -30,7 +31,8 @@ class Variant(Struct, frozen=True, array_like=True):
     """An entry that several SoCs share."""
 
     entry: RenderedOpInfo
-    socs: list[str]
+    socs: list[Soc | None]
+    """A CPU op has only None."""
 
 
 class Derived(Struct, frozen=True, array_like=True):
@@ -46,7 +48,7 @@ class Derived(Struct, frozen=True, array_like=True):
     unreadable: Finding | None = None
 
     @property
-    def socs(self) -> list[str]:
+    def socs(self) -> list[Soc | None]:
         return [soc for variant in self.variants for soc in variant.socs]
 
 

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from oppflow.core.findings import Finding, Location, Severity, quoted
 from oppflow.core.omissions import Omission
-from oppflow.core.socs import CPU
+from oppflow.core.socs import Soc
 from oppflow.core.tree import Tree
 from oppflow.core.work import Work
 from oppflow.opdef.outcome import DefinitionFile, DefinitionJob, Derived
@@ -60,11 +60,11 @@ def read_definitions(
 def _core_entries(
     work: Work, ops: Sequence[Derived], generated: Sequence[RenderedOpInfo]
 ) -> list[RenderedOpInfo]:
-    supplied: dict[str, dict[str | None, RenderedOpInfo]] = {}
+    supplied: dict[str, dict[Soc | None, RenderedOpInfo]] = {}
     for entry in generated:
         if not entry.is_cpu:
             supplied.setdefault(entry.name, {})[entry.soc] = entry
-    entries: dict[tuple[str, str], RenderedOpInfo] = {}
+    entries: dict[tuple[str, Soc | None], RenderedOpInfo] = {}
     defined: dict[str, Derived] = {}
     for op in ops:
         given = supplied.get(op.name, {})
@@ -86,7 +86,7 @@ def _cpu_entries(
     entries: dict[str, RenderedOpInfo] = {}
     for op in ops:
         given = supplied.get(op.name)
-        work.findings += _findings(op, {CPU: given} if given else {})
+        work.findings += _findings(op, {None: given} if given else {})
         for variant in op.variants:
             first = entries.setdefault(op.name, variant.entry)
             # One file may include another that is read on its own too.
@@ -131,7 +131,7 @@ def _omissions(outcomes: Collection[DefinitionFile]) -> Iterator[Omission]:
                 yield Omission(name, reason, where.path, where.line)
 
 
-def _findings(op: Derived, given: Mapping[str | None, RenderedOpInfo]) -> Iterator[Finding]:
+def _findings(op: Derived, given: Mapping[Soc | None, RenderedOpInfo]) -> Iterator[Finding]:
     if op.unreadable and given:
         advice = "its generated op-info is used, and cannot be compared with the definition"
         yield replace(op.unreadable, severity=Severity.INFO, fatal=False, help=advice)
@@ -144,11 +144,11 @@ def _findings(op: Derived, given: Mapping[str | None, RenderedOpInfo]) -> Iterat
 
 
 def _repetition(
-    op: Derived, first: Derived, entries: Mapping[tuple[str, str], RenderedOpInfo]
+    op: Derived, first: Derived, entries: Mapping[tuple[str, Soc | None], RenderedOpInfo]
 ) -> Iterator[Finding]:
     # One file may include another that is read on its own too.
     taken = {soc: entry.location for soc in op.socs if (entry := entries.get((op.name, soc)))}
-    shared = [soc for soc, where in taken.items() if where != op.location]
+    shared = [soc for soc, where in taken.items() if soc is not None and where != op.location]
     other = taken[shared[0]] if shared else first.location
     if other != op.location:
         socs = quoted(", ".join(sorted(shared))) if shared else "other SoCs"

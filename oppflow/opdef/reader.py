@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 
 from oppflow.core.findings import Finding, Location, Severity, quoted
+from oppflow.core.socs import Soc
 from oppflow.cpp.context import EvaluationError
 from oppflow.cpp.evaluate.classes import ClassType
 from oppflow.cpp.evaluate.interpreter import Interpreter
@@ -69,14 +70,14 @@ class Program:
             return defined if defined.path == added.path else added
         return added
 
-    def definition(self, name: str, configs: Mapping[str, CoreConfig]) -> Definition:
+    def definition(self, name: str, configs: Mapping[Soc, CoreConfig]) -> Definition:
         """`configs` are those that other files register for this op."""
         with self.interpreter.reporting(self.added[name][0].at):
             definition: Definition = self._class(name).construct([name], self.interpreter).native
         definition.core.configs = {**configs, **self.configs(name), **definition.core.configs}
         return definition
 
-    def configs(self, name: str) -> dict[str, CoreConfig]:
+    def configs(self, name: str) -> dict[Soc, CoreConfig]:
         interpreter, configs = self.interpreter, {}
         for call, scope in self.configured.get(name, ()):
             with interpreter.reporting(call.at):
@@ -88,7 +89,7 @@ class Program:
                 if not isinstance(function, Overloads):
                     raise EvaluationError(f"argument 3 of {CONFIGURE} must be a function")
                 result = value_of(function.call(None, (), interpreter))
-                configs[self._argument(call, 1)] = native_part(
+                configs[Soc(self._argument(call, 1))] = native_part(
                     CoreConfig.type.convert(result, interpreter)
                 )
         return configs

@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from oppflow.core.findings import Finding, InputError, Location, quoted
 from oppflow.core.names import snake_case
-from oppflow.core.socs import looks_like_soc
+from oppflow.core.socs import Soc, looks_like_soc
 from oppflow.cpp.context import Context
 from oppflow.opdef import aclnn
 from oppflow.opdef.fields import SectionFields
@@ -32,7 +32,8 @@ _EMPTY_DEFAULTS = {"bool": "false", "int": "0", "float": "0", "str": ""}
 class Section(Struct):
     """One section, and every SoC that gets it."""
 
-    socs: list[str]
+    socs: list[Soc | None]
+    """A CPU op has only None."""
     op: OpInfo | None
     """None when a fault leaves nothing to write."""
     faults: list[Finding]
@@ -76,11 +77,11 @@ def sections(
     return list(by_config.values())
 
 
-def _configs(definition: Definition, switches: Switches) -> dict[str, CoreConfig]:
+def _configs(definition: Definition, switches: Switches) -> dict[Soc, CoreConfig]:
     configs = definition.core.configs
     if not switches.compute_units:
         return configs
-    socs = filter(looks_like_soc, switches.compute_units)
+    socs = map(Soc, filter(looks_like_soc, switches.compute_units))
     return {soc: configs.get(soc) or CoreConfig(has_presets=True) for soc in socs}
 
 

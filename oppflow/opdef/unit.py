@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from oppflow.core.findings import Finding, InputError, Location, Severity, quoted
 from oppflow.core.omissions import Omission
-from oppflow.core.socs import CPU
+from oppflow.core.socs import Soc
 from oppflow.core.tree import Tree
 from oppflow.cpp.context import Undeclared
 from oppflow.cpp.preprocess.preprocessor import Source, whatever_the_build
@@ -153,8 +153,8 @@ def _why_no_op(program: Program, source: Source, path: str, text: str) -> Findin
     return NO_OP.at(Location(path), "the file defines no op")
 
 
-def _configs_elsewhere(tree: Tree, paths: Sequence[str], name: str) -> dict[str, CoreConfig]:
-    def read(path: str, source: Source) -> dict[str, CoreConfig]:
+def _configs_elsewhere(tree: Tree, paths: Sequence[str], name: str) -> dict[Soc, CoreConfig]:
+    def read(path: str, source: Source) -> dict[Soc, CoreConfig]:
         return Program(source, path).configs(name)
 
     found = (whatever_the_build(tree, path, partial(read, path)) for path in paths)
@@ -198,13 +198,13 @@ def _derived(op: _Op, options: Options) -> Derived:
 
 def _by_soc(op: _Op, findings: list[list[Finding]]) -> Iterator[Finding]:
     """A finding for each SoC, or one for all if they all have it."""
-    socs: dict[Finding, list[str]] = {}
+    socs: dict[Finding, list[Soc | None]] = {}
     for section, found in zip(op.sections, findings, strict=True):
         for finding in dict.fromkeys(found):
             socs.setdefault(replace(finding, op=op.name, soc=None), []).extend(section.socs)
     total = sum(len(section.socs) for section in op.sections)
     for finding, affected in socs.items():
-        if len(affected) == total > 1 or affected == [CPU]:
+        if len(affected) == total > 1:
             yield finding
         else:
             yield from (replace(finding, soc=soc) for soc in affected)

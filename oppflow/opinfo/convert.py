@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from oppflow.core.findings import Finding, Location, Severity, quoted
 from oppflow.core.policy import Profile
 from oppflow.core.rules import LIMIT_EXCEEDED, Rule
+from oppflow.core.socs import Soc
 from oppflow.core.tree import Tree
 from oppflow.core.types import CPU_DTYPE_IDS, DTYPE_ALIASES
 from oppflow.opinfo.ini import read_ini
@@ -83,7 +84,7 @@ class Options(Struct, frozen=True):
 
 class OpInfoFile(Struct, frozen=True):
     path: str
-    soc: str | None
+    soc: Soc | None
     options: Options
 
 
@@ -156,7 +157,7 @@ def _read(text: str, source: OpInfoFile) -> Iterator[Declaration | Finding]:
 
 
 def _convert(
-    op: Declaration, soc: str | None, options: Options
+    op: Declaration, soc: Soc | None, options: Options
 ) -> tuple[RenderedOpInfo, list[Finding]]:
     content = op.content
     if is_cpu := content.is_cpu:

@@ -7,6 +7,7 @@ from itertools import chain
 from msgspec import Struct
 
 from oppflow.core.findings import Location
+from oppflow.core.socs import Soc
 
 _TENSOR_GROUP = re.compile(r"(input|output)(\d{1,9})", re.ASCII)
 
@@ -35,7 +36,7 @@ class OpInfo(Struct, frozen=True):
     """Fields stay text, because the JSON must repeat them exactly, known to us or not."""
 
     name: str
-    soc: str | None
+    soc: Soc | None
     """None for a CPU op, and for a file whose SoC is not known."""
     location: Location
     groups: dict[str, dict[str, str]]
@@ -93,7 +94,7 @@ class RenderedOpInfo(Struct, frozen=True, array_like=True, gc=False):
     """A checked op, ready to merge into a package: small enough to cache by the thousand."""
 
     name: str
-    soc: str | None
+    soc: Soc | None
     is_cpu: bool
     location: Location
     text: str

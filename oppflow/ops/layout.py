@@ -10,6 +10,8 @@ from collections.abc import Iterable
 from enum import StrEnum
 from functools import lru_cache
 
+from oppflow.core.socs import Soc
+
 CMAKE_FILE = "CMakeLists.txt"
 SOURCE_SUFFIXES = (".cpp", ".cc", ".cxx", ".asc")
 CPP_SUFFIXES = (".h", ".hpp", ".hh", ".hxx", ".inc", ".inl", *SOURCE_SUFFIXES)
@@ -65,10 +67,10 @@ def role_of(path: str) -> Role:
     return Role.DOCS if path.endswith(".md") else _place(parent_of(path))[1]
 
 
-def config_place(path: str) -> tuple[str, str] | None:
+def config_place(path: str) -> tuple[str, Soc] | None:
     """The name of the op's folder and the SoC, for a file in `<op>/op_host/config/<soc>/`."""
     op_name, host, config, soc, _ = ["", "", "", "", *path.split("/")][-5:]
-    return (op_name, soc) if (host, config) == ("op_host", "config") else None
+    return (op_name, Soc(soc)) if (host, config) == ("op_host", "config") else None
 
 
 def is_cpu_definition(path: str) -> bool:

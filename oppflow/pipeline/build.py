@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 
 from oppflow.core import __version__
 from oppflow.core.findings import Severity
+from oppflow.core.selection import Subject
 from oppflow.pipeline import history, output_folder
 from oppflow.pipeline.baseline import read_baseline
 from oppflow.pipeline.plan import Plan
@@ -52,7 +53,7 @@ class Build:
         if selection and all(vendor.record.status == "passed" for vendor in vendors):
             # An op that has left the sources can still be named, to take it out of the package.
             known = (self._before[v.name] for v in vendors if v.name in self._before)
-            earlier = [(op.name, op.soc) for record in known for op in record.ops]
+            earlier = [Subject.labelled(op.name, op.soc) for record in known for op in record.ops]
             selection.confirm([*earlier, *(s for vendor in vendors for s in vendor.subjects)])
         for vendor in vendors:
             with vendor.guarded(will_retry):

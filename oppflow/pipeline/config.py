@@ -12,6 +12,7 @@ from oppflow.core.files import is_file_name, read_text
 from oppflow.core.findings import InputError, Severity, UsageError, did_you_mean, quoted
 from oppflow.core.policy import Level, Profile
 from oppflow.core.rules import Rule
+from oppflow.core.socs import Soc
 from oppflow.kernels.codes import KeyFormat
 from oppflow.launch.settings import LaunchSettings
 from oppflow.registry.settings import RegistrySettings
@@ -62,7 +63,7 @@ class VendorConfig(Shared, frozen=True, kw_only=True):
     name: str | None = None
     include: list[str] = []
     exclude: list[str] = []
-    soc: str | None = None
+    soc: Soc | None = None
     kernel_libraries: list[str] = []
     compute_units: list[str] = []
     source_package: bool = True

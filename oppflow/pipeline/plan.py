@@ -11,6 +11,7 @@ from oppflow.core.files import is_file_name
 from oppflow.core.findings import Finding, Severity, UsageError, did_you_mean, quoted
 from oppflow.core.policy import Level, Profile
 from oppflow.core.selection import Selection
+from oppflow.core.socs import Soc
 from oppflow.kernels.codes import KeyFormat
 from oppflow.pipeline.config import DEFAULT_CONFIG, Config, VendorConfig, load_config
 from oppflow.vendors.lookup import Lookup, runtime_vendors, vendors_at
@@ -47,7 +48,7 @@ class Vendor(Struct, frozen=True, kw_only=True):
     key_format: KeyFormat
     archive: bool
     rules: dict[str, Level]
-    soc: str | None
+    soc: Soc | None
     """For files that name none."""
     config: VendorConfig
     """The remaining settings. The registry's paths have been made relative to `root`."""
@@ -104,7 +105,7 @@ class Planner:
             vendors=vendors,
             selected=[v for v in vendors if not request.vendors or v.name in request.vendors],
             origins=origins - {self._origin} if request.roots else origins,
-            selection=Selection(tuple(request.socs), tuple(request.ops)),
+            selection=Selection(tuple(map(Soc, request.socs)), tuple(request.ops)),
             out=os.path.realpath(request.out) if request.out else self._resolve(config.out),
             baseline=self._baseline,
             keep_going=request.keep_going or config.keep_going,
@@ -198,7 +199,7 @@ class Planner:
             archive=request.archive
             or bool(config.archive if entry.archive is None else entry.archive),
             rules={name: "off" if isinstance(to, bool) else to for name, to in levels.items()},
-            soc=entry.soc or (request.socs[0] if len(request.socs) == 1 else None),
+            soc=entry.soc or (Soc(request.socs[0]) if len(request.socs) == 1 else None),
             config=entry,
         )
 

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from oppflow.core.files import StrPath
 from oppflow.core.findings import quoted
+from oppflow.core.socs import Soc
 from oppflow.core.tree import Tree
 from oppflow.core.work import Work
 from oppflow.opdef.project import read_definitions
@@ -50,7 +51,8 @@ def tiling_dtype(
     if not os.path.isdir(source_dir):
         raise NotADirectoryError(f"{os.fspath(source_dir)} is not a folder")
     op = single_op(os.fspath(source_dir), op_type)
-    contents, findings = op.contents([soc])
+    chip = None if soc is None else Soc(soc)
+    contents, findings = op.contents([chip])
     if contents is None:
         errors = (finding for finding in findings if finding.fails)
         raise ValueError("\n".join(f"{f.location}: {f.message} ({f.help})" for f in errors))
@@ -58,7 +60,7 @@ def tiling_dtype(
         raise ValueError(
             f"the kernel of {quoted(op_type)} reads no registered struct, only its own"
         )
-    registered = op.registered(soc)
+    registered = op.registered(chip)
     name = registered.keyed.get(str(key), registered.default)
     if name is None:
         keys = ", ".join(registered.keyed)

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from oppflow.core.findings import Finding, InputError, Location, Severity, printable
 from oppflow.core.rules import Rule
 from oppflow.core.selection import Subject
-from oppflow.core.socs import ANY_SOC, CPU
+from oppflow.core.socs import soc_from_label, soc_label
 from oppflow.pipeline.baseline import Accepted, with_baseline
 from oppflow.pipeline.output_folder import write_steps
 from oppflow.pipeline.plan import Plan, Vendor
@@ -189,12 +189,12 @@ class VendorBuild:
             status="failed" if any(finding.fails for finding in findings) else "passed",
             findings=findings,
             ops=[
-                OpRecord(info.name, CPU if info.is_cpu else info.soc or ANY_SOC, info.dtypes)
+                OpRecord(info.name, soc_label(info.soc, is_cpu=info.is_cpu), info.dtypes)
                 for info in results.index.op_info
                 if holds(info.name, info.soc)
             ],
             omitted=[omission for omission in results.omitted if holds(omission.op, None)],
-            layouts=[layout for layout in results.tiling.layouts if holds(layout.op, layout.soc)],
+            layouts=[x for x in results.tiling.layouts if holds(x.op, soc_from_label(x.soc))],
             kernels=sum(holds(kernel.op, kernel.soc) for kernel in results.keys.kernels),
             headers=sum(holds(f.op, f.soc) for f in results.tiling.contents.files.values()),
             torch_functions=results.registry.torch_functions,

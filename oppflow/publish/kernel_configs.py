@@ -9,6 +9,7 @@ from typing import Any
 from oppflow.core.files import read_bytes
 from oppflow.core.findings import InputError
 from oppflow.core.outputs import Output
+from oppflow.core.socs import Soc
 from oppflow.publish.manifest import Tag
 
 _KERNEL = re.compile(r"(.+?/op_impl/ai_core/tbe/kernel)/(?!config/)(.+)/[^/]+")
@@ -18,7 +19,7 @@ def mend_configs(
     files: dict[str, Output],
     owners: Mapping[str, Output | Tag],
     generated: dict[str, bytes],
-    is_built: Callable[[str | None, str | None], bool],
+    is_built: Callable[[str | None, Soc | None], bool],
     out: str,
 ) -> None:
     """Make each such config among `files` list exactly the kernels that are among them."""

@@ -8,8 +8,10 @@ from typing import Literal
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from oppflow.core.files import without_waiting, write_atomically
+from oppflow.core.socs import Soc, soc_from_label
 from oppflow.vendors.walk import OUTPUT_MARKER
 
 
@@ -17,7 +19,7 @@ class Tag(Struct, frozen=True, array_like=True, gc=False):
     """Whose a file is, which a narrowed run needs to know."""
 
     op: str | None
-    soc: str | None
+    soc: Soc | None
     shared: bool = False
 
 
@@ -35,9 +37,14 @@ def read_ledger(out: str, vendor: str) -> Ledger:
     """Without a readable ledger oppflow owns nothing, which is the safe side to err on."""
     try:
         with open(f"{out}/{ledger_path(vendor)}", "rb", opener=without_waiting) as file:
-            return msgspec.json.decode(file.read(), type=Ledger)
+            ledger = msgspec.json.decode(file.read(), type=Ledger)
     except (FileNotFoundError, msgspec.DecodeError, UnicodeDecodeError):
         return Ledger()
+    # Earlier releases tagged a file of no particular SoC with a label.
+    for path, tag in ledger.files.items():
+        if tag.soc and not soc_from_label(tag.soc):
+            ledger.files[path] = replace(tag, soc=None)
+    return ledger
 
 
 def write_ledger(out: str, vendor: str, ledger: Ledger) -> None:

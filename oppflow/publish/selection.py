@@ -11,7 +11,7 @@ from oppflow.core.jsontext import JsonDocument
 from oppflow.core.outputs import JsonMember, Output, join_members
 from oppflow.core.rules import UNREADABLE
 from oppflow.core.selection import Selection
-from oppflow.core.socs import ANY_SOC
+from oppflow.core.socs import Soc
 from oppflow.publish.manifest import Tag
 from oppflow.work.file_state import Stamps
 
@@ -65,8 +65,7 @@ class Failures:
 
     def __init__(self, findings: Iterable[Finding]) -> None:
         failing = [finding for finding in findings if finding.fails]
-        self._pairs = {(f.op, None if f.soc == ANY_SOC else f.soc) for f in failing if f.op}
-        self._ops = {op for op, _ in self._pairs}
+        self._pairs = {(f.op, f.soc) for f in failing if f.op}
         self._paths = {finding.path for finding in failing if not finding.op}
         self._sources = {finding.path for finding in failing}
 
@@ -77,10 +76,8 @@ class Failures:
         """Whether this is a plain copy of a faulty input, which no op has claimed."""
         return file.op is None and file.source in self._sources
 
-    def cover(self, op: str | None, soc: str | None) -> bool:
-        if op not in self._ops:
-            return False
-        return soc == ANY_SOC or (op, None) in self._pairs or (op, soc) in self._pairs
+    def cover(self, op: str | None, soc: Soc | None) -> bool:
+        return (op, None) in self._pairs or (op, soc) in self._pairs
 
     def names(self) -> list[str]:
         """A file stands in for the ops that could not even be named."""
@@ -97,7 +94,7 @@ def assemble(
 ) -> tuple[dict[str, Output], dict[str, Tag]]:
     """The files to publish. Outside a narrowed run's scope, the published ones stand."""
 
-    def is_built(op: str | None, soc: str | None) -> bool:
+    def is_built(op: str | None, soc: Soc | None) -> bool:
         return not failures.cover(op, soc) and selection.holds(op, soc)
 
     files = {

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from oppflow.core.findings import Finding
 from oppflow.core.matching import KnownFinding, counterparts
 from oppflow.core.selection import Selection
-from oppflow.core.socs import CPU
+from oppflow.core.socs import soc_from_label
 from oppflow.reports.record import Change, LayoutRecord, VendorRecord
 
 
@@ -21,8 +21,8 @@ def compared(now: VendorRecord, before: VendorRecord | None, selection: Selectio
     fatal = [finding for finding in now.findings if finding.fatal]
     unread_paths, unread_ops = {f.path for f in fatal}, {f.op for f in fatal if f.op}
 
-    def was_skipped(op: str | None, soc: str | None) -> bool:
-        return "." in unread_paths or not selection.holds(op, None if soc == CPU else soc)
+    def was_skipped(op: str | None, label: str | None) -> bool:
+        return "." in unread_paths or not selection.holds(op, soc_from_label(label))
 
     def is_hidden(finding: Finding) -> bool:
         was_unread = finding.path in unread_paths or finding.op in unread_ops

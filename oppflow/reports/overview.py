@@ -6,7 +6,7 @@ from functools import partial
 from urllib.parse import quote
 
 from oppflow.core.findings import Finding, Severity, printable
-from oppflow.core.socs import CPU
+from oppflow.core.socs import soc_label
 from oppflow.reports import phrases, tables
 from oppflow.reports.markup import Content, Html, joined, tag
 from oppflow.reports.phrases import plural
@@ -118,7 +118,7 @@ def _files_to_fix(vendor: VendorRecord) -> Content:
 def _contents(vendor: VendorRecord) -> str:
     counts = {
         "op": len({op.name for op in vendor.ops}),
-        "SoC": len({op.soc for op in vendor.ops} - {CPU}),
+        "SoC": len({op.soc for op in vendor.ops} - {soc_label(None, is_cpu=True)}),
         "kernel": vendor.kernels,
         "tiling header": vendor.headers,
     }

@@ -41,7 +41,7 @@ DEFAULT_UNDECIDED = Rule(
     fix=f"read with GET_TILING_DATA_WITH_STRUCT, or compile with -D{USERS_CHOICE}=Name",
 )
 
-Socs = list[str | None]
+Socs = list[Soc | None]
 
 
 class SocGroup(Struct, frozen=True):
@@ -112,7 +112,7 @@ class _Chooser:
     def choose(
         self,
         host: HeaderContents,
-        soc: str | None,
+        soc: Soc | None,
         entry: str | None,
         findings: list[Finding],
     ) -> HeaderContents | None:
@@ -183,7 +183,7 @@ class _Chooser:
             if name not in defined and not is_toolkit_struct(name) and name not in kernel.types
         ]
 
-    def _mentions(self, kernel: KernelUses, soc: str | None, host: HeaderContents) -> list[Mention]:
+    def _mentions(self, kernel: KernelUses, soc: Soc | None, host: HeaderContents) -> list[Mention]:
         """Includes are most of a kernel's text, and its entry file nearly always says enough."""
         mentions = kernel.mentions(soc, follow=False)
         has_chosen = any(mention.kind.chooses and not mention.branches for mention in mentions)

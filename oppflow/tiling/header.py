@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from oppflow.core.files import read_text
 from oppflow.core.outputs import Output
-from oppflow.core.socs import ANY_SOC, Soc
+from oppflow.core.socs import Soc, soc_label
 from oppflow.tiling.model import Layout
 from oppflow.tiling.toolkit import SHORTER_IN_KERNELS
 
@@ -17,7 +17,7 @@ USERS_CHOICE = "OPPFLOW_DEFAULT_TILING_STRUCT"
 """Stands for a default struct that is not known, so that `GET_TILING_DATA` needs a `-D`."""
 
 _TOOLKIT_HEADER = '"kernel_tiling/kernel_tiling.h"'
-_SOC_MACROS: dict[str | None, str] = {"ascend310p": "#define OPPFLOW_ASCEND310P\n\n"}
+_SOC_MACROS: dict[Soc | None, str] = {Soc("ascend310p"): "#define OPPFLOW_ASCEND310P\n\n"}
 _RECORD_NO_SIZES = "#define REGISTER_TILINGDATA_SIZE(S, counter)\n"
 _RECORD_SIZES = """\
 // The build learns the size of each tiling key's struct from these sections.
@@ -75,7 +75,7 @@ class Headers(Struct, frozen=True):
         """Add one header under each of `socs`."""
         defined = contents.defined()
         for soc, data in render(op_name, contents, socs).items():
-            path = f"{soc or ANY_SOC}/{file_name(op_name)}"
+            path = f"{soc_label(soc)}/{file_name(op_name)}"
             self.outputs.append(Output.of(path, data, op_type, soc))
             self.layouts.extend(
                 StructSummary(op_type, soc, s.name, s.size, s.fingerprint) for s in defined
@@ -87,8 +87,8 @@ def file_name(op_name: str) -> str:
 
 
 def render(
-    op_name: str, contents: HeaderContents, socs: Iterable[str | None]
-) -> dict[str | None, bytes]:
+    op_name: str, contents: HeaderContents, socs: Iterable[Soc | None]
+) -> dict[Soc | None, bytes]:
     """The header for each SoC."""
     guard = "OPPFLOW_" + re.sub(r"[^A-Z0-9]", "_", file_name(op_name).upper())
     defined = contents.defined()

@@ -15,6 +15,7 @@ from msgspec.structs import replace
 
 from oppflow.core.findings import Location
 from oppflow.core.rules import LIMIT_EXCEEDED
+from oppflow.core.socs import Soc
 from oppflow.core.text import searchable
 from oppflow.core.tree import Tree
 from oppflow.cpp.preprocess.conditions import TESTS
@@ -117,7 +118,7 @@ class KernelUses:
         self._tree, self._entry = tree, entry
         self._scanned: dict[str, list[Mention]] = {}
 
-    def mentions(self, soc: str | None, *, follow: bool) -> list[Mention]:
+    def mentions(self, soc: Soc | None, *, follow: bool) -> list[Mention]:
         """What a build for `soc` may see. Only the branches left undecided are kept on each."""
         found = []
         by_file: dict[str, list[Mention]] = {}
@@ -140,7 +141,7 @@ class KernelUses:
                     raise LIMIT_EXCEEDED.error(mention.location, message)
         return found
 
-    def _in_file(self, path: str, soc: str | None, follow: bool) -> list[Mention]:
+    def _in_file(self, path: str, soc: Soc | None, follow: bool) -> list[Mention]:
         """Without repeats, and with the path of each include that is worth following."""
         if path not in self._scanned:
             self._scanned[path] = list(_scan(self._tree.text(path), path))

@@ -92,7 +92,7 @@ class SingleOp:
             return {}, []
         return choose_contents(self._tree, self._project.job(self._op, socs))
 
-    def _left_out(self, soc: str | None) -> list[Finding]:
+    def _left_out(self, soc: Soc | None) -> list[Finding]:
         registered = self.registered(soc)
         if not (struct := next(iter(registered.definitions.values()), None)):
             return []
@@ -107,5 +107,5 @@ class SingleOp:
         return NOT_FOUND.at(Location(op.source or "."), message, op=op.type, help=hint)
 
 
-def _listed(socs: list[str | None]) -> str:
+def _listed(socs: list[Soc | None]) -> str:
     return ", ".join(sorted(map(str, socs)))

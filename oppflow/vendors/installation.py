@@ -11,7 +11,7 @@ from oppflow.core.files import read_text
 from oppflow.core.findings import Finding, InputError, Location, Severity
 from oppflow.core.jsontext import JsonDocument
 from oppflow.core.rules import UNREADABLE, Rule
-from oppflow.core.socs import CPU
+from oppflow.core.socs import soc_label
 from oppflow.vendors.lookup import opp_root, runtime_vendors, search_path
 
 VENDOR_PRIVATE = Rule(
@@ -76,7 +76,7 @@ def _ops(folder: str, findings: list[Finding]) -> Iterator[tuple[str, str]]:
             except InputError as error:
                 findings.append(error.finding)
                 continue
-            soc = match.split("/")[-2] if "ai_core" in match else CPU
+            soc = match.split("/")[-2] if "ai_core" in match else soc_label(None, is_cpu=True)
             yield from ((op, soc) for op in ops)
 
 

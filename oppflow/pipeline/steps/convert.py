@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from oppflow.core.findings import Finding, Location, Severity, did_you_mean, quoted
 from oppflow.core.omissions import Omission
 from oppflow.core.rules import Rule
-from oppflow.core.socs import CPU, soc_of
+from oppflow.core.socs import Soc, soc_label, soc_of
 from oppflow.opinfo.convert import OpInfoFile, Options, convert_file, member_of, merge
 from oppflow.opinfo.model import RenderedOpInfo
 from oppflow.pipeline.steps.accounting import NamedOp, account, is_packaged
@@ -129,15 +129,16 @@ def _contents(earlier: Results, op_info: list[RenderedOpInfo]) -> Contents:
 
 
 def _missing(required: dict[str, list[str]], entries: list[RenderedOpInfo]) -> Iterator[Finding]:
-    for soc, ops in required.items():
-        shipped = {entry.name for entry in entries if (entry.soc or CPU) == soc}
+    for label, ops in required.items():
+        shipped = {e.name for e in entries if soc_label(e.soc, is_cpu=not e.soc) == label}
         for op in ops:
             if op not in shipped:
                 elsewhere = next((entry for entry in entries if entry.name == op), None)
                 yield REQUIRED_OP_MISSING.at(
                     elsewhere.location if elsewhere else Location("."),
-                    f"{quoted(op)} is required for {quoted(soc)}, but is not declared for it",
+                    f"{quoted(op)} is required for {quoted(label)}, but is not declared for it",
                     op=op,
-                    soc=soc,
+                    # Even the label of CPU ops: None would count against the op on every SoC.
+                    soc=Soc(label),
                     help="" if elsewhere else did_you_mean(op, shipped),
                 )

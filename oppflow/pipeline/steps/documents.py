@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 
 from oppflow.core.findings import Finding
+from oppflow.core.socs import Soc
 from oppflow.ops.index import Op, OpIndex
 from oppflow.ops.kernel_entry import kernel_entry
 from oppflow.pipeline.steps.accounting import is_packaged
@@ -52,7 +53,7 @@ def _op(index: OpIndex, op: Op) -> Members:
     }
 
 
-def _on_soc(index: OpIndex, op: Op, soc: str) -> Members:
+def _on_soc(index: OpIndex, op: Op, soc: Soc) -> Members:
     call = index.sources.cmake_of(op.folder).kernel_sources(soc)
     return {
         "op_info": str(op.op_info[soc].location),
@@ -64,7 +65,7 @@ def _on_soc(index: OpIndex, op: Op, soc: str) -> Members:
 def _verdicts(results: Results, findings: list[Finding]) -> Members:
     counts = Counter((f.op, f.severity.value) for f in findings if not f.baselined)
     cpu = {info.name for info in results.index.op_info if info.is_cpu}
-    socs: dict[str, list[str]] = defaultdict(list)
+    socs: dict[str, list[Soc]] = defaultdict(list)
     for info in filter(is_packaged, results.index.op_info):
         socs[info.name] += [info.soc] if info.soc else []
     names = {*socs, *(omission.op for omission in results.convert.omitted)}

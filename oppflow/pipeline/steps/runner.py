@@ -9,7 +9,6 @@ from msgspec.structs import replace
 from oppflow.core.findings import Finding, InputError, Location, with_source_lines
 from oppflow.core.policy import graded
 from oppflow.core.selection import Subject
-from oppflow.core.socs import CPU
 from oppflow.core.tree import Tree
 from oppflow.pipeline.plan import Vendor
 from oppflow.pipeline.steps.discover import NO_INPUTS
@@ -108,11 +107,11 @@ class Evaluation:
     def subjects(self) -> list[Subject]:
         """All that `--op` and `--soc` could select."""
         results = self.results
-        found: list[Subject] = [(i.name, CPU if i.is_cpu else i.soc) for i in results.index.op_info]
-        found += [(kernel.op_type, kernel.soc) for kernel in results.convert.listed]
-        found += [(kernel.op, kernel.soc) for kernel in results.keys.kernels]
-        found += [(header.op, header.soc) for header in results.tiling.contents.files.values()]
-        found += [(f.op, f.soc) for findings in self._findings.values() for f in findings]
+        found = [Subject(i.name, i.soc, i.is_cpu) for i in results.index.op_info]
+        found += [Subject(kernel.op_type, kernel.soc) for kernel in results.convert.listed]
+        found += [Subject(kernel.op, kernel.soc) for kernel in results.keys.kernels]
+        found += [Subject(file.op, file.soc) for file in results.tiling.contents.files.values()]
+        found += [Subject.labelled(f.op, f.soc) for fs in self._findings.values() for f in fs]
         return list(dict.fromkeys(found))
 
 

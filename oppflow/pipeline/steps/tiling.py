@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 from oppflow.core.omissions import Omission
-from oppflow.core.socs import ANY_SOC, Soc
+from oppflow.core.socs import Soc, soc_label
 from oppflow.ops.kernel_entry import stray_kernels
 from oppflow.pipeline.config import TilingLibrary
 from oppflow.pipeline.steps.accounting import NamedOp, account
@@ -37,7 +37,7 @@ def _result(earlier: Results, headers: "Headers") -> TilingResult:
     structs = {layout.struct for layout in headers.layouts}
     return TilingResult(
         [
-            LayoutRecord(s.op, s.soc or ANY_SOC, s.struct, s.size, s.fingerprint)
+            LayoutRecord(s.op, soc_label(s.soc), s.struct, s.size, s.fingerprint)
             for s in headers.layouts
         ],
         contents=Contents.of(earlier.folder("tiling"), headers.outputs),
