@@ -12,7 +12,7 @@ from oppflow.binconfig.socs import check_soc
 from oppflow.core.findings import Finding, Location, Severity, did_you_mean, quoted
 from oppflow.core.rules import LIMIT_EXCEEDED, Rule
 from oppflow.core.socs import Soc, looks_like_soc
-from oppflow.core.text import decode, decode_exactly
+from oppflow.core.text import decode_exactly, with_lf
 
 MAX_LINES = 10_000
 
@@ -82,10 +82,11 @@ class KeyIni(Struct, frozen=True):
 
 
 def read_key_ini(data: bytes, path: str) -> KeyIni:
-    lines = decode(data, path).split("\n", MAX_LINES)
+    text, _ = decode_exactly(data, path)
+    lines = with_lf(text).split("\n", MAX_LINES)
     if len(lines) > MAX_LINES:
         raise LIMIT_EXCEEDED.error(Location(path), f"longer than the limit of {MAX_LINES:,} lines")
-    ini = KeyIni(path, {}, "\r\n" in decode_exactly(data, path)[0], [])
+    ini = KeyIni(path, {}, "\r\n" in text, [])
     section = None
 
     def refuse(where: Location, subject: str, message: str, see: Location | None = None) -> None:

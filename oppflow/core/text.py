@@ -1,42 +1,49 @@
 """Bytes to text, as people really save it."""
 
 import codecs
+import json
+import math
 
 from oppflow.core.findings import Location
 from oppflow.core.rules import UNREADABLE
 
-# UTF-32's little-endian mark starts with UTF-16's, so it is tried first.
-_MARKS = (
-    (codecs.BOM_UTF8, "utf-8"),
-    (codecs.BOM_UTF32_LE, "utf-32-le"),
-    (codecs.BOM_UTF32_BE, "utf-32-be"),
-    (codecs.BOM_UTF16_LE, "utf-16-le"),
-    (codecs.BOM_UTF16_BE, "utf-16-be"),
-)
-
-
-def decode_exactly(data: bytes, path: str) -> tuple[str, str]:
-    """The text, byte-order mark and line endings included, and its encoding.
-
-    A mark is honoured; without one the bytes are UTF-8, else GB18030 (which covers GBK).
-    """
-    line = 0
-    for encoding in _likely_encodings(data):
-        try:
-            text = data.decode(encoding)
-        except UnicodeDecodeError as error:
-            line = line or data.count(b"\n", 0, error.start) + 1
-            continue
-        if "\0" in text:
-            line = text.count("\n", 0, text.index("\0")) + 1
-            raise UNREADABLE.error(Location(path, line), "holds a NUL byte, so it is not text")
-        return text, encoding
-    raise UNREADABLE.error(Location(path, line), "the encoding is not UTF-8, UTF-16 or GB18030")
+# GB18030 covers GBK.
+_CANDIDATES = {"utf-8": ["utf-8", "gb18030"], "utf-8-sig": ["utf-8"]}
 
 
 def decode(data: bytes, path: str) -> str:
     """The text without a byte-order mark, with LF line endings."""
-    text = decode_exactly(data, path)[0].lstrip("\ufeff")
+    return with_lf(decode_exactly(data, path)[0])
+
+
+def decode_exactly(data: bytes, path: str) -> tuple[str, str]:
+    """The text with its own line endings, and the codec of the bytes after any byte-order mark."""
+    from charset_normalizer import from_bytes  # Slow to import, and a cached run decodes nothing.
+
+    # The library's statistics misread short files, even valid UTF-8. So it is offered only the
+    # encodings that the first bytes allow, and a sample too small to count against any of them.
+    form = json.detect_encoding(data)
+    match = from_bytes(
+        data,
+        cp_isolation=_CANDIDATES.get(form, [form]),
+        steps=1,
+        chunk_size=1,
+        threshold=math.inf,
+        preemptive_behaviour=False,
+    ).best()
+    if match is None:
+        where = _first("\ufffd", data.decode(form, "replace"), path)
+        raise UNREADABLE.error(where, "the encoding is not UTF-8, UTF-16 or GB18030")
+    text, codec = str(match).lstrip("\ufeff"), match.encoding
+    if "\0" in text:
+        raise UNREADABLE.error(_first("\0", text, path), "holds a NUL byte, so it is not text")
+    if codec in ("utf_16", "utf_32"):
+        # These two would write a mark of their own, in the machine's byte order.
+        codec += "_le" if data.startswith(codecs.BOM_LE) else "_be"
+    return text, codec
+
+
+def with_lf(text: str) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 
@@ -45,12 +52,5 @@ def searchable(data: bytes) -> bytes:
     return data.replace(b"\0", b"")
 
 
-def _likely_encodings(data: bytes) -> tuple[str, ...]:
-    if data[:1] in b"\xef\xff\xfe\0":
-        for mark, encoding in _MARKS:
-            if data.startswith(mark):
-                return (encoding,)
-    # Without a mark, UTF-16 shows in the zero half of its first, ASCII, character.
-    if data[:2].count(0) == 1 and len(data) % 2 == 0:
-        return ("utf-16-le" if data[0] else "utf-16-be",)
-    return "utf-8", "gb18030"
+def _first(character: str, text: str, path: str) -> Location:
+    return Location(path, text.partition(character)[0].count("\n") + 1)

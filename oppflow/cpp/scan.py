@@ -3,6 +3,7 @@
 A kernel is compiled many times, with macros that only the build knows, so it has no one reading.
 """
 
+import os
 import re
 from collections.abc import Iterator
 from functools import lru_cache
@@ -12,7 +13,6 @@ from msgspec import Struct
 from oppflow.core.findings import InputError, Location
 from oppflow.core.rules import LIMIT_EXCEEDED
 from oppflow.core.socs import ARCHITECTURES, Soc
-from oppflow.core.text import searchable
 from oppflow.core.tree import Tree
 from oppflow.cpp.lexer import Passage, passages, split
 from oppflow.cpp.preprocess.conditions import DEFINED, TESTS, holds
@@ -36,8 +36,10 @@ def find_include(tree: Tree, includer: str, name: str) -> str | None:
 
 def included_names(tree: Tree, path: str) -> list[str]:
     """What a file includes, as written, whatever conditions or comments surround the lines."""
-    directives = _INCLUDE.findall(searchable(tree.read(path)))
-    return list(filter(None, (included_name(text.decode(errors="replace")) for text in directives)))
+    data = tree.read(path)
+    # Dropping the NUL bytes of UTF-16 would garble a name that is not ASCII.
+    directives = _INCLUDE.findall(tree.text(path).encode() if 0 in data else data)
+    return list(filter(None, map(included_name, map(os.fsdecode, directives))))
 
 
 def included_by(tree: Tree, path: str) -> list[str]:

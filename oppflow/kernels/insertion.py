@@ -40,9 +40,11 @@ def insert_key(file: KernelFile, key: Key, mode: int | None) -> Insertion:
     anchor = _anchor(file)
     if file.text[anchor] != "}":
         members.append("")
-    before = file.text[:anchor]
+    before, after = file.text[:anchor], file.text[anchor:]
     added = f",{_line_break_ending(before)}".join(members)
-    return Insertion(len(before.encode(file.encoding)), added.encode(file.encoding))
+    # Counted from the end, since the text lacks the byte-order mark.
+    offset = len(file.data) - len(after.encode(file.encoding))
+    return Insertion(offset, added.encode(file.encoding))
 
 
 def rewrite(root: str, file: KernelFile, insertion: Insertion) -> None:

@@ -85,7 +85,7 @@ class KernelFile(Struct, frozen=True, gc=False):
     path: str
     data: bytes
     text: str
-    """`data` decoded exactly, with any byte-order mark and its own line endings."""
+    """`data` decoded, without a byte-order mark but with its own line endings."""
     encoding: str
     kernel: Kernel
     verbatim: Verbatim

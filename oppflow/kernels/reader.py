@@ -47,14 +47,14 @@ def read_kernel(data: bytes, path: str) -> KernelFile | None:
     if len(data) > MAX_KERNEL_BYTES:
         message = f"larger than the limit of {MAX_KERNEL_BYTES >> 20} MiB for a kernel's JSON"
         raise LIMIT_EXCEEDED.error(Location(path), message)
-    if _is_plain(data):
+    text, encoding = decode_exactly(data, path)
+    if _is_plain(source := text.encode()):
         try:
-            kernel, verbatim = _parse(data)
+            kernel, verbatim = _parse(source)
             if _has_plain_numbers(verbatim):
-                return KernelFile(path, data, data.decode(), "utf-8", kernel, verbatim)
+                return KernelFile(path, data, text, encoding, kernel, verbatim)
         except msgspec.DecodeError:
             pass  # The general route finds the cause and the line.
-    text, encoding = decode_exactly(data, path)
     document = JsonDocument(text, path, JSON_INVALID)
     if not isinstance(document.value, dict) or "binFileName" not in document.value:
         return None
@@ -73,10 +73,8 @@ def document_of(file: KernelFile) -> JsonDocument:
 
 
 def _is_plain(data: bytes) -> bool:
-    """Whether there is nothing to decode or unescape, and too few brackets to nest too deep."""
-    return (
-        data.isascii() and b"\\" not in data and len(data.translate(None, _NOT_OPENERS)) < MAX_DEPTH
-    )
+    """Whether there is nothing to unescape, and too few brackets to nest too deep."""
+    return b"\\" not in data and len(data.translate(None, _NOT_OPENERS)) < MAX_DEPTH
 
 
 def _has_plain_numbers(verbatim: Verbatim) -> bool:

@@ -61,6 +61,12 @@ def test_any_layout_and_encoding_only_gains_the_key(encoding, indent, ending, no
     assert result[:start] + result[end:].lstrip() == source
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"])
+def test_the_mark_and_the_byte_order_are_kept(encoding):
+    expected = "\ufeff" + inserted(text().encode(), "K", 1).decode()
+    assert inserted(f"\ufeff{text()}".encode(encoding), "K", 1) == expected.encode(encoding)
+
+
 @pytest.mark.parametrize("source", ["null", "[1]", '"binFileName"', '{"binList": []}'])
 def test_other_json_is_no_kernel(source):
     assert read_kernel(source.encode(), "k.json") is None

@@ -46,11 +46,13 @@ def survey_folder(tree: Tree, search: Search) -> tuple[Survey, list[Finding]]:
 
 
 def _survey_file(tree: Tree, path: str, search: Search, survey: Survey) -> None:
-    data, macros = searchable(tree.read(path)), search.macros
+    stored = tree.read(path)
+    data, macros = searchable(stored), search.macros
     if role_of(path) is Role.KERNEL and not is_source_file(path) and may_choose_struct(data):
         survey.headers_choose = True
     uses_macros = bool(macros) and bool(re.search(rf"\b(?:{'|'.join(macros)})\b".encode(), data))
-    if not uses_macros and not _declares(data):
+    # A file with NUL bytes may be damaged, and only decoding it reports that.
+    if not uses_macros and not _declares(data) and 0 not in stored:
         return
     text = tree.text(path)
     declared = read_declared(tree, path, text, uses_macros, search.paths)
