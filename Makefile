@@ -1,8 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
+DEBIAN := .venv-debian
+READERS := core cpp opdef opinfo binconfig kernels tiling registry launch
 
-.PHONY: demo demo-faulty test lint docs lock
+.PHONY: demo demo-faulty test test-debian lint docs lock
 
 demo: $(READY)
 	$(BIN)/oppflow build -c configs/example.yaml
@@ -14,11 +16,16 @@ demo-faulty: $(READY)
 test: $(READY)
 	$(BIN)/pytest -n auto --dist loadgroup
 
+# Debian 12 has Python 3.11.2, whose regular expressions differ from those of later releases.
+test-debian: $(DEBIAN)/.ready
+	$(DEBIAN)/bin/pytest -n auto --dist loadgroup -m "not conformance" $(addprefix tests/,$(READERS))
+
 lint: $(READY)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(BIN)/deptry .
 
 docs: $(READY)
 	$(BIN)/oppflow rules --format markdown > docs/rules.md
@@ -33,4 +40,10 @@ $(READY): requirements.lock pyproject.toml
 	$(BIN)/pip install --quiet --no-deps -r requirements.lock
 	$(BIN)/pip install --quiet --no-deps --no-build-isolation -e .
 	$(BIN)/python -m compileall -q oppflow flows tasks
+	touch $@
+
+$(DEBIAN)/.ready: requirements.lock
+	/usr/bin/python3 -m venv $(DEBIAN)
+	$(DEBIAN)/bin/pip install --quiet -c requirements.lock \
+		charset-normalizer hypothesis msgspec numpy pandas pathspec pytest pytest-xdist pyyaml xxhash
 	touch $@
