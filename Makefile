@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 DEBIAN := .venv-debian
-READERS := core cpp opdef opinfo binconfig kernels tiling registry launch
+READERS := core cpp ops opdef opinfo binconfig kernels tiling registry launch
 
 .PHONY: demo demo-faulty test test-debian lint docs lock
 

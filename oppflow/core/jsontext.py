@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from oppflow.core.findings import Location
+from oppflow.core.patterns import STRING_BODY
 from oppflow.core.rules import LIMIT_EXCEEDED, Rule
 
 MAX_DEPTH = 100
@@ -21,7 +22,7 @@ Key = str | int
 
 _SPACE = re.compile(r"[ \t\r\n\ufeff]*")
 _SEPARATOR = re.compile(r"[ \t\r\n]*[,:]?[ \t\r\n]*")
-_STRING = re.compile(r'"(?>(?:[^"\\]++|\\.)*)"', re.DOTALL)
+_STRING = re.compile(f'"{STRING_BODY}"?')
 _STEPS = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")
 _NOT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
 _value_at = json.JSONDecoder().raw_decode

@@ -12,27 +12,32 @@ from itertools import accumulate, repeat
 from msgspec import Struct
 
 from oppflow.core.findings import Location
+from oppflow.core.patterns import STRING_BODY, any_number_of
 
 UNCLOSED_COMMENT = "/*"
 """All that is left of a comment that never ends."""
 
+_COMMENT_BODY = any_number_of(r"[^*]++|\*(?!/)")
+_NUMBER_REST = any_number_of(r"[eEpP][-+]|'?\w|\.")
+_SPLICED_LINE = r".*+(?<=\\)\n"
+
 # An apostrophe after a digit is a digit separator, not the start of a character.
 _COMMENT_OR_LITERAL = re.compile(
-    r"""//.*
-      | /\*(?>(?:[^*]++|\*(?!/))*)(?P<closed>\*/)?
-      | "(?>(?:[^"\\\n]++|\\.)*)"?
-      | '(?<![0-9a-fA-F]')(?>(?:[^'\\\n]|\\.){1,10})'
-      | R"(?P<mark>[^\s()\\]{0,16})\((?P<raw>(?s:.*?))(?:\)(?P=mark)"|\Z)""",
+    rf"""//.*
+      | /\*{_COMMENT_BODY}(?P<closed>\*/)?
+      | "{STRING_BODY}"?
+      | '(?<![0-9a-fA-F]')(?>(?:[^'\\\n]|\\.){{1,10}})'
+      | R"(?P<mark>[^\s()\\]{{0,16}})\((?P<raw>(?s:.*?))(?:\)(?P=mark)"|\Z)""",
     re.VERBOSE,
 )
-_SPLICED_LINES = re.compile(r"^(?>(?:.*+(?<=\\)\n)+).*", re.MULTILINE)
+_SPLICED_LINES = re.compile(f"^{_SPLICED_LINE}{any_number_of(_SPLICED_LINE)}.*", re.MULTILINE)
 _DIRECTIVE = re.compile(r"\n[^\S\n]*+#(.*)")
 _KEYWORD = re.compile(r"\s*+(\w*+)(.*)", re.DOTALL)
 _SPACE_AND_TOKEN = re.compile(
-    r"""\s*+(?: [(),;{}] | [A-Za-z_][A-Za-z_0-9]*+\w*+ | :: | \.(?![.\d])
-      | "(?>(?:[^"\\\n]++|\\.)*)"
-      | \.?\d(?>(?:[eEpP][-+]|'?\w|\.)*)
-      | '(?>(?:[^'\\\n]|\\.){1,10})'
+    rf"""\s*+(?: [(),;{{}}] | [A-Za-z_][A-Za-z_0-9]*+\w*+ | :: | \.(?![.\d])
+      | "{STRING_BODY}"
+      | \.?\d{_NUMBER_REST}
+      | '(?>(?:[^'\\\n]|\\.){{1,10}})'
       | -> | \+\+ | -- | && | \|\| | <<=? | \#\# | \.\.\. | [-+*/%&|^<>=!]=
       | \w++ | "[^\n]* | \S )""",
     re.VERBOSE,

@@ -12,6 +12,7 @@ from itertools import chain, repeat, takewhile
 from msgspec import Struct
 
 from oppflow.core.findings import Finding, InputError, Location
+from oppflow.core.patterns import any_number_of
 from oppflow.core.rules import LIMIT_EXCEEDED
 from oppflow.core.socs import Soc
 from oppflow.core.text import searchable
@@ -25,9 +26,10 @@ MAX_ARGUMENT_CHARACTERS = 100_000
 
 _KERNEL_SOURCES = "add_kernel_sources"
 _SETTINGS = (_KERNEL_SOURCES, "ACLNNTYPE", "DEPENDENCIES")
+_QUOTED = any_number_of(r'[^"\\]++|\\.')
 _TOKEN = re.compile(
-    r"""\#\[(=*+)\[.*?(?:\]\1\]|\Z) | \#[^\n]*+
-      | "(?P<quoted>(?>(?:[^"\\]++|\\.)*))"?
+    rf"""\#\[(=*+)\[.*?(?:\]\1\]|\Z) | \#[^\n]*+
+      | "(?P<quoted>{_QUOTED})"?
       | (?P<plain>[()]|[^\s()\#"]++)""",
     re.VERBOSE | re.DOTALL,
 )

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from oppflow.core.findings import Finding, InputError
+from oppflow.core.patterns import STRING_BODY
 from oppflow.core.text import searchable
 from oppflow.core.tree import Tree
 from oppflow.core.work import Work
@@ -16,7 +17,7 @@ from oppflow.ops.layout import Role, by_folder, is_source_file, role_of
 ADD, CONFIGURE = "OP_ADD", "REGISTER_OP_AICORE_CONFIG"
 
 _WORDS = (ADD.encode(), CONFIGURE.encode(), b"OpDef")
-_STRING = re.compile(r'"(?>(?:[^"\\\n]++|\\.)*)"?')
+_STRING = re.compile(f'"{STRING_BODY}"?')
 _DIRECTIVE = re.compile(r"^[^\S\n]*+#.*", re.MULTILINE)
 _CALL = re.compile(rf"({ADD}(?<!\w{ADD})(?<!define {ADD})|{CONFIGURE})\s*+\(\s*+(\w*)")
 _CLASS = re.compile(r"[:,]\s*+public\s++(?:(?:::)?ops\s*+::\s*+)?OpDef\b")

@@ -6,15 +6,19 @@ Type names are not checked: the set of them changes with every torch release.
 import re
 
 from oppflow.core.findings import quoted
+from oppflow.core.patterns import any_number_of
 
-_TYPE = r"[A-Za-z_][\w.]*+(?>(?:\([^()]*+\)|\[[0-9]*+\]|\?)*)"
-_DEFAULT = r"""(?>(?:"(?>(?:[^"\\]|\\.)*)"|'(?>(?:[^'\\]|\\.)*)'|\[[^\[\]]*+\]|[^\s,()\[\]"'])+)"""
+_TYPE = r"[A-Za-z_][\w.]*+" + any_number_of(r"\([^()]*+\)|\[[0-9]*+\]|\?")
+_STRING = "|".join(quote + any_number_of(rf"[^{quote}\\]|\\.") + quote for quote in "\"'")
+_DEFAULT_PART = rf"""(?:{_STRING}|\[[^\[\]]*+\]|[^\s,()\[\]"'])"""
+_DEFAULT = _DEFAULT_PART + any_number_of(_DEFAULT_PART)
 _RESULT = rf"{_TYPE}(?:\s++\w++)?"
+_MORE_RESULTS = any_number_of(rf"\s*+,\s*+{_RESULT}")
 
 _OPENING = re.compile(r"[A-Za-z_]\w*+(?:\.\w++)?\(", re.ASCII)
 _ARGUMENT = re.compile(rf"\s*+(?:\*|({_TYPE})\s++\w++(?:\s*+=\s*+{_DEFAULT})?)\s*+[,)]", re.ASCII)
 _RESULTS = re.compile(
-    rf"\s*+->\s*+(?:{_RESULT}|\(\s*+(?:{_RESULT}(?>(?:\s*+,\s*+{_RESULT})*))?\s*+\))\s*+", re.ASCII
+    rf"\s*+->\s*+(?:{_RESULT}|\(\s*+(?:{_RESULT}{_MORE_RESULTS})?\s*+\))\s*+", re.ASCII
 )
 
 

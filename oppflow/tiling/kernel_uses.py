@@ -14,6 +14,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from oppflow.core.findings import Location
+from oppflow.core.patterns import STRING_BODY
 from oppflow.core.rules import LIMIT_EXCEEDED
 from oppflow.core.socs import Soc
 from oppflow.core.text import searchable
@@ -56,7 +57,8 @@ _CHOOSING = [word.encode() for word, kind in _KINDS.items() if kind.chooses]
 _MENTION = re.compile(
     r"""(REGISTER_TILING_DEFAULT|REGISTER_NONE_TILING|GET_TILING_DATA\w*+|BroadcastSch)\b
         (?:\s*+\(\s*+((?>(?:[\w:<>\s*+-]|\([\w\s*+-]*+\)){1,300}))[,)])?
-      | "(?>(?:[^"\\\n]++|\\.)*)"?""",
+      | """
+    + f'"{STRING_BODY}"?',
     re.VERBOSE,
 )
 _DECLARED = re.compile(
