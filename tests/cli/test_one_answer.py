@@ -138,12 +138,17 @@ SHARED = {
     "common/chips.h": ['#define CHIP "ascend910b"', '#define CHIP "ascend910_55"', "", None],
     "common/sizes.h": ["constexpr int N = 2;", "constexpr int N = -1;", None],
     "ops/util/op_host/shared.h": [
-        tiling("B").replace("BData", "Shared"),
         struct("Shared", "int n"),
+        tiling("B").replace("BData", "Shared"),
         "",
         None,
     ],
     "ops/util/op_kernel/k.h": ["", READS, None],
+}
+CLAIMS = {
+    "ops/b/op_host/b_def.cpp": definition("A"),
+    "ops/c/op_host/c_def.cpp": definition("A"),
+    "ops/util/op_host/shared.h": tiling("B").replace("BData", "Shared"),
 }
 
 
@@ -155,13 +160,19 @@ def test_under_random_edits(check, project, seed):
     before = check(root, ".")
     for _ in range(25):
         path = rng.choice(sorted(choices))
+        # Once two files have claimed one op, an edit to either can hand the op to the other.
+        was_contested = any(
+            (root / other).is_file() and (root / other).read_text() == text
+            for other, text in CLAIMS.items()
+        )
         (root / path).unlink(missing_ok=True)
         if (content := rng.choice(choices[path])) is not None:
             write_files(root, {path: content})
         whole = check(root, ".", "--no-cache")
         edited = check(root, path)
         assert [f for f in edited if f not in whole] == []
-        assert [f for f in whole if f not in before and f not in edited] == [], path
+        if not was_contested:
+            assert [f for f in whole if f not in before and f not in edited] == [], path
         for name in "abc":
             own = [f for f in whole if f["path"].startswith(f"ops/{name}/")]
             part = check(root, f"ops/{name}")
