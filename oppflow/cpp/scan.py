@@ -1,9 +1,8 @@
-"""Quick looks at C++ files, without preprocessing them: their includes and their `#if` branches.
+"""Quick looks at C++ files, without preprocessing them: the `#if` branches around their lines.
 
 A kernel is compiled many times, with macros that only the build knows, so it has no one reading.
 """
 
-import os
 import re
 from collections.abc import Iterator
 from functools import lru_cache
@@ -13,50 +12,13 @@ from msgspec import Struct
 from oppflow.core.findings import InputError, Location
 from oppflow.core.rules import LIMIT_EXCEEDED
 from oppflow.core.socs import ARCHITECTURES, Soc
-from oppflow.core.tree import Tree
 from oppflow.cpp.lexer import Passage, passages, split
 from oppflow.cpp.preprocess.conditions import DEFINED, TESTS, holds
-from oppflow.cpp.preprocess.includes import included_name, resolve
 
-_IN_SIBLING = re.compile(r"(?>(?:\.\./)+)([^/]++)/(.+)")
-_INCLUDE = re.compile(rb"#[ \t]*+(include[^\r\n]*)")
 _CORE_MACRO = re.compile(r"__DAV_([CM]\d{3})_\w*_")
 
 MAX_KERNEL_CONDITIONS = 200
 """The `#if` and `#elif` lines that one line depends on."""
-
-
-def find_include(tree: Tree, includer: str, name: str) -> str | None:
-    """Kernels are compiled from a copy of the tree in which `a/op_kernel/b.h` is `a/b.h`."""
-    found = resolve(tree, includer, name)
-    if found is None and (sibling := _IN_SIBLING.fullmatch(name)):
-        return resolve(tree, includer, f"{sibling[1]}/op_kernel/{sibling[2]}")
-    return found
-
-
-def included_names(tree: Tree, path: str) -> list[str]:
-    """What a file includes, as written, whatever conditions or comments surround the lines."""
-    data = tree.read(path)
-    # Dropping the NUL bytes of UTF-16 would garble a name that is not ASCII.
-    directives = _INCLUDE.findall(tree.text(path).encode() if 0 in data else data)
-    return list(filter(None, map(included_name, map(os.fsdecode, directives))))
-
-
-def included_by(tree: Tree, path: str) -> list[str]:
-    """Those of `included_names` that are files of the project."""
-    found = (find_include(tree, path, name) for name in included_names(tree, path))
-    return list(filter(None, found))
-
-
-def include_graph(tree: Tree, path: str) -> dict[str, list[str]]:
-    """`included_by` for a file and all that it reaches."""
-    graph: dict[str, list[str]] = {}
-    waiting = [path]
-    while waiting:
-        if (path := waiting.pop()) not in graph:
-            graph[path] = included_by(tree, path)
-            waiting += graph[path]
-    return graph
 
 
 class Branch(Struct, frozen=True, gc=False):

@@ -11,7 +11,7 @@ from oppflow.core.text import searchable
 from oppflow.core.tree import Tree
 from oppflow.core.work import Work
 from oppflow.cpp.lexer import blank_comments
-from oppflow.ops.includes import reaching
+from oppflow.cpp.preprocess.includes import included_names, reaching
 from oppflow.ops.layout import Role, by_folder, is_source_file, role_of
 
 ADD, CONFIGURE = "OP_ADD", "REGISTER_OP_AICORE_CONFIG"
@@ -38,14 +38,24 @@ class OpMentions(Struct, frozen=True, array_like=True):
         return list(dict.fromkeys(self.added + self.configured))
 
 
-def find_definitions(work: Work, cpp: Sequence[str]) -> dict[str, OpMentions]:
-    """The source files that define or configure ops, and headers that do so for no source."""
-    candidates = [path for path in cpp if role_of(path) is not Role.KERNEL]
+class Scanned(Struct, frozen=True, array_like=True):
+    """Some C++ files, by path."""
+
+    definitions: dict[str, OpMentions] = {}
+    includes: dict[str, list[str]] = {}
+    """As written."""
+
+
+def scan_sources(work: Work, cpp: Sequence[str]) -> Scanned:
+    """The definitions are the sources that define or configure ops, and the headers that register
+    an op for no source."""
     found: dict[str, OpMentions] = {}
-    for folder in work.map(scan_files, by_folder(candidates)).values():
-        found |= folder
+    includes: dict[str, list[str]] = {}
+    for scanned in work.map(scan_files, by_folder(cpp)).values():
+        found |= scanned.definitions
+        includes |= scanned.includes
     headers = [path for path in found if not is_source_file(path)]
-    includers = reaching(work, candidates, headers, work.tree) if headers else set()
+    includers = reaching(includes, headers, work.tree) if headers else set()
     # Only the preprocessor can tell what these register.
     indirect = {path for path in found if found[path].has_macro} | includers
     jobs = {path: path for path in sorted(filter(is_source_file, indirect))}
@@ -56,25 +66,26 @@ def find_definitions(work: Work, cpp: Sequence[str]) -> dict[str, OpMentions]:
     for path in headers:
         if unused := [op for op in found.pop(path).added if op not in compiled]:
             found[path] = OpMentions(unused)
-    return {path: found[path] for path in candidates if path in found}
+    return Scanned({path: found[path] for path in cpp if path in found}, includes)
 
 
-def scan_files(tree: Tree, paths: list[str]) -> tuple[dict[str, OpMentions], list[Finding]]:
+def scan_files(tree: Tree, paths: list[str]) -> tuple[Scanned, list[Finding]]:
     """A unit of work. A source that cannot be read might be a definition, so it counts as one."""
-    found = {}
+    scanned = Scanned()
     for path in paths:
-        mentions, is_source = None, is_source_file(path)
+        mentions, may_define = None, role_of(path) is not Role.KERNEL
         try:
-            data = searchable(tree.read(path))
+            scanned.includes[path] = included_names(tree, path)
+            data = searchable(tree.read(path)) if may_define else b""
             if any(word in data for word in _WORDS):
                 mentions = mentions_in(tree.text(path))
         except InputError:
             mentions = OpMentions()
-        if mentions and (is_source or mentions != OpMentions()):
-            found[path] = mentions
-        elif path.lower().endswith("_def.cpp"):
-            found[path] = OpMentions()
-    return found, []
+        if path.lower().endswith("_def.cpp"):
+            scanned.definitions[path] = mentions or OpMentions()
+        elif may_define and mentions and (is_source_file(path) or mentions != OpMentions()):
+            scanned.definitions[path] = mentions
+    return scanned, []
 
 
 def mentions_in(text: str) -> OpMentions | None:

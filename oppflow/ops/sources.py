@@ -2,13 +2,13 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 
 from oppflow.core.names import squashed
 from oppflow.core.work import Work
 from oppflow.ops.cmake import CMAKE_FILES, CmakeSettings, read_settings
-from oppflow.ops.definitions import OpMentions, find_definitions
+from oppflow.ops.definitions import Scanned, scan_sources
 from oppflow.ops.layout import (
     Role,
     folder_name,
@@ -22,6 +22,7 @@ from oppflow.ops.layout import (
 )
 
 _FILE_ENDINGS = [part + end for part in ("", "_def", "_tiling", "_apt") for end in (".cpp", ".h")]
+_NOTHING = Scanned()
 _NO_SETTINGS = CmakeSettings()
 _ENTRY_SUFFIX = re.compile(r"_(?:apt|arch\d+)$")
 
@@ -32,25 +33,25 @@ class OpSources:
     def __init__(
         self,
         paths: Sequence[str] = (),
-        definitions: Mapping[str, OpMentions] = {},
+        scanned: Scanned = _NOTHING,
         cmake: Mapping[str, CmakeSettings] = {},
     ) -> None:
         self.paths = paths
         self.cpp = list(filter(is_cpp, paths))
-        self.definitions = definitions
+        self.definitions, self.includes = scanned.definitions, scanned.includes
         self.cmake = cmake
         """By folder."""
 
     @classmethod
     def read(cls, work: Work, paths: Sequence[str]) -> "OpSources":
-        definitions = find_definitions(work, list(filter(is_cpp, paths)))
+        scanned = scan_sources(work, list(filter(is_cpp, paths)))
         listed = set(paths)
         jobs = {}
-        for folder in sorted(cls(paths, definitions).folders):
+        for folder in sorted(_folders(paths, scanned.definitions)):
             if found := [folder + name for name in CMAKE_FILES if folder + name in listed]:
                 jobs[found[0]] = found
         settings = work.map(read_settings, jobs)
-        return cls(paths, definitions, {folder_of(path): each for path, each in settings.items()})
+        return cls(paths, scanned, {folder_of(path): each for path, each in settings.items()})
 
     @property
     def definition_files(self) -> list[str]:
@@ -60,8 +61,7 @@ class OpSources:
     @cached_property
     def folders(self) -> set[str]:
         """Those that have an op's parts or a definition. Some only serve other ops."""
-        with_parts = {folder for folder in map(op_folder, self.paths) if folder is not None}
-        return with_parts | set(map(folder_of, self.definitions))
+        return _folders(self.paths, self.definitions)
 
     def cmake_of(self, folder: str | None) -> CmakeSettings:
         return _NO_SETTINGS if folder is None else self.cmake.get(folder, _NO_SETTINGS)
@@ -120,6 +120,11 @@ class OpSources:
     @cached_property
     def _by_name(self) -> dict[str, str]:
         return {squashed(folder_name(f)): f for f in sorted(self.named_folders, reverse=True)}
+
+
+def _folders(paths: Iterable[str], definitions: Iterable[str]) -> set[str]:
+    with_parts = {folder for folder in map(op_folder, paths) if folder is not None}
+    return with_parts | set(map(folder_of, definitions))
 
 
 def _family(name: str) -> str:

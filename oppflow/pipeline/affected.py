@@ -5,8 +5,7 @@ from collections.abc import Collection
 
 from oppflow.core.findings import Finding
 from oppflow.core.tree import Tree
-from oppflow.core.work import Work
-from oppflow.ops.includes import reaching
+from oppflow.cpp.preprocess.includes import reaching
 from oppflow.ops.index import Op
 from oppflow.ops.layout import Role, folder_name, is_cpp, parent_of, role_of
 from oppflow.pipeline.steps.accounting import OP_UNDECLARED
@@ -32,18 +31,15 @@ _ABSENCES = {
 class Affected:
     """The ops that some paths belong to, and the ops that depend on those paths."""
 
-    def __init__(self, paths: Collection[str], results: Results, work: Work) -> None:
+    def __init__(self, paths: Collection[str], results: Results) -> None:
         """A folder's path ends in "/". A file need not exist."""
         index = self._index = results.index
+        root = results.vendor.root
         listed = results.discover.listing.paths()
         folders = tuple(path for path in paths if path.endswith("/"))
         files = {*paths, *(path for path in listed if path.startswith(folders))}
-        deleted = [path for path in paths if not os.path.lexists(f"{work.tree.root}/{path}")]
-        if cpp := list(filter(is_cpp, files)):
-            tree = Tree(work.tree.root, listed + deleted)
-            self._files = files | reaching(work, index.sources.cpp, cpp, tree)
-        else:
-            self._files = files
+        deleted = [path for path in paths if not os.path.lexists(f"{root}/{path}")]
+        self._files = files | reaching(index.sources.includes, files, Tree(root, listed + deleted))
 
         users = results.tiling.users
         self.op_types = {op.type for path in self._files for op in index.at(path)}

@@ -87,7 +87,7 @@ def _narrowed(whole: Checked, asked: _Asked | None, evaluation: Evaluation) -> C
     if asked.is_project and "" not in asked.paths:
         from oppflow.pipeline.affected import Affected
 
-        affected = Affected(asked.paths, evaluation.results, evaluation.work())
+        affected = Affected(asked.paths, evaluation.results)
         findings = list(filter(affected.concerns, whole.findings))
         return Checked(whole.vendor, findings, affected.op_types)
     findings = [f for f in whole.findings if not (asked.may_be_empty and f.rule == NO_INPUTS.name)]

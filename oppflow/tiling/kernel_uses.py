@@ -20,15 +20,8 @@ from oppflow.core.socs import Soc
 from oppflow.core.text import searchable
 from oppflow.core.tree import Tree
 from oppflow.cpp.preprocess.conditions import TESTS
-from oppflow.cpp.preprocess.includes import included_name
-from oppflow.cpp.scan import (
-    MAX_KERNEL_CONDITIONS,
-    Branch,
-    branched_passages,
-    find_include,
-    include_graph,
-    undecided,
-)
+from oppflow.cpp.preprocess.includes import find_include, include_graph, included_name
+from oppflow.cpp.scan import MAX_KERNEL_CONDITIONS, Branch, branched_passages, undecided
 
 MAX_KERNEL_MENTIONS = 2_000
 

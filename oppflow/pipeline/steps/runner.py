@@ -45,12 +45,10 @@ class Evaluation:
         }
         return [step for step in STEPS if optional.get(step, True)]
 
-    def work(self, progress: Progress = silently) -> CachedWork:
-        return CachedWork(self._paths, self._stamps, self._cache, self._pool, progress)
-
     def run(self, step: str, progress: Progress = silently) -> StepRecord:
         """Run one step. After a transient `OSError` it can be run again."""
-        started, work = time.monotonic(), self.work(progress)
+        started = time.monotonic()
+        work = CachedWork(self._paths, self._stamps, self._cache, self._pool, progress)
         run: Callable[[Results, CachedWork], StepResult]
         run = importlib.import_module(f"oppflow.pipeline.steps.{step}").run
         try:

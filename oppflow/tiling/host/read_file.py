@@ -11,9 +11,8 @@ from oppflow.core.findings import Finding, InputError
 from oppflow.core.tree import Tree
 from oppflow.cpp.constants import Constants
 from oppflow.cpp.lexer import UNCLOSED_COMMENT, blank_comments
-from oppflow.cpp.preprocess.includes import included_name
+from oppflow.cpp.preprocess.includes import include_graph, included_name
 from oppflow.cpp.preprocess.preprocessor import Guess, Source, no_include, project_include, readings
-from oppflow.cpp.scan import include_graph
 from oppflow.ops.layout import Role, is_source_file, role_of
 from oppflow.tiling.host.parse import BEGIN, REGISTER, Declaration, FileDeclarations, Reader
 from oppflow.tiling.toolkit import CONSTANTS

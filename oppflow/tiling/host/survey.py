@@ -8,7 +8,7 @@ from oppflow.core.findings import Finding, InputError
 from oppflow.core.text import searchable
 from oppflow.core.tree import Tree
 from oppflow.cpp.lexer import blank_comments
-from oppflow.cpp.scan import include_graph
+from oppflow.cpp.preprocess.includes import include_graph
 from oppflow.ops.layout import Role, is_source_file, role_of
 from oppflow.tiling.host.parse import BEGIN, REGISTER, FileDeclarations
 from oppflow.tiling.host.read_file import read_declared
