@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from oppflow.core.files import MAX_FILE_BYTES, read_text, write_atomically
 from oppflow.core.findings import InputError
 from oppflow.core.text import decode, decode_exactly, searchable
-from oppflow.cpp.scan import included_names
+from oppflow.cpp.preprocess.includes import included_names
 from tests.support import tree_of
 
 TEXT = "[Add]\n# 加法\nx=1\n"
