@@ -10,11 +10,11 @@ from msgspec import Struct
 
 from oppflow.core.work import Work
 from oppflow.ops.layout import by_folder
+from oppflow.vendors.built import already_built
 from oppflow.vendors.kinds import Kind, kind_by_name, kinds_by_content
 from oppflow.vendors.walk import Listing
 
 _BUILD_FOLDER = re.compile(r"(?:^|/)(?:build|build[_-]out|cmake-build-[^/]*)/$")
-_PACKAGE_FOLDERS = ("op_api/", "op_proto/", "framework/")
 
 
 class Inventory(Struct, frozen=True):
@@ -58,7 +58,7 @@ def take_inventory(
             kind = Kind.OP_INFO
         if kind and kind is not Kind.OTHER and _is_input(path, kind, installed, built):
             files[kind].append(path)
-    carried = listing.paths() if installed else _already_built(listing)
+    carried = listing.paths() if installed else already_built(listing)
     return Inventory(dict(files), list(filter(wanted, carried)))
 
 
@@ -95,15 +95,3 @@ def _is_input(path: str, kind: Kind, installed: bool, built: tuple[str, ...]) ->
         return True
     # The rest of a build folder is copies of the sources, and what was made from them.
     return kind is Kind.OP_INFO and "autogen/" in path and path.lower().endswith(".ini")
-
-
-def _already_built(listing: Listing) -> list[str]:
-    """What a source project holds of a package. Without a library, `op_proto/` is only source."""
-    tops = ["op_impl/"]
-    for top in _PACKAGE_FOLDERS:
-        inside = (names for folder, names in listing.folders.items() if folder.startswith(top))
-        if top in listing.folders and any(n.endswith(".so") for names in inside for n in names):
-            tops.append(top)
-    version = ["version.info"] if "version.info" in listing.folders.get("", ()) else []
-    folders = [folder for folder in listing.folders if folder.startswith(tuple(tops))]
-    return version + [folder + name for folder in folders for name in listing.folders[folder]]
