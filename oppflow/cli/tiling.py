@@ -11,7 +11,7 @@ import re
 from oppflow.cli.output import print_findings
 from oppflow.core.files import is_file_name, write_atomically
 from oppflow.core.findings import Finding, InputError, UsageError, quoted
-from oppflow.core.socs import Soc
+from oppflow.core.socs import soc_named
 from oppflow.tiling.header import HeaderContents, file_name, render
 
 
@@ -27,7 +27,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="the tiling keys whose structs to add, since a library cannot list them",
     )
     parser.add_argument("--source", metavar="DIR", help="read this project instead of a library")
-    parser.add_argument("--soc", type=lambda text: Soc(text.lower()), help="such as ascend910b")
+    parser.add_argument("--soc", type=soc_named, help="such as ascend910b, or a chip: Ascend910B3")
     parser.add_argument("--out", metavar="DIR", default="", help="default: the current folder")
     parser.add_argument(
         "--timeout",

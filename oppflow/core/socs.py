@@ -45,6 +45,47 @@ ARCHITECTURES: dict[str | None, Architecture] = {
 SUCCESSORS = {"ascend910_95": "ascend950", "mc62cm12a": "mc62", "ascend910_55": None}
 """The names that CANN's operator repositories have given up, and the ones that took their place."""
 
+_CHIPS = {
+    "as31xm1": "as31xm1x",
+    "ascend031": "ascend031",
+    "ascend035": "ascend035[ab]",
+    "ascend310": "ascend310",
+    "ascend310b": "ascend310b[1-4]",
+    "ascend310p": r"ascend310p[1357](?:vir\d\d)?",
+    "ascend350": r"ascend350_35\w\w",
+    "ascend610": "ascend610",
+    "ascend610lite": "ascend610lite",
+    "ascend910": "ascend910(?:a|pro[ab]|premiuma)",
+    "ascend910b": "ascend910b(?:[1-4]|2c|4-1)",
+    "ascend910_55": r"ascend910_55\d\d",
+    "ascend910_93": r"ascend910_93\d\d",
+    "ascend950": r"ascend950(?:dt|pr)_95\w\w",
+    "bs9sx1a": "bs9sx1a[abc]",
+    "bs9sx2a": "bs9sx2a[ab]",
+    "hi3796cv300cs": "hi3796cv300cs",
+    "hi3796cv300es": "hi3796cv300es",
+    "mc61am21a": "mc61am21a[ab]",
+    "mc62": "mc62cm12aa",
+    "sd3403": "sd3403",
+}
+"""For each SoC, a pattern for the names of its chips, in lower case."""
+
+KNOWN_SOCS = frozenset(Soc(name) for name in (*_CHIPS, *ARCHITECTURES) if name)
+
+DEFAULT_CHIPS = {
+    "ascend310b": "Ascend310B1",
+    "ascend310p": "Ascend310P3",
+    "ascend350": "Ascend350_355e",
+    "ascend910": "Ascend910A",
+    "ascend910b": "Ascend910B1",
+    "ascend910_93": "Ascend910_9391",
+    "ascend950": "Ascend950PR_9599",
+    "kirin9030": "Kirin9030",
+    "kirinx90": "KirinX90",
+    "mc62": "MC62CM12AA",
+}
+"""The chip that a build names to the kernel compiler for each SoC."""
+
 _EARLIER_NAMES = {"arch32": "arch22"}
 _BORROWS_FROM: dict[str | None, str] = {"arch20": "arch22"}
 """Most ops have no folder for this chip, and list it among those of another."""
@@ -61,6 +102,18 @@ OWN, BORROWED, SHARED, FOREIGN = range(4)
 def looks_like_soc(name: str) -> bool:
     """The set of SoCs is open, so a name is judged by its family: `ascend910_93`, `kirinx90`."""
     return _SOC.fullmatch(name) is not None
+
+
+def soc_named(text: str) -> Soc:
+    """The SoC that a user means by its own name or a chip's, such as `Ascend910B3`.
+
+    Never for a folder's name. `Ascend910B`, spelt as a device spells it, is a chip of ascend910.
+    """
+    if text == "Ascend910B":
+        return Soc("ascend910")
+    name = text.lower()
+    owners = (soc for soc, chips in _CHIPS.items() if re.fullmatch(chips, name))
+    return Soc(next(owners, name if looks_like_soc(name) else text))
 
 
 def soc_of(path: str, folders: Iterable[str] = ()) -> Soc | None:

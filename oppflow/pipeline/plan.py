@@ -11,11 +11,12 @@ from oppflow.core.files import is_file_name
 from oppflow.core.findings import Finding, Severity, UsageError, did_you_mean, quoted
 from oppflow.core.policy import Level, Profile
 from oppflow.core.selection import Selection
-from oppflow.core.socs import Soc
+from oppflow.core.socs import Soc, soc_from_label, soc_named
 from oppflow.kernels.codes import KeyFormat
 from oppflow.pipeline.config import DEFAULT_CONFIG, Config, VendorConfig, load_config
-from oppflow.vendors.lookup import Lookup, runtime_vendors, vendors_at
+from oppflow.vendors.lookup import Lookup, runtime_vendors
 from oppflow.vendors.naming import folder_name, vendor_name
+from oppflow.vendors.roots import vendors_at
 from oppflow.work.cache import Cache
 
 
@@ -89,6 +90,7 @@ class Planner:
         for soc in request.socs:
             if not is_file_name(soc):
                 raise UsageError(f"{quoted(soc)} cannot be the name of a SoC")
+        self._socs = tuple(dict.fromkeys(map(soc_named, request.socs)))
 
     def plan(self, vendors: list[Vendor] | None = None, *, new_baseline: bool = False) -> Plan:
         request, config = self.request, self.config
@@ -105,7 +107,7 @@ class Planner:
             vendors=vendors,
             selected=[v for v in vendors if not request.vendors or v.name in request.vendors],
             origins=origins - {self._origin} if request.roots else origins,
-            selection=Selection(tuple(map(Soc, request.socs)), tuple(request.ops)),
+            selection=Selection(self._socs, tuple(request.ops)),
             out=os.path.realpath(request.out) if request.out else self._resolve(config.out),
             baseline=self._baseline,
             keep_going=request.keep_going or config.keep_going,
@@ -180,7 +182,7 @@ class Planner:
         root = os.path.realpath(folder)
         if not root.isprintable():
             raise UsageError(f"{root}: the path is not printable UTF-8")
-        entry = entry or VendorConfig(root=root)
+        entry = _with_soc_names(entry or VendorConfig(root=root))
         if registry := entry.registry:
             # Not resolved: the registry refuses inputs that are links.
             base = os.path.realpath(os.path.dirname(self._origin))
@@ -199,7 +201,7 @@ class Planner:
             archive=request.archive
             or bool(config.archive if entry.archive is None else entry.archive),
             rules={name: "off" if isinstance(to, bool) else to for name, to in levels.items()},
-            soc=entry.soc or (Soc(request.socs[0]) if len(request.socs) == 1 else None),
+            soc=entry.soc or (soc_from_label(self._socs[0]) if len(self._socs) == 1 else None),
             config=entry,
         )
 
@@ -211,6 +213,19 @@ class Planner:
 def make_plan(request: Request) -> Plan:
     """Raises `UsageError` when there is nothing that could be built."""
     return Planner(request).plan()
+
+
+def _with_soc_names(entry: VendorConfig) -> VendorConfig:
+    """The settings, with each chip's name replaced by its SoC's."""
+    required: dict[str, list[str]] = {}
+    for name, ops in entry.required_ops.items():
+        required.setdefault(soc_named(name), []).extend(ops)
+    return replace(
+        entry,
+        soc=soc_named(entry.soc) if entry.soc else None,
+        compute_units=list(dict.fromkeys(map(soc_named, entry.compute_units))),
+        required_ops=required,
+    )
 
 
 def _uniquely_named(vendors: list[Vendor]) -> list[Vendor]:

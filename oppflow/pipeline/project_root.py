@@ -9,8 +9,8 @@ from oppflow.core.files import read_bytes
 from oppflow.core.text import searchable
 from oppflow.ops.layout import CMAKE_FILE, PARTS, op_folder
 from oppflow.vendors.inventory import is_build_folder
-from oppflow.vendors.lookup import vendors_at
 from oppflow.vendors.naming import has_build_script, is_installed
+from oppflow.vendors.roots import vendors_at
 from oppflow.vendors.walk import OUTPUT_FOLDERS, OUTPUT_MARKER, is_skipped
 
 _PROJECT_COMMAND = re.compile(rb"^[ \t]*+project[ \t]*+\(", re.MULTILINE | re.IGNORECASE)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from oppflow.core.files import StrPath
 from oppflow.core.findings import quoted
-from oppflow.core.socs import Soc
+from oppflow.core.socs import soc_named
 from oppflow.core.tree import Tree
 from oppflow.core.work import Work
 from oppflow.opdef.project import read_definitions
@@ -51,7 +51,7 @@ def tiling_dtype(
     if not os.path.isdir(source_dir):
         raise NotADirectoryError(f"{os.fspath(source_dir)} is not a folder")
     op = single_op(os.fspath(source_dir), op_type)
-    chip = None if soc is None else Soc(soc)
+    chip = None if soc is None else soc_named(soc)
     contents, findings = op.contents([chip])
     if contents is None:
         errors = (finding for finding in findings if finding.fails)

@@ -1,4 +1,4 @@
-"""Finding vendors: under a folder, and where the runtime looks for them."""
+"""Finding vendors where the runtime looks for them."""
 
 import os
 from collections.abc import Mapping
@@ -35,18 +35,6 @@ class Lookup(Struct):
     findings: list[Finding] = []
 
 
-def vendors_at(root: str) -> Lookup:
-    """The vendors of an OPP root, an installer or a `vendors` folder; else the root itself."""
-    if _is_vendor(root):
-        return Lookup([root])
-    for folder in (f"{root}/vendors", f"{root}/packages/vendors", root):
-        if os.path.basename(folder) == "vendors":
-            listed = _listed_in(folder) if os.path.isfile(f"{folder}/config.ini") else Lookup()
-            if folders := listed.folders or _vendors_in(folder):
-                return Lookup(folders, listed.findings)
-    return Lookup([root])
-
-
 def runtime_vendors(environ: Mapping[str, str]) -> Lookup:
     """The custom vendors that the runtime would load in this environment."""
     lookup = Lookup()
@@ -55,14 +43,14 @@ def runtime_vendors(environ: Mapping[str, str]) -> Lookup:
         if not os.path.isdir(folder):
             message = "ASCEND_CUSTOM_OPP_PATH names this folder, which does not exist"
             lookup.findings.append(VENDOR_MISSING.at(Location(folder), message))
-        elif not is_installed(folder) and (nested := _vendors_in(f"{folder}/vendors")):
+        elif not is_installed(folder) and (nested := vendors_in(f"{folder}/vendors")):
             # Where install.sh puts a vendor when this variable is set.
             message = "lies below an entry of ASCEND_CUSTOM_OPP_PATH, where it is not looked for"
             help = "name the vendor's own folder in ASCEND_CUSTOM_OPP_PATH"
             lookup.findings += [VENDOR_UNLISTED.at(Location(v), message, help=help) for v in nested]
         else:
             lookup.folders.append(folder)
-    listed = _listed_in(f"{opp_root(environ)}/vendors")
+    listed = listed_in(f"{opp_root(environ)}/vendors")
     loaded = set(map(os.path.realpath, lookup.folders))
     lookup.findings += [f for f in listed.findings if os.path.realpath(f.path) not in loaded]
     by_place: dict[str, str] = {}
@@ -81,7 +69,7 @@ def opp_root(environ: Mapping[str, str]) -> str:
     return os.path.abspath(environ.get("ASCEND_OPP_PATH") or DEFAULT_OPP_PATH)
 
 
-def _listed_in(vendors: str) -> Lookup:
+def listed_in(vendors: str) -> Lookup:
     lookup = Lookup()
     if priority := read_priority(f"{vendors}/config.ini"):
         lookup.findings += priority.findings
@@ -91,7 +79,7 @@ def _listed_in(vendors: str) -> Lookup:
             else:
                 message = f"{quoted(name)} is listed, but has no folder"
                 lookup.findings.append(VENDOR_MISSING.at(priority.location, message, subject=name))
-    for folder in _vendors_in(vendors):
+    for folder in vendors_in(vendors):
         if folder not in lookup.folders:
             message = f"{quoted(os.path.basename(folder))} is installed, but not listed"
             see = priority.location if priority else None
@@ -99,10 +87,10 @@ def _listed_in(vendors: str) -> Lookup:
     return lookup
 
 
-def _vendors_in(vendors: str) -> list[str]:
+def vendors_in(vendors: str) -> list[str]:
     names = sorted(os.listdir(vendors)) if os.path.isdir(vendors) else []
-    return list(filter(_is_vendor, (f"{vendors}/{name}" for name in names)))
+    return list(filter(is_vendor, (f"{vendors}/{name}" for name in names)))
 
 
-def _is_vendor(folder: str) -> bool:
+def is_vendor(folder: str) -> bool:
     return is_source_project(folder) or is_installed(folder)

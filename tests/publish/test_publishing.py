@@ -94,7 +94,7 @@ def test_a_run_narrowed_to_a_soc_builds_only_that(build, project, out):
     ("flags", "message"),
     [
         (["--op", "Abs,Abss"], 'Abss; did you mean "Abs"?'),
-        (["--soc", "Ascend910B"], 'Ascend910B; did you mean "ascend910b"?'),
+        (["--soc", "Ascend910B"], 'ascend910; did you mean "ascend910b"?'),
         (["--op", "abs", "--soc", "ascend310p"], "abs on ascend310p"),
     ],
 )
