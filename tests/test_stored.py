@@ -7,7 +7,7 @@ import msgspec
 import pytest
 
 from oppflow.pipeline.history import last_record
-from oppflow.publish.manifest import ledger_path
+from oppflow.publish.manifest import manifest_path
 from tests.samples import INI, OP_INFO, broken_ini, last_run, op_files
 from tests.support import REPOSITORY, write_files
 
@@ -29,7 +29,7 @@ def test_a_build_continues_from_stored_files(oppflow, tmp_path, out, stored):
         shutil.copy(stored / name, tmp_path)
     earlier = {
         "runs/20000101T000000.000000Z/run.json": json.dumps(record),
-        ledger_path("acme"): (stored / "published.json").read_text(),
+        manifest_path("acme"): (stored / "published.json").read_text(),
         f"vendors/acme/{OP_INFO}": "{}",
     }
     write_files(out, earlier)

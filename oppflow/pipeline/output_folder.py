@@ -10,7 +10,8 @@ from oppflow.core.files import without_waiting, write_atomically
 from oppflow.core.findings import UsageError
 from oppflow.pipeline.plan import Plan
 from oppflow.pipeline.tables import Tables
-from oppflow.publish.manifest import Ledger, published_vendors
+from oppflow.publish.manifest import Manifest, published_vendors
+from oppflow.publish.origin import comes_from
 from oppflow.publish.publisher import Publisher, recover
 from oppflow.publish.write import FILE_MODE
 from oppflow.reports import html
@@ -55,8 +56,9 @@ def retire_vendors(plan: Plan, pool: Pool, run_id: str) -> list[str]:
     for name in sorted(set(published_vendors(plan.out)) - {vendor.name for vendor in plan.vendors}):
         live = Stamps(plan.out)
         publisher = Publisher(name, live, pool, Cache(None), run_id)
-        if publisher.ledger.origin in plan.origins and not plan.selection:
-            publisher.publish({}, Ledger(), live, archive=False)
+        is_gone = any(comes_from(publisher.manifest, origin, plan.out) for origin in plan.origins)
+        if is_gone and not plan.selection:
+            publisher.publish({}, Manifest(), live, archive=False)
             _write_files(f"{plan.out}/reports/{name}", {}, FILE_NAMES)
             write_steps(live, name, {})
             retired.append(name)

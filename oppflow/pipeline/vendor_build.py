@@ -16,7 +16,7 @@ from oppflow.pipeline.baseline import Accepted, with_baseline
 from oppflow.pipeline.output_folder import write_steps
 from oppflow.pipeline.plan import Plan, Vendor
 from oppflow.pipeline.tables import Tables
-from oppflow.publish.manifest import Ledger
+from oppflow.publish.manifest import Manifest
 from oppflow.publish.publisher import Published, Publisher
 from oppflow.publish.selection import Contents, Failures, assemble
 from oppflow.reports.record import STEPS, OpRecord, StepRecord, VendorRecord
@@ -208,14 +208,20 @@ class VendorBuild:
         publisher = Publisher(self.name, self._live, self._run.pool, self._cache, self._run.id)
         failures = Failures(self.record.findings)
         files, tags = assemble(
-            contents, failures, plan.selection, publisher.ledger.files, self._live
+            contents, failures, plan.selection, publisher.manifest.files, self._live
         )
         if failed and not files:
             return Published()
-        ledger = Ledger(origin=self._vendor.origin, files=tags)
+        origin = self._vendor.origin
+        manifest = Manifest(
+            origin=origin,
+            relative_origin=os.path.relpath(origin, plan.out),
+            ops=contents.ops,
+            files=tags,
+        )
         # A narrowed run removes nothing else that was published, so it keeps an archive current.
         archive = self._vendor.archive or (bool(plan.selection) and publisher.has_archive)
-        done = publisher.publish(files, ledger, self._inputs, archive)
+        done = publisher.publish(files, manifest, self._inputs, archive)
         self.record = replace(self.record, published=True, left_out=failures.names())
         return done
 

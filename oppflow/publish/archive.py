@@ -1,4 +1,4 @@
-"""A package as a reproducible tar.gz, with a manifest of SHA-256 sums."""
+"""A package as a reproducible tar.gz, with a list of SHA-256 sums."""
 
 import gzip
 import hashlib
@@ -36,7 +36,7 @@ def write_archive(package: str, target: str) -> None:
                     sums.append(f"{sha256}  {entry.name}\n")
                     content.seek(0)
                     archive.addfile(entry, content)
-        manifest = "".join(sums).encode()
+        checksums = "".join(sums).encode()
         entry = tarfile.TarInfo(f"{folder.name}.sha256")
-        entry.size, entry.mode = len(manifest), FILE_MODE
-        archive.addfile(entry, io.BytesIO(manifest))
+        entry.size, entry.mode = len(checksums), FILE_MODE
+        archive.addfile(entry, io.BytesIO(checksums))

@@ -16,47 +16,52 @@ from oppflow.vendors.walk import OUTPUT_MARKER
 
 
 class Tag(Struct, frozen=True, array_like=True, gc=False):
-    """Whose a file is, which a narrowed run needs to know."""
+    """The op and SoC that a published file belongs to, which a narrowed run needs to know."""
 
     op: str | None
     soc: Soc | None
     shared: bool = False
 
 
-class Ledger(Struct, frozen=True):
+class Manifest(Struct, frozen=True):
     format_version: Literal[1] = 1
     origin: str = ""
+    """The configuration or ROOT that named the vendor, as an absolute path."""
+    relative_origin: str = ""
+    """The same, from the output folder. It still holds when the two have moved together."""
+    ops: list[str] = []
+    """All that the vendor's sources had. They identify a project that has moved on its own."""
     files: dict[str, Tag] = {}
 
 
-def ledger_path(vendor: str) -> str:
+def manifest_path(vendor: str) -> str:
     return f"{OUTPUT_MARKER}/published/{vendor}.json"
 
 
-def read_ledger(out: str, vendor: str) -> Ledger:
-    """Without a readable ledger oppflow owns nothing, which is the safe side to err on."""
+def read_manifest(out: str, vendor: str) -> Manifest:
+    """Without a readable manifest, no file counts as oppflow's, so none is deleted."""
     try:
-        with open(f"{out}/{ledger_path(vendor)}", "rb", opener=without_waiting) as file:
-            ledger = msgspec.json.decode(file.read(), type=Ledger)
+        with open(f"{out}/{manifest_path(vendor)}", "rb", opener=without_waiting) as file:
+            manifest = msgspec.json.decode(file.read(), type=Manifest)
     except (FileNotFoundError, msgspec.DecodeError, UnicodeDecodeError):
-        return Ledger()
+        return Manifest()
     # Earlier releases tagged a file of no particular SoC with a label.
-    for path, tag in ledger.files.items():
+    for path, tag in manifest.files.items():
         if tag.soc and not soc_from_label(tag.soc):
-            ledger.files[path] = replace(tag, soc=None)
-    return ledger
+            manifest.files[path] = replace(tag, soc=None)
+    return manifest
 
 
-def write_ledger(out: str, vendor: str, ledger: Ledger) -> None:
-    if ledger.files:
+def write_manifest(out: str, vendor: str, manifest: Manifest) -> None:
+    if manifest.files:
         write_atomically(
-            f"{out}/{ledger_path(vendor)}", msgspec.json.encode(ledger, order="deterministic")
+            f"{out}/{manifest_path(vendor)}", msgspec.json.encode(manifest, order="deterministic")
         )
-    elif os.path.exists(f"{out}/{ledger_path(vendor)}"):
-        os.unlink(f"{out}/{ledger_path(vendor)}")
+    elif os.path.exists(f"{out}/{manifest_path(vendor)}"):
+        os.unlink(f"{out}/{manifest_path(vendor)}")
 
 
 def published_vendors(out: str) -> list[str]:
-    folder = os.path.dirname(f"{out}/{ledger_path('')}")
+    folder = os.path.dirname(f"{out}/{manifest_path('')}")
     names = sorted(os.listdir(folder)) if os.path.isdir(folder) else []
     return [name.removesuffix(".json") for name in names if name.endswith(".json")]

@@ -5,11 +5,13 @@ import shutil
 from glob import glob
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from oppflow.core.findings import Location, Severity, quoted
 from oppflow.core.outputs import Output
 from oppflow.core.rules import Rule
-from oppflow.publish.manifest import Ledger, Tag, ledger_path, read_ledger, write_ledger
+from oppflow.publish.manifest import Manifest, Tag, manifest_path, read_manifest, write_manifest
+from oppflow.publish.origin import follow_move
 from oppflow.publish.staged_folder import STAGE, StagedFolder
 from oppflow.publish.swap import restore, swap_in, uninterrupted
 from oppflow.publish.write import Wanted
@@ -40,7 +42,7 @@ class Publisher:
     """`live` holds the stamps of the output folder, and is kept up to date."""
 
     def __init__(self, vendor: str, live: Stamps, pool: Pool, cache: Cache, run_id: str) -> None:
-        self.ledger = read_ledger(live.root, vendor)
+        self.manifest = read_manifest(live.root, vendor)
         self._vendor = vendor
         self._live = live
         self._pool = pool
@@ -51,26 +53,27 @@ class Publisher:
 
     @property
     def has_archive(self) -> bool:
-        return self._archive in self.ledger.files
+        return self._archive in self.manifest.files
 
     def publish(
-        self, files: dict[str, Output], ledger: Ledger, inputs: Stamps, archive: bool
+        self, files: dict[str, Output], manifest: Manifest, inputs: Stamps, archive: bool
     ) -> Published:
         *_, package = folders = [self._folder(area, files, inputs) for area in AREAS]
         changed = [folder for folder in folders if folder.differs]
         foreign = [path for folder in changed for path in self._foreign(folder)]
         if archive := archive and bool(package.wanted):
-            ledger.files[self._archive] = Tag(None, None)
+            manifest.files[self._archive] = Tag(None, None)
         try:
             for folder in changed:
                 folder.stage(inputs.root)
             archives = [self._archive] if self._stage_archive(archive, package) else []
-            self._commit([folder.top for folder in changed] + archives, ledger, foreign)
+            follow_move(self.manifest, manifest, self._out)
+            self._commit([folder.top for folder in changed] + archives, manifest, foreign)
             for folder in changed:
                 folder.settle()
         finally:
             recover(self._out)
-        for path in (ledger_path(self._vendor), *archives):
+        for path in (manifest_path(self._vendor), *archives):
             self._live.renew(path)
         written = sum(len(folder.stale | folder.surplus) for folder in changed) + len(archives)
         return Published(written, [self._displaced] if foreign else [])
@@ -84,8 +87,8 @@ class Publisher:
 
     def _foreign(self, folder: StagedFolder) -> list[str]:
         """Those of the files about to go that oppflow did not write."""
-        foreign = sorted(folder.doomed - self.ledger.files.keys())
-        if foreign and not any(path.startswith(f"{folder.top}/") for path in self.ledger.files):
+        foreign = sorted(folder.outgoing - self.manifest.files.keys())
+        if foreign and not any(path.startswith(f"{folder.top}/") for path in self.manifest.files):
             example = quoted(foreign[0].removeprefix(f"{folder.top}/"))
             message = f"holds files that oppflow did not write, such as {example}"
             raise OUTPUT_NOT_OURS.error(Location(f"{self._out}/{folder.top}"), message)
@@ -111,18 +114,18 @@ class Publisher:
             raise OUTPUT_NOT_OURS.error(Location(place), "oppflow did not write this file")
         return made != current
 
-    def _commit(self, staged: list[str], ledger: Ledger, foreign: list[str]) -> None:
+    def _commit(self, staged: list[str], manifest: Manifest, foreign: list[str]) -> None:
         with uninterrupted():
             for path in foreign:
                 os.makedirs(os.path.dirname(f"{self._displaced}/{path}"), exist_ok=True)
                 os.rename(f"{self._out}/{path}", f"{self._displaced}/{path}")
-            # Whichever version a kill leaves published, the ledger has to own it.
-            both = Ledger(origin=ledger.origin, files=self.ledger.files | ledger.files)
-            if both != self.ledger:
-                write_ledger(self._out, self._vendor, both)
+            # Whichever version a kill leaves published, the manifest has to own it.
+            both = replace(manifest, files=self.manifest.files | manifest.files)
+            if both != self.manifest:
+                write_manifest(self._out, self._vendor, both)
             swap_in(staged, self._stage, self._out)
-            if ledger != both:
-                write_ledger(self._out, self._vendor, ledger)
+            if manifest != both:
+                write_manifest(self._out, self._vendor, manifest)
 
 
 def recover(out: str) -> None:

@@ -27,6 +27,11 @@ class Contents(Struct, frozen=True):
     superseded: frozenset[str] = frozenset()
     """The files of earlier steps that no longer stand."""
 
+    @property
+    def ops(self) -> list[str]:
+        members = (member.op for members in self.members.values() for member in members)
+        return sorted({*members, *(file.op for file in self.files.values() if file.op)})
+
     @classmethod
     def of(
         cls,

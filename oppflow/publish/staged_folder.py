@@ -44,7 +44,7 @@ class StagedFolder:
         }
         self.stale = {path for path, w in wanted.items() if present.get(path) != (w.digest, w.mode)}
         self.surplus = present.keys() - wanted.keys()
-        self.doomed = self.surplus | (self.stale & present.keys())
+        self.outgoing = self.surplus | (self.stale & present.keys())
         """The files that publishing would replace or remove."""
         self.differs = bool(self.stale or self.surplus) or folders != self._folders
 
