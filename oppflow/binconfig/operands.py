@@ -22,7 +22,7 @@ from oppflow.binconfig.members import (
 from oppflow.binconfig.model import Operand, Setting, tensor_label
 from oppflow.core.findings import Severity, quoted, subject_of
 from oppflow.core.rules import Rule
-from oppflow.core.types import DTYPE_ALIASES, DTYPE_IDS, FORMAT_ALIASES, FORMAT_IDS
+from oppflow.core.types import DTYPE_ALIASES, DTYPE_IDS, FORMAT_ALIASES, FORMAT_IDS, type_hint
 from oppflow.kernels.codes import (
     DTYPE_BYTE_CLASS,
     KEY_TENSOR_MEMBERS,
@@ -190,11 +190,11 @@ def _check_words(
         words += [((query, number), word) for number, word in enumerate(bounded(tensor[query]))]
     for keys, word in words:
         if not isinstance(word, str) or word not in known:
-            right = aliases.get(str(word))
+            text = str(word)
+            right = aliases.get(text)
             advice = f'the kernel compiler knows it as "{right}"' if right else ""
             message = f"unknown {member} {shown(word)}"
-            text = str(word)
-            yield JsonProblem(rule, keys, message, advice, misspelt=(text, known), subject=text)
+            yield JsonProblem(rule, keys, message, advice or type_hint(text, known), subject=text)
 
 
 def _check_attribute(value: object, position: int, has_key: bool) -> Iterator[JsonProblem]:

@@ -3,6 +3,11 @@
 The numbers are those of metadef's `graph/c_types.h`. Names are case-sensitive.
 """
 
+import re
+from collections.abc import Container
+
+from oppflow.core.names import squashed
+
 
 def _numbered(names: str) -> dict[str, int]:
     """Names in the order of their numbers; "-" stands for an unassigned one."""
@@ -52,3 +57,82 @@ FORMAT_ALIASES = {
     **{n.removeprefix("HASHTABLE_"): n for n in FORMAT_IDS if n.startswith("HASHTABLE_")},
 }
 """Further spellings in op-info files."""
+
+CONSTANT_PREFIXES = ("DT_", "FORMAT_")
+"""How the C++ names of dtypes and formats start."""
+
+_OTHER_SPELLINGS = {
+    "float": "float32 fp32 f32",
+    "float16": "half fp16 f16",
+    "double": "float64 fp64 f64",
+    "bf16": "bfloat16 bfloat",
+    "bool": "boolean",
+    "FRACTAL_NZ": "NZ",
+    "NC1HWC0": "5HD",
+    "NDC1HWC0": "6HD",
+}
+_DECORATION = re.compile(r"^(?:ge::|torch\.|np\.)?(?:acl_)?(?:dt_|format_)?|_t$")
+_WORDS = [
+    "bfloat",
+    "bool",
+    "complex",
+    "double",
+    "float",
+    "fractal",
+    "hifloat",
+    "int",
+    "qint",
+    "quint",
+    "string",
+    "uint",
+]
+
+
+def _spellings() -> dict[str, tuple[str, str]]:
+    """From each spelling, squashed, to the names that op-info files and C++ use for it."""
+    usual = {name: (DTYPE_ALIASES.get(name, name), f"DT_{name.upper()}") for name in DTYPE_ENUM}
+    usual |= {name: (name, f"FORMAT_{name}") for name in FORMAT_IDS}
+    others = {other: name for name, text in _OTHER_SPELLINGS.items() for other in text.split()}
+    # UNDEFINED is a dtype too, and keeps that meaning.
+    every = {other: usual[name] for other, name in (others | FORMAT_ALIASES).items()} | usual
+    return {squashed(spelling): names for spelling, names in every.items()}
+
+
+_SPELLINGS = _spellings()
+
+
+def intended_type(word: str, known: Container[str]) -> str | None:
+    """The dtype or format in `known` that `word` stands for, or None if that is not certain.
+
+    Likeness proves nothing here: `uint4` is not `int4`, and `NCWH` is not `NCHW`. So `word` must
+    be another spelling of the type, or be one after a single slip of the fingers is undone.
+    """
+    bare = _DECORATION.sub("", word.lower())
+    names = _SPELLINGS.get(squashed(bare)) or _SPELLINGS.get(squashed(_without_slip(bare)))
+    return next((name for name in names or () if name in known), None)
+
+
+def type_hint(word: str, known: Container[str]) -> str:
+    """`did_you_mean` for a dtype or a format."""
+    name = intended_type(word, known)
+    return f'did you mean "{name}"?' if name else ""
+
+
+def _without_slip(name: str) -> str:
+    """Corrects the word that starts the name, or else swaps the two digits that follow it."""
+    rest = name.lstrip("abcdefghijklmnopqrstuvwxyz")
+    start = name.removesuffix(rest)
+    if start in _WORDS:
+        return start + rest[::-1] if re.fullmatch("[0-9]{2}", rest) else name
+    near = [word for word in _WORDS if _is_one_slip(start, word)]
+    # Another first letter usually names another type, as in `cfloat`.
+    is_certain = len(near) == 1 and (near[0][0] == start[0] or sorted(near[0]) == sorted(start))
+    return near[0] + rest if is_certain else name
+
+
+def _is_one_slip(typed: str, word: str) -> bool:
+    """Whether one letter is added, missing or wrong, or two neighbours are swapped."""
+    while typed and word and typed[0] == word[0]:
+        typed, word = typed[1:], word[1:]
+    swapped = typed[1::-1] + typed[2:]
+    return word in (typed[1:], swapped) or word[1:] in (typed, typed[1:])

@@ -7,7 +7,7 @@ from msgspec import UNSET, Struct
 
 from oppflow.core.findings import Severity, did_you_mean, quoted
 from oppflow.core.rules import LIMIT_EXCEEDED, Rule
-from oppflow.core.types import DTYPE_ALIASES, DTYPE_IDS, FORMAT_IDS
+from oppflow.core.types import DTYPE_ALIASES, DTYPE_IDS, FORMAT_IDS, type_hint
 from oppflow.kernels.codes import DTYPE_BYTE_CLASS, IMPL_MODES, KEY_TENSOR_MEMBERS
 from oppflow.kernels.model import JsonPath, KernelTensor, Slot, Support, Verbatim
 
@@ -253,7 +253,7 @@ def _code(member: str, name: str | None, where: JsonPath) -> int:
     if spelt in codes:
         return codes[spelt]
     cause = f"{_shown(where)} has the unknown {member} {quoted(spelt)}"
-    raise NoKey(rule, (*where, member), cause, did_you_mean(spelt, codes))
+    raise NoKey(rule, (*where, member), cause, type_hint(spelt, codes))
 
 
 def _shown(where: JsonPath) -> str:

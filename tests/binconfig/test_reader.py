@@ -125,6 +125,7 @@ def test_a_hand_written_key_allows_value_lists_and_fixed_shapes(check):
         ((*AXIS, "vaule_list"), [1], "member", 'did you mean "value_list"?'),
         (("optional_inputs_mode",), 1, "member", 'did you mean "optional_input_mode"?'),
         ((*MASK, "dtype"), "flaot16", "dtype", 'did you mean "float16"?'),
+        ((*MASK, "dtype"), "DT_BF16", "dtype", 'did you mean "bfloat16"?'),
         ((*MASK, "dtype"), "float", "dtype", 'the kernel compiler knows it as "float32"'),
     ],
 )

@@ -181,8 +181,9 @@ def test_a_tensor_without_numbers_is_an_error(build, key_format, slot, rule, mes
     assert (finding.fatal, finding.op, built.files) == (True, "Blend", {})
 
 
-def test_a_misspelt_dtype_gets_a_hint(build):
-    [finding] = build("legacy", inputs=[tensor("flaot16")]).findings
+@pytest.mark.parametrize("dtype", ["flaot16", "half"])
+def test_a_misspelt_dtype_gets_a_hint(build, dtype):
+    [finding] = build("legacy", inputs=[tensor(dtype)]).findings
     assert finding.help == 'did you mean "float16"?'
 
 

@@ -97,6 +97,12 @@ def test_an_unreadable_definition_names_the_line_the_construct_and_the_ways_out(
             '"ge::DT_FLOAT61" is not known; did you mean "DT_FLOAT16"?',
         ),
         (
+            definition('Input("x").DataType({ge::DT_BFLOAT16});'),
+            2,
+            '"ge::DT_BFLOAT16" is not known; did you mean "DT_BF16"?',
+        ),
+        (definition('Input("x").Format({ge::FORMAT_NCWH});'), 2, '"ge::FORMAT_NCWH" is not known'),
+        (
             definition('Input("x").Datatype({});'),
             2,
             '"OpParamDef::Datatype" is not known; did you mean "DataType"?',
@@ -119,7 +125,7 @@ def test_an_unreadable_definition_names_the_line_the_construct_and_the_ways_out(
         ),
         ("struct Scale {};\nOP_ADD(Scale);", 2, '"Scale" is not a class derived from OpDef'),
     ],
-    ids=range(7),
+    ids=range(9),
 )
 def test_causes(text, line, cause):
     message = f'{line}: error[cpp-unreadable]: cannot evaluate the definition of "Scale": {cause}'

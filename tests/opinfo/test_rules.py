@@ -172,6 +172,8 @@ def test_an_op_type_must_be_an_identifier(name):
         ("opfile.value=x", 'did you mean "opFile.value"?'),
         ("ouput1.name=x", 'did you mean "output1.name"?'),
         ("input0.dtype=flaot16,int32", 'did you mean "float16"?'),
+        ("input0.dtype=DT_BF16,int32", 'did you mean "bfloat16"?'),
+        ("input0.dtype=uint4,int32", "correct the spelling; names are case-sensitive"),
         ("input0.dtype=int8，int8,int32", 'separate the items with a plain comma (",")'),
     ],
 )

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any, NoReturn
 
 from oppflow.core.findings import did_you_mean, quoted
+from oppflow.core.types import CONSTANT_PREFIXES, type_hint
 from oppflow.cpp.context import Context, EvaluationError, Undeclared
 from oppflow.cpp.evaluate.classes import ClassField
 from oppflow.cpp.parse import syntax as s
@@ -238,7 +239,10 @@ def _instance(template: object, arguments: list[Any], name: str) -> object:
 
 
 def _missing(name: str, members: Scope) -> NoReturn:
-    hint = did_you_mean(name.rpartition("::")[2], members.every_name())
+    word, names = name.rpartition("::")[2], members.every_name()
+    hint = type_hint(word, [other for other in names if other.startswith(CONSTANT_PREFIXES)])
+    if not hint and not word.startswith(CONSTANT_PREFIXES):
+        hint = did_you_mean(word, (n for n in names if not n.startswith(CONSTANT_PREFIXES)))
     raise EvaluationError(f"{quoted(name)} is not known" + (f"; {hint}" if hint else ""))
 
 

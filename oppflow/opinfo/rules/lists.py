@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Collection, Iterator
 from functools import lru_cache
 
-from oppflow.core.findings import Severity, did_you_mean, quoted
+from oppflow.core.findings import Severity, quoted
 from oppflow.core.rules import Rule
-from oppflow.core.types import CPU_DTYPE_IDS, DTYPE_IDS, FORMAT_ALIASES, FORMAT_IDS
+from oppflow.core.types import CPU_DTYPE_IDS, DTYPE_IDS, FORMAT_ALIASES, FORMAT_IDS, type_hint
 from oppflow.opinfo.rules.base import TENSORS, FieldProblem, Group, Outline, group_check, op_check
 from oppflow.opinfo.vocabulary import DTYPE_LISTS, FORMAT_LISTS
 
@@ -72,7 +72,7 @@ def _judge_list(field: str, value: str, noun: str) -> list[FieldProblem]:
 def _advice(item: str, known: Collection[str]) -> str:
     if any(mark in item for mark in "，、；; \t"):
         return 'separate the items with a plain comma (",")'
-    return did_you_mean(item, known)
+    return type_hint(item, known)
 
 
 DTYPE_FORMAT_COUNT = Rule(
