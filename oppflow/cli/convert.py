@@ -6,6 +6,7 @@ Nothing is written unless every file passes.
 import argparse
 import os
 import sys
+from collections.abc import Iterator
 from typing import get_args
 
 from msgspec.structs import replace
@@ -22,13 +23,19 @@ DEFAULT_INPUT = "tbe_ops_info.ini"
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.usage = "%(prog)s [A.ini ...] [OUT.json] [--profile PROFILE]"
+    parser.usage = "%(prog)s [A.ini ...] [OUT.json] [--package] [--profile PROFILE]"
     parser.add_argument(
         "files",
         nargs="*",
         metavar="FILE",
         help=f"the inputs (default: {DEFAULT_INPUT}) and, ending in .json, the output "
         "(default: the last input, with .json for its suffix)",
+    )
+    parser.add_argument(
+        "--package",
+        action="store_true",
+        help="replace parse_ini_to_json.py: skip absent .ini files, drop kernelSrc, and refuse "
+        "what a package build refuses",
     )
     parser.add_argument(
         "--profile",
@@ -40,7 +47,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     inputs, output = _paths(args.files)
-    entries, findings = _convert(inputs, Options(args.profile))
+    if args.package and not (inputs := list(_present(inputs))):
+        print(f"{printable(output)} was not written: there is no input", file=sys.stderr)
+        return 0
+    _check_inputs(inputs, output)
+    entries, findings = _convert(inputs, Options(args.profile, package=args.package))
     if print_findings(graded(findings, args.profile)):
         print(f"{printable(output)} was not written", file=sys.stderr)
         return 1
@@ -58,6 +69,19 @@ def _paths(files: list[str]) -> tuple[list[str], str]:
         raise UsageError(f"name one output, not both {outputs[0]} and {outputs[1]}")
     inputs = [path for path in dict.fromkeys(files) if path not in outputs] or [DEFAULT_INPUT]
     output = outputs[0] if outputs else os.path.splitext(inputs[-1])[0] + ".json"
+    return inputs, output
+
+
+def _present(inputs: list[str]) -> Iterator[str]:
+    """A build names an ini for each kind of op, whether or not the project has such ops."""
+    for path in inputs:
+        if path.lower().endswith(".ini") and not os.path.lexists(path):
+            print(f"{printable(path)}: no such file, skipped", file=sys.stderr)
+        else:
+            yield path
+
+
+def _check_inputs(inputs: list[str], output: str) -> None:
     for path in inputs:
         if not os.path.exists(path):
             hint = "" if path.lower().endswith(".ini") else " (an output's name ends in .json)"
@@ -66,7 +90,6 @@ def _paths(files: list[str]) -> tuple[list[str], str]:
             raise UsageError(f"{path} is a folder: name its ini files, or use `oppflow build`")
         if os.path.exists(output) and os.path.samefile(path, output):
             raise UsageError(f"the output {output} is the input {path}")
-    return inputs, output
 
 
 def _convert(paths: list[str], options: Options) -> tuple[list[RenderedOpInfo], list[Finding]]:

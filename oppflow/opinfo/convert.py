@@ -14,6 +14,7 @@ from oppflow.core.tree import Tree
 from oppflow.core.types import CPU_DTYPE_IDS, DTYPE_ALIASES
 from oppflow.opinfo.ini import read_ini
 from oppflow.opinfo.model import OpInfo, RenderedOpInfo
+from oppflow.opinfo.packaging import packaged_groups, with_refusals
 from oppflow.opinfo.reading import (
     DUPLICATE_KEY,
     MAX_FINDINGS,
@@ -79,7 +80,7 @@ class Options(Struct, frozen=True):
     kernel_libraries: tuple[str, ...] = ()
     """Further names that `opInfo.kernelSo` may have."""
     package: bool = False
-    """A package marks its custom CPU ops as user-defined; a plain conversion adds nothing."""
+    """Convert as CANN's packaging scripts do: see `packaging`, and `userDefined` below."""
 
 
 class OpInfoFile(Struct, frozen=True):
@@ -96,11 +97,12 @@ def convert_file(tree: Tree, source: OpInfoFile) -> tuple[list[RenderedOpInfo], 
 def convert_text(text: str, source: OpInfoFile) -> tuple[list[RenderedOpInfo], list[Finding]]:
     entries: list[RenderedOpInfo] = []
     findings: list[Finding] = []
-    for item in _read(text, source):
+    is_json = source.path.lower().endswith(".json")
+    for item in _read(text, source.path, is_json):
         if isinstance(item, Finding):
             findings.append(item)
             continue
-        entry, found = _convert(item, source.soc, source.options)
+        entry, found = _convert(item, source.soc, source.options, is_json)
         entries.append(entry)
         findings += found
         if len(entries) > MAX_OPS:
@@ -119,7 +121,7 @@ def entry_of(op: OpInfo, options: Options) -> tuple[RenderedOpInfo, list[Finding
     groups = {group: shared(fields) for group, fields in op.groups.items()}
     lines = {group: op.locate(group).line for group in groups} if op.lines else {}
     declared = Declaration(Content(op.name, groups), op.location, lines, lambda: op.lines)
-    entry, findings = _convert(declared, op.soc, options)
+    entry, findings = _convert(declared, op.soc, options, is_json=False)
     return entry, _under_profile(findings, options)
 
 
@@ -148,21 +150,21 @@ def _clash(entry: RenderedOpInfo, earlier: RenderedOpInfo) -> Finding:
     )
 
 
-def _read(text: str, source: OpInfoFile) -> Iterator[Declaration | Finding]:
-    if not source.path.lower().endswith(".json"):
-        return read_ini(text, source.path)
+def _read(text: str, path: str, is_json: bool) -> Iterator[Declaration | Finding]:
+    if not is_json:
+        return read_ini(text, path)
     from oppflow.opinfo.jsonfile import read_json  # `oppflow convert` starts faster without it.
 
-    return read_json(text, source.path)
+    return read_json(text, path)
 
 
 def _convert(
-    op: Declaration, soc: Soc | None, options: Options
+    op: Declaration, soc: Soc | None, options: Options, is_json: bool
 ) -> tuple[RenderedOpInfo, list[Finding]]:
     content = op.content
     if is_cpu := content.is_cpu:
         soc = None
-    text, dtypes, faults = _check_and_render(content, options)
+    text, dtypes, faults = _check_and_render(content, options, is_json)
     kernel_file = content.get("opFile", "value")
     entry = RenderedOpInfo(
         content.name, soc, is_cpu, op.location, text, dtypes, kernel_file, op.lines
@@ -173,12 +175,15 @@ def _convert(
 
 @lru_cache(maxsize=1 << 12)
 def _check_and_render(
-    op: Content, options: Options
+    op: Content, options: Options, is_json: bool
 ) -> tuple[str, tuple[str, ...], list[FieldProblem]]:
     outline, faults = review(op, _dialect(op, options))
     groups = op.groups
     if options.package and op.get("opInfo", "opKernelLib") == CUSTOM_KERNEL_LIB:
         groups = groups | {"opInfo": shared(groups["opInfo"] | {"userDefined": "True"})}
+    # JSON is the packaging script's output, so no build puts it through that script.
+    if options.package and not op.is_cpu and not is_json:
+        groups, faults = packaged_groups(op), with_refusals(faults, op)
     return render(op.name, groups), _dtypes(outline.dtype_lists), faults
 
 

@@ -7,7 +7,7 @@ from itertools import islice
 
 from msgspec.structs import replace
 
-from oppflow.core.findings import Finding, Severity, quoted, subject_of
+from oppflow.core.findings import Finding, quoted, subject_of
 from oppflow.opinfo.model import OpInfo
 from oppflow.opinfo.reading import MAX_FINDINGS, Content, Declaration, Fields
 
@@ -91,7 +91,7 @@ def located(faults: list[FieldProblem], declared: Declaration) -> Iterator[Findi
                 subject=subject_of(fault.key, fault.item),
                 see=op.locate(*fault.see) if fault.see else None,
                 help=fault.help,
-                severity=Severity.WARNING if fault.is_lenient else None,
+                severity=fault.severity,
             )
 
 

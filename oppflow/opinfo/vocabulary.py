@@ -59,14 +59,14 @@ OP_KEYS = BOOLEAN_KEYS | _words(
 
 # CPU ops
 
-CPU_TENSOR_FIELDS = _words("format name paramType type")
+CPU_TENSOR_FIELDS = _words("dstAutoCastType format name paramType srcAutoCastType type")
 CPU_BOOLEAN_FIELDS = _words(
     "flagAsync flagPartial flagSupportBlockDim formatAgnostic noTiling userDefined"
 )
 CPU_FIELDS = CPU_BOOLEAN_FIELDS | _words(
     """
-    computeCost engine functionName implementType kernelSo opKernelLib opsFlag resource
-    slicePattern subTypeOfInferShape workspaceSize
+    blockDimByIndex computeCost engine functionName implementType kernelSo opKernelLib opsFlag
+    resource slicePattern subTypeOfInferShape topicType workspaceSize
     """
 )
 

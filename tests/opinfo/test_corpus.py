@@ -82,6 +82,9 @@ def test_real_ini_files_are_recognised(cases):
 def test_the_vocabulary_is_complete(corpus):
     known = json.loads((corpus / "op-info/vocabulary.json").read_text())
     ai_core, cpu = known["ai_core"], known["cpu"]
+    # No file of the corpus has these keys, but the graph engine's AI CPU loader reads them.
+    cpu["io_fields"] += ["srcAutoCastType", "dstAutoCastType"]
+    cpu["opInfo_fields"] += ["blockDimByIndex", "topicType"]
     for ours, theirs in [
         (vocabulary.TENSOR_FIELDS, ai_core["io_fields"]),
         (vocabulary.ATTRIBUTE_FIELDS, ai_core["attr_fields"]),

@@ -27,7 +27,8 @@ ATTR_FIELD = Rule(
     "attr-field",
     Severity.WARNING,
     finds="An attribute with no `value`, an unknown `type`, or a `paramType` other than "
-    "`required` or `optional`; or one that `attr.list` names twice.",
+    "`required` or `optional`; or one that `attr.list` names twice. It is an error where it would "
+    "stop CANN's packaging script.",
     why="CANN's tools then misread the attribute, or pass it in the wrong position.",
     fix="list the attribute once, with a known type and a value (all allows any)",
 )

@@ -10,7 +10,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from oppflow.core.findings import quoted
+from oppflow.core.findings import Severity, quoted
 from oppflow.core.rules import Rule
 from oppflow.opinfo.reading import Content, Fields
 
@@ -33,8 +33,8 @@ class FieldProblem(Struct, frozen=True, gc=False):
     """The group and field that this one disagrees with."""
     lacks: tuple[str, ...] | None = None
     """If the fault is that some other key is absent: as much of that key as is known."""
-    is_lenient: bool = False
-    """A warning here, although the rule is an error."""
+    severity: Severity | None = None
+    """Set where it differs from the rule's."""
     item: str = ""
     """The item at fault, if the field is a list."""
 

@@ -86,7 +86,7 @@ FLAG_NOT_BOOLEAN = Rule(
     "flag-not-boolean",
     Severity.WARNING,
     finds="A flag that is not `true` or `false` in an AI Core op, or not `True` or `False` in a "
-    "CPU op.",
+    "CPU op. It is an error where it would stop CANN's packaging script.",
     why="Tools that compare the text exactly take any other spelling for the flag's default.",
     fix="write true or false in an AI Core op, True or False in a CPU op",
 )

@@ -13,21 +13,24 @@ from oppflow.opinfo.vocabulary import DTYPE_LISTS, FORMAT_LISTS
 UNKNOWN_DTYPE = Rule(
     "unknown-dtype",
     Severity.WARNING,
-    finds="A dtype that CANN does not define. AI Core ops write `float16`, CPU ops `DT_FLOAT16`.",
+    finds="A dtype that CANN does not define. AI Core ops write `float16`, CPU ops `DT_FLOAT16`. "
+    "In an AI Core op's `dtype` list, it is an error when a package is built.",
     why="No tensor has that dtype, so the combination is never chosen.",
     fix="correct the spelling; names are case-sensitive",
 )
 UNKNOWN_FORMAT = Rule(
     "unknown-format",
     Severity.WARNING,
-    finds="A format that CANN does not define.",
+    finds="A format that CANN does not define. In an AI Core op's `format` list, it is an error "
+    "when a package is built.",
     why="No tensor has that format, so the combination is never chosen.",
     fix="correct the spelling; names are case-sensitive",
 )
 EMPTY_LIST_ITEM = Rule(
     "empty-list-item",
     Severity.WARNING,
-    finds="An empty list of dtypes or formats, or an empty item in one or in `attr.list`.",
+    finds="An empty list of dtypes or formats, or an empty item in one or in `attr.list`. "
+    "An empty item is an error where it would stop CANN's packaging script.",
     why="An empty item matches nothing, yet it counts as a position in the list.",
     fix="fill in the item, or remove the stray comma or the empty key",
 )

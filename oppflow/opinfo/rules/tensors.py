@@ -63,7 +63,7 @@ def _numbering(outline: Outline) -> Iterator[FieldProblem]:
                 f"is declared, but {absent} is not",
                 group=after,
                 lacks=(absent,),
-                is_lenient=outline.dialect.is_cpu,
+                severity=Severity.WARNING if outline.dialect.is_cpu else None,
             )
 
 
