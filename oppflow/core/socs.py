@@ -129,12 +129,16 @@ def soc_of(path: str, folders: Iterable[str] = ()) -> Soc | None:
     return Soc(name) if name else None
 
 
+def arch_of(path: str) -> str | None:
+    """The arch folder that a file lies in, by its present name."""
+    match = _ARCH_FOLDER.search(path)
+    return _EARLIER_NAMES.get(match[1], match[1]) if match else None
+
+
 def distance(path: str, arch: str | None) -> int:
     """Whether a file lies in this arch folder, in one that it borrows, in none, or in another."""
-    match = _ARCH_FOLDER.search(path)
-    if not match:
+    if not (folder := arch_of(path)):
         return SHARED
-    folder = _EARLIER_NAMES.get(match[1], match[1])
     return {arch: OWN, _BORROWS_FROM.get(arch): BORROWED}.get(folder, FOREIGN)
 
 

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from oppflow.core.findings import Finding, Location, Severity, quoted
 from oppflow.core.omissions import Omission
-from oppflow.core.socs import Soc
+from oppflow.core.socs import Soc, arch_folder, arch_of, distance
 from oppflow.core.tree import Tree
 from oppflow.core.work import Work
 from oppflow.opdef.outcome import DefinitionFile, DefinitionJob, Derived
@@ -19,6 +19,8 @@ from oppflow.ops.layout import Role, folder_of, is_in
 from oppflow.ops.sources import OpSources
 
 _FIELDS_SHOWN = 8
+_NEWER_FIELDS = {"coreType.value": "AiCore", "prebuildPattern.value": "Opaque"}
+"""Defaults that op_build does not write in toolkits whose `version.info` says 7.2 to 7.6."""
 _NO_SWITCHES = Switches()
 
 
@@ -65,18 +67,46 @@ def _core_entries(
         if not entry.is_cpu:
             supplied.setdefault(entry.name, {})[entry.soc] = entry
     entries: dict[tuple[str, Soc | None], RenderedOpInfo] = {}
-    defined: dict[str, Derived] = {}
-    for op in ops:
+    defined: dict[tuple[str, str | None], Derived] = {}
+    for op in _for_own_chips(ops):
         given = supplied.get(op.name, {})
         work.findings += _findings(op, given)
         if op.variants:
-            work.findings += _repetition(op, defined.setdefault(op.name, op), entries)
+            first = defined.setdefault((op.name, arch_of(op.location.path)), op)
+            work.findings += _repetition(op, first, entries)
         for variant in op.variants:
             for soc in variant.socs:
                 entries[op.name, soc] = replace(variant.entry, soc=soc)
                 if soc in given:
                     work.findings += _disagreement(given[soc], variant.entry)
     return [entry for entry in entries.values() if entry.soc not in supplied.get(entry.name, ())]
+
+
+def _for_own_chips(ops: Sequence[Derived]) -> Iterator[Derived]:
+    """Of an op's definitions in different arch folders, each SoC gets the one nearest to it."""
+    namesakes: dict[str, list[Derived]] = {}
+    for op in ops:
+        namesakes.setdefault(op.name, []).append(op)
+    for op in ops:
+        rivals = namesakes[op.name]
+        if len({arch_of(rival.location.path) for rival in rivals}) > 1:
+            lost = {soc for soc in op.socs if not _is_nearest(op, rivals, soc)}
+            variants = (
+                replace(v, socs=[soc for soc in v.socs if soc not in lost]) for v in op.variants
+            )
+            op = replace(
+                op,
+                variants=[variant for variant in variants if variant.socs],
+                faults=[finding for finding in op.faults if finding.soc not in lost],
+                reviews=[finding for finding in op.reviews if finding.soc not in lost],
+            )
+        yield op
+
+
+def _is_nearest(op: Derived, rivals: Sequence[Derived], soc: Soc | None) -> bool:
+    arch = arch_folder(soc)
+    least = min(distance(rival.location.path, arch) for rival in rivals if soc in rival.socs)
+    return distance(op.location.path, arch) == least
 
 
 def _cpu_entries(
@@ -176,6 +206,8 @@ def _disagreement(generated: RenderedOpInfo, derived: RenderedOpInfo) -> Iterato
     if generated.text == derived.text:
         return
     theirs, ours = _fields(generated), _fields(derived)
+    if theirs.keys().isdisjoint(_NEWER_FIELDS):
+        ours = {key: value for key, value in ours.items() if _NEWER_FIELDS.get(key) != value}
     if keys := sorted(key for key in theirs | ours if theirs.get(key) != ours.get(key)):
         listed = ", ".join(quoted(key) for key in keys[:_FIELDS_SHOWN])
         more = f" and {len(keys) - _FIELDS_SHOWN} more" * (len(keys) > _FIELDS_SHOWN)

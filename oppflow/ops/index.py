@@ -119,6 +119,8 @@ class OpIndex:
 
     def kernel_sources(self, op: Op) -> list[str]:
         """The files that could be its kernel's entry."""
+        if self._is_only_a_namesake(op.type):
+            return []
         own = self.sources.kernels.get(op.folder, [])
         if op.owns_folder and own:
             return own
@@ -183,8 +185,23 @@ class OpIndex:
 
     def _undefined(self, op_type: str, declared_in: str) -> Op:
         registration = self._registered.get(op_type, "")
-        folder = self.likely_folder(snake_case(op_type), registration) if self.sources.cpp else None
+        has_cpp = self.sources.cpp and not self._is_only_a_namesake(op_type)
+        folder = self.likely_folder(snake_case(op_type), registration) if has_cpp else None
         return Op(op_type, folder, registration or declared_in, is_defined=False)
+
+    def _is_only_a_namesake(self, op_type: str) -> bool:
+        """Whether the C++ files of this name belong to an op whose type is spelt differently."""
+        spellings = self._types_in_cpp.get(squashed(op_type), {op_type})
+        return op_type not in spellings
+
+    @cached_property
+    def _types_in_cpp(self) -> dict[str, set[str]]:
+        found = defaultdict(set)
+        defined = (mentions.added for mentions in self.sources.definitions.values())
+        derived = (info.name for info in self.op_info if is_source_file(info.location.path))
+        for op_type in chain(self._registered, derived, *defined):
+            found[squashed(op_type)].add(op_type)
+        return dict(found)
 
     def _likely_names(self, op: Op) -> list[str]:
         """What its files may be called, the likeliest first."""

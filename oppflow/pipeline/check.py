@@ -14,7 +14,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from oppflow.core.findings import Finding, UsageError
-from oppflow.pipeline.baseline import read_baseline, with_baseline
+from oppflow.pipeline.baseline import Accepted, read_baseline, with_baseline
 from oppflow.pipeline.plan import Plan, Planner, Request, Vendor
 from oppflow.pipeline.project_root import (
     is_in_an_ops_folder,
@@ -24,6 +24,7 @@ from oppflow.pipeline.project_root import (
 )
 from oppflow.pipeline.steps.discover import NO_INPUTS
 from oppflow.pipeline.steps.runner import Evaluation
+from oppflow.vendors.naming import folder_name
 from oppflow.work.cache import Cache
 from oppflow.work.file_state import Stamp, Stamps
 from oppflow.work.pool import Pool
@@ -56,6 +57,8 @@ def check(
     vendors = [vendor for root in asked for vendor in _vendors(planner, root, asked[root])]
     plan = planner.plan(vendors or None, new_baseline=for_baseline)
     baseline = read_baseline(plan.baseline)
+    if vendors:
+        baseline = _under_own_names(baseline, plan.vendors)
     results, subjects = [], []
     with contextlib.closing(Pool(plan.jobs)) as pool:
         for vendor in plan.selected:
@@ -68,6 +71,16 @@ def check(
     if not any(finding.fails for result in results for finding in result.findings):
         plan.selection.confirm(subjects)
     return plan, results
+
+
+def _under_own_names(baseline: list[Accepted], vendors: list[Vendor]) -> list[Accepted]:
+    """A project that shared its name with its neighbours was accepted under its folder's name."""
+    own = {folder_name(vendor.root): vendor.name for vendor in vendors if not vendor.config.name}
+    taken = {entry.vendor for entry in baseline}
+    for vendor in vendors:
+        own.pop(vendor.name, None)
+    renamed = {folder: name for folder, name in own.items() if name not in taken}
+    return [replace(entry, vendor=renamed.get(entry.vendor, entry.vendor)) for entry in baseline]
 
 
 def _evaluate(vendor: Vendor, cache: Cache, pool: Pool) -> Evaluation:
@@ -97,8 +110,11 @@ def _narrowed(whole: Checked, asked: _Asked | None, evaluation: Evaluation) -> C
 def _vendors(planner: Planner, root: str, asked: _Asked) -> list[Vendor]:
     if "" in asked.paths:
         return planner.at(root)
-    vendor = planner.single(root)
-    return [vendor if asked.is_project else replace(vendor, only=tuple(sorted(asked.paths)))]
+    if not asked.is_project:
+        return [replace(planner.single(root), only=tuple(sorted(asked.paths)))]
+    inner = [vendor for vendor in planner.at(root) if vendor.root != root]
+    folders = tuple(f"{root}/{path}" for path in asked.paths if path.endswith("/"))
+    return [planner.single(root, inner), *(v for v in inner if f"{v.root}/".startswith(folders))]
 
 
 def _by_root(planner: Planner, paths: Sequence[str]) -> dict[str, _Asked]:

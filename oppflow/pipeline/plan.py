@@ -16,7 +16,7 @@ from oppflow.kernels.codes import KeyFormat
 from oppflow.pipeline.config import DEFAULT_CONFIG, Config, VendorConfig, load_config
 from oppflow.vendors.lookup import Lookup, runtime_vendors
 from oppflow.vendors.naming import folder_name, vendor_name
-from oppflow.vendors.roots import vendors_at
+from oppflow.vendors.roots import installed_at, patterns_for, vendors_at
 from oppflow.work.cache import Cache
 
 
@@ -123,7 +123,9 @@ class Planner:
     def configured(self) -> list[Vendor]:
         vendors = []
         for entry in self.config.vendors:
-            lookup = vendors_at(self._resolve(entry.root))
+            # These settings describe one package, so its projects are not taken apart.
+            is_one = entry.name or entry.include or entry.exclude or entry.registry
+            lookup = (installed_at if is_one else vendors_at)(self._resolve(entry.root))
             if entry.name and len(lookup.folders) > 1:
                 raise UsageError(f"{entry.root} holds several vendors, so it cannot take a name")
             vendors += self._from(lookup, self._origin, entry)
@@ -142,10 +144,10 @@ class Planner:
         ]
         return known or self._from(vendors_at(root), root)
 
-    def single(self, root: str) -> Vendor:
-        """The folder as one vendor, whatever it holds."""
+    def single(self, root: str, others: Sequence[Vendor] = ()) -> Vendor:
+        """The folder as one vendor, with whatever it holds but for `others`."""
         known = (vendor for vendor in self.configured() if vendor.root == root)
-        return next(known, None) or self._vendor(root, root, None)
+        return next(known, None) or _without(self._vendor(root, root, None), others)
 
     def _vendors(self) -> list[Vendor]:
         if self.request.roots:
@@ -165,6 +167,7 @@ class Planner:
 
     def _from(self, lookup: Lookup, origin: str, entry: VendorConfig | None = None) -> list[Vendor]:
         vendors = [self._vendor(folder, origin, entry) for folder in lookup.folders]
+        vendors = [_without(vendor, vendors) for vendor in vendors]
         # A faulty listing harms the installation, not the packages built from it.
         findings = tuple(
             replace(
@@ -213,6 +216,12 @@ class Planner:
 def make_plan(request: Request) -> Plan:
     """Raises `UsageError` when there is nothing that could be built."""
     return Planner(request).plan()
+
+
+def _without(vendor: Vendor, others: Sequence[Vendor]) -> Vendor:
+    """A vendor whose folder holds other vendors has only the rest of it."""
+    inner = patterns_for(vendor.root, (other.root for other in others))
+    return replace(vendor, config=replace(vendor.config, exclude=vendor.config.exclude + inner))
 
 
 def _with_soc_names(entry: VendorConfig) -> VendorConfig:

@@ -10,7 +10,7 @@ from oppflow.core.text import searchable
 from oppflow.ops.layout import CMAKE_FILE, PARTS, op_folder
 from oppflow.vendors.inventory import is_build_folder
 from oppflow.vendors.naming import has_build_script, is_installed
-from oppflow.vendors.roots import vendors_at
+from oppflow.vendors.roots import installed_at
 from oppflow.vendors.walk import OUTPUT_FOLDERS, OUTPUT_MARKER, is_skipped
 
 _PROJECT_COMMAND = re.compile(rb"^[ \t]*+project[ \t]*+\(", re.MULTILINE | re.IGNORECASE)
@@ -23,7 +23,7 @@ def project_around(path: str, configured: Collection[str]) -> str | None:
     may hold many projects, so it is taken for one only around a file or the folders of ops.
     """
     folders = list(_upwards(os.path.dirname(path)))
-    if vendors_at(folders[0]).folders != folders[:1]:
+    if installed_at(folders[0]).folders != folders[:1]:
         return folders[0]
     for folder in folders:
         # experimental/ reuses the main tree's op names.

@@ -23,6 +23,8 @@ class Kind(StrEnum):
 
 _OP_INFO_NAME = re.compile(r"(?:aic-.+-ops-info.*|(?:cust_)?aicpu_kernel)\.(?:ini|json)")
 _KERNEL_NAME = re.compile(r"_[0-9a-f]{32}|_high_p(?:erformance|recision)\.json")
+# CANN's stores for other engines, and its tuning records.
+_OTHER_STORE = re.compile(r"(?:^|/)(?:op_impl/(?:built-in/)?(?:vector|dsa)_core|data/tiling)/")
 _NEVER_INPUTS = ("_runtime_kb.json", "presets.json", "compile_commands.json", "ascendc_config.json")
 
 
@@ -30,6 +32,8 @@ def kind_by_name(folder: str, name: str) -> Kind | None:
     """None if the content has to decide. A file known by its name is an input even when broken."""
     name = name.lower()
     if name.endswith(".json"):
+        if _OTHER_STORE.search(folder):
+            return Kind.OTHER
         if folder.endswith("akg_kernel_meta/"):
             return Kind.LAUNCH
         if name.endswith("_binary.json"):

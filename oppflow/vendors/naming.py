@@ -28,7 +28,7 @@ def has_build_script(root: str) -> bool:
 
 
 def is_source_project(root: str) -> bool:
-    return _has_source_folder(root) or has_build_script(root)
+    return has_source_folder(root) or has_build_script(root)
 
 
 def is_installed(root: str) -> bool:
@@ -52,10 +52,10 @@ def vendor_name(root: str) -> str:
         name = (_search(_CMAKE_NAME, root, "CMakeLists.txt") or "custom") + suffix
     if is_vendor_name(name):
         return name
-    return "customize" if _has_source_folder(root) else folder_name(root)
+    return "customize" if has_source_folder(root) else folder_name(root)
 
 
-def _has_source_folder(root: str) -> bool:
+def has_source_folder(root: str) -> bool:
     return any(os.path.isdir(f"{root}/{name}") for name in _SOURCE_FOLDERS)
 
 

@@ -1,11 +1,28 @@
 """Finding the vendors under a folder."""
 
 import os
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 
+from oppflow.core.findings import InputError
+from oppflow.core.tree import Tree
+from oppflow.ops.definitions import mentions_in
+from oppflow.ops.layout import CMAKE_FILE, is_cpp, op_folder, parent_of
+from oppflow.vendors.kinds import Kind, kind_by_name, kinds_by_content
 from oppflow.vendors.lookup import Lookup, is_vendor, listed_in, vendors_in
+from oppflow.vendors.naming import has_source_folder, is_installed
+from oppflow.vendors.walk import walk
 
 
 def vendors_at(root: str) -> Lookup:
+    """The vendors of an installation, or of a folder of projects; else the root itself."""
+    lookup = installed_at(root)
+    return Lookup(_projects_under(root) or [root]) if lookup.folders == [root] else lookup
+
+
+def installed_at(root: str) -> Lookup:
     """The vendors of an OPP root, an installer or a `vendors` folder; else the root itself."""
     if is_vendor(root):
         return Lookup([root])
@@ -15,3 +32,60 @@ def vendors_at(root: str) -> Lookup:
             if folders := listed.folders or vendors_in(folder):
                 return Lookup(folders, listed.findings)
     return Lookup([root])
+
+
+def patterns_for(root: str, folders: Iterable[str]) -> list[str]:
+    """`exclude` patterns for those of the folders that lie below the root."""
+    inside = (folder.removeprefix(root) for folder in folders if folder.startswith(f"{root}/"))
+    return [re.sub(r"[\\*?\[\]]", r"\\\g<0>", folder) + "/" for folder in inside]
+
+
+def _projects_under(root: str) -> list[str]:
+    """Two or more projects that no build sees together, then the root if it has other inputs."""
+    if _has_own_build(root) or has_source_folder(root) or is_installed(root):
+        return []
+
+    def scan(folder: str) -> list[os.DirEntry[str]]:
+        return sorted(os.scandir(f"{root}/{folder}"), key=lambda entry: entry.name)
+
+    listing = walk(root, scan, (), installed=False)
+    owners = {"": ""}
+    files: dict[str, list[str]] = defaultdict(list)
+    for folder, names in listing.folders.items():
+        if folder:
+            own = folder if _has_own_build(f"{root}/{folder}") else ""
+            owners[folder] = owners[parent_of(folder)] or own
+        files[owners[folder]] += [folder + name for name in names]
+    loose = files.pop("", [])
+    projects = [folder for folder in files if len(files) > 1 and _has_inputs(root, files[folder])]
+    if len(projects) < 2:
+        return []
+    roots = [f"{root}/{folder[:-1]}" for folder in projects]
+    return [*roots, root] if _has_inputs(root, loose) else roots
+
+
+def _has_own_build(folder: str) -> bool:
+    """A `build.sh` with neither sources nor CMake beside it only calls other projects' builds."""
+    if os.path.isfile(f"{folder}/CMakePresets.json"):
+        return True
+    return os.path.isfile(f"{folder}/build.sh") and (
+        os.path.isfile(f"{folder}/{CMAKE_FILE}") or has_source_folder(folder)
+    )
+
+
+def _has_inputs(root: str, paths: Sequence[str]) -> bool:
+    unknown = []
+    for path in paths:
+        kind = kind_by_name(parent_of(path), os.path.basename(path))
+        if kind is None:
+            unknown.append(path)
+        elif kind is not Kind.OTHER or (is_cpp(path) and _is_op_source(root, path)):
+            return True
+    kinds, _ = kinds_by_content(Tree(root, ()), unknown)
+    return any(kind is not Kind.OTHER for kind in kinds.values())
+
+
+def _is_op_source(root: str, path: str) -> bool:
+    with suppress(InputError):
+        return op_folder(path) is not None or bool(mentions_in(Tree(root, ()).text(path)))
+    return False

@@ -1,5 +1,6 @@
 """Read op-info files and definitions, check them and the binary configs, and merge the ops."""
 
+import re
 from collections.abc import Iterator
 from functools import partial
 
@@ -11,10 +12,12 @@ from oppflow.core.rules import Rule
 from oppflow.core.socs import Soc, soc_label, soc_of
 from oppflow.opinfo.convert import OpInfoFile, Options, convert_file, member_of, merge
 from oppflow.opinfo.model import RenderedOpInfo
+from oppflow.ops.layout import is_source_file
 from oppflow.pipeline.steps.accounting import NamedOp, account, is_packaged
 from oppflow.pipeline.steps.state import ConvertResult, Results, tally, wanted_by
 from oppflow.publish.selection import Contents
 from oppflow.vendors.kinds import Kind
+from oppflow.vendors.leftovers import NOT_BUILT
 from oppflow.work.cached_work import CachedWork
 
 SOC_UNKNOWN = Rule(
@@ -33,6 +36,16 @@ REQUIRED_OP_MISSING = Rule(
     why="The package would ship without it.",
     fix="declare the op for this SoC, or take it off required_ops",
 )
+GENERATED_STALE = Rule(
+    "generated-op-stale",
+    Severity.WARNING,
+    finds="An op that only a generated ini under `autogen/` declares, in a project that has "
+    "definitions.",
+    why="It is packaged, but is probably left from before the op was renamed or deleted.",
+    fix="delete the build folder, or build the project again",
+)
+
+_VECTOR_CORE = re.compile(r"(?:^|/)op_info_cfg[./]vector_core/")
 
 
 def run(earlier: Results, work: CachedWork) -> ConvertResult:
@@ -53,6 +66,10 @@ def run(earlier: Results, work: CachedWork) -> ConvertResult:
         explained += misnamed_ops(work.findings)
     if not vendor.only:
         work.findings += _missing(vendor.config.required_ops, op_info)
+    work.findings += _soc_faults(earlier, op_info, is_complete=is_complete)
+    if is_complete:
+        work.findings += _stale(earlier, op_info)
+    explained += earlier.discover.unbuilt_ops
     result = ConvertResult(
         [kernel for config in configured for kernel in config.listed],
         is_complete,
@@ -92,6 +109,11 @@ def _read_op_info(
     }
     op_info, omitted = [], []
     for path, converted in work.map(convert_file, files).items():
+        if _VECTOR_CORE.search(f"{vendor.root}/{path}"):
+            reason = "the template's build converts no vector-core op-info"
+            omitted += [Omission(info.name, reason, path, info.location.line) for info in converted]
+            work.findings.append(NOT_BUILT.at(Location(path), f"the file is left out: {reason}"))
+            continue
         op_info += converted
         homeless = [info for info in converted if not is_packaged(info)]
         reason = "the SoC of its op-info file is not known"
@@ -126,6 +148,33 @@ def _contents(earlier: Results, op_info: list[RenderedOpInfo]) -> Contents:
             rewritten.add(member.path)
         members.append(member)
     return Contents.of(earlier.folder(), members=members, superseded=rewritten)
+
+
+def _soc_faults(
+    earlier: Results, op_info: list[RenderedOpInfo], *, is_complete: bool
+) -> Iterator[Finding]:
+    vendor, socs = earlier.vendor, earlier.discover.socs
+    placed = {(info.soc, info.location.path): info for info in reversed(op_info) if info.soc}
+    for (soc, path), info in placed.items():
+        if is_source_file(path):
+            yield from socs.check_name(soc, info.location, info.name)
+        else:
+            yield from socs.check_name(soc, Location(path))
+    if placed and is_complete and not (wanted_by(vendor) or vendor.config.compute_units):
+        yield from socs.check_requested(soc for soc, _ in placed)
+
+
+def _stale(earlier: Results, op_info: list[RenderedOpInfo]) -> Iterator[Finding]:
+    definitions = earlier.index.sources.definitions.values()
+    # A definition whose op has no known name could be that of any op.
+    if not definitions or not all(mentions.ops for mentions in definitions):
+        return
+    generated = [info for info in op_info if "/autogen/" in f"/{info.location.path}"]
+    declared = {op for mentions in definitions for op in mentions.added}
+    for info in generated:
+        if info.name not in declared and not info.is_cpu:
+            message = f"{quoted(info.name)} is in this generated file, but no source defines it"
+            yield GENERATED_STALE.at(info.location, message, op=info.name, soc=info.soc)
 
 
 def _missing(required: dict[str, list[str]], entries: list[RenderedOpInfo]) -> Iterator[Finding]:

@@ -13,7 +13,9 @@ from oppflow.pipeline.steps.state import DiscoverResult, Results, tally, wanted_
 from oppflow.publish.selection import Contents
 from oppflow.vendors.inventory import source_files, take_inventory
 from oppflow.vendors.kinds import Kind
+from oppflow.vendors.leftovers import built_part
 from oppflow.vendors.naming import is_installed
+from oppflow.vendors.project_socs import ProjectSocs, read_project_socs
 from oppflow.vendors.walk import OUTPUT_MARKER, Listing, walk
 from oppflow.work.cached_work import CachedWork
 from oppflow.work.file_state import Stamps
@@ -41,7 +43,11 @@ def run(earlier: Results, work: CachedWork) -> DiscoverResult:
     # If any C++ is wanted, all of it is read, since one op's structs may lie in another's.
     if is_wanted and not any(is_cpp(path) and is_wanted(path) for path in paths):
         paths = [path for path in paths if not is_cpp(path)]
-    sources = OpSources.read(work, paths)
+    sources, unbuilt_ops = OpSources.read(work, paths), []
+    if not installed and not vendor.only:
+        built = built_part(work, inventory, sources, is_wanted)
+        inventory, sources, unbuilt_ops = built.inventory, built.sources, built.unbuilt_ops
+    socs = work.map(read_project_socs, {".": ""}).get(".", ProjectSocs())
     if folders := [folder or "./" for folder in listing.folders if stamps.changed(folder)]:
         work.rebuilt["files appeared or went" if stamps.earlier else work.FIRST_RUN] += folders
 
@@ -58,6 +64,8 @@ def run(earlier: Results, work: CachedWork) -> DiscoverResult:
         installed,
         listing,
         inventory,
+        socs=socs,
+        unbuilt_ops=unbuilt_ops,
         index=OpIndex(sources),
         contents=Contents.joined(contents),
         summary=tally(

@@ -28,6 +28,8 @@ def run(earlier: Results, work: CachedWork) -> KeysResult:
     )
     for path in sources.soc_unknown:
         work.findings.append(SOC_UNKNOWN.at(Location(path), "these kernels' SoC is not known"))
+    for soc, path in {f.soc: f.path for f in reversed(sources.folders) if f.soc}.items():
+        work.findings += discovered.socs.check_name(soc, Location(path or "."))
     declared = [
         DeclaredOp(i.name, i.soc, i.kernel_file) for i in earlier.index.op_info if not i.is_cpu
     ]

@@ -14,6 +14,7 @@ from oppflow.publish.selection import Contents
 from oppflow.reports.phrases import plural
 from oppflow.reports.record import LayoutRecord
 from oppflow.vendors.inventory import Inventory
+from oppflow.vendors.project_socs import ProjectSocs
 from oppflow.vendors.walk import Listing, matcher
 
 
@@ -33,6 +34,9 @@ class DiscoverResult(StepResult, frozen=True):
     installed: bool = False
     listing: Listing = field(default_factory=Listing)
     inventory: Inventory = Inventory({}, [])
+    socs: ProjectSocs = ProjectSocs()
+    unbuilt_ops: list[Omission] = []
+    """Those defined in folders that the project's build leaves out, and perhaps in others too."""
 
 
 class ConvertResult(StepResult, frozen=True):
