@@ -3,7 +3,9 @@
 import contextlib
 import errno
 import os
+import re
 import stat
+from functools import lru_cache
 from os import PathLike
 
 from oppflow.core.findings import Location
@@ -13,6 +15,9 @@ from oppflow.core.text import decode
 StrPath = str | PathLike[str]
 
 MAX_FILE_BYTES = 64 << 20
+START_BYTES = 64
+
+_TEMPORARY = re.compile(r"\.(?P<name>.+)\.(?P<process>[0-9]{1,7})\.tmp")
 
 # Faults that a network file system gets over. They say nothing about the input.
 TRANSIENT_ERRORS = frozenset(
@@ -25,8 +30,10 @@ def without_waiting(path: str, flags: int) -> int:
     return os.open(path, flags | os.O_NONBLOCK, 0o666)
 
 
-def read_with_status(path: StrPath, shown: str) -> tuple[bytes, os.stat_result]:
-    """A regular file's bytes, and its status just before they were read.
+def read_with_status(
+    path: StrPath, shown: str, *, start_only: bool = False
+) -> tuple[bytes, os.stat_result]:
+    """A regular file's bytes, or its first few, and its status just before they were read.
 
     Raises `InputError`, located at `shown`; only a transient fault stays an `OSError`.
     """
@@ -37,6 +44,8 @@ def read_with_status(path: StrPath, shown: str) -> tuple[bytes, os.stat_result]:
             status = os.fstat(descriptor)
             if not stat.S_ISREG(status.st_mode):
                 raise UNREADABLE.error(Location(shown), "not a regular file")
+            if start_only:
+                return os.read(descriptor, START_BYTES), status
             if status.st_size > MAX_FILE_BYTES:
                 message = f"larger than the limit of {MAX_FILE_BYTES >> 20} MiB"
                 raise LIMIT_EXCEEDED.error(Location(shown), message)
@@ -74,6 +83,9 @@ def write_atomically(path: StrPath, data: bytes) -> bool:
                 if existing.read() == data:
                     return False
     os.makedirs(folder or ".", exist_ok=True)
+    for leftover in _leftovers(folder or ".").pop(name[:50], ()):
+        with contextlib.suppress(OSError):
+            os.unlink(os.path.join(folder, leftover))
     temporary = os.path.join(folder, f".{name[:50]}.{os.getpid()}.tmp")
     try:
         with open(temporary, "wb") as file:
@@ -87,6 +99,25 @@ def write_atomically(path: StrPath, data: bytes) -> bool:
         if isinstance(error, OSError):
             error.filename = os.fspath(path)
         raise
+    return True
+
+
+@lru_cache(maxsize=1)
+def _leftovers(folder: str) -> dict[str, list[str]]:
+    """The temporary files of killed runs, by their target's name. Many writes share a listing."""
+    found: dict[str, list[str]] = {}
+    with contextlib.suppress(OSError):
+        for match in filter(None, map(_TEMPORARY.fullmatch, os.listdir(folder))):
+            if not _is_running(int(match["process"])):
+                found.setdefault(match["name"], []).append(match[0])
+    return found
+
+
+def _is_running(process: int) -> bool:
+    try:
+        os.kill(process, 0)
+    except OSError as error:
+        return error.errno != errno.ESRCH
     return True
 
 

@@ -10,8 +10,8 @@ from oppflow.core.text import decode
 class Tree:
     """The files under one root, by relative POSIX path.
 
-    Readers reach the disk only through `read`, `text`, `named` and `has`. That is how the cache
-    learns what each result depends on, including the files that were looked for and not found.
+    Readers reach the disk only through these methods. That is how the cache learns what each
+    result depends on, including the files that were looked for and not found.
     """
 
     def __init__(self, root: str, paths: Collection[str]) -> None:
@@ -21,6 +21,10 @@ class Tree:
     def read(self, path: str) -> bytes:
         """Raises `InputError` when the file cannot be read."""
         return read_with_status(f"{self.root}/{path}", path)[0]
+
+    def start(self, path: str) -> bytes:
+        """The first few bytes, of a file of any size. Raises `InputError` like `read`."""
+        return read_with_status(f"{self.root}/{path}", path, start_only=True)[0]
 
     def text(self, path: str) -> str:
         return decode(self.read(path), path)

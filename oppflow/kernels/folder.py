@@ -16,6 +16,7 @@ from oppflow.kernels.codes import KeyFormat
 from oppflow.kernels.insertion import Insertion, insert_key
 from oppflow.kernels.keys import NO_KEY, NoKey, compiler_keys, key_mode, legacy_key
 from oppflow.kernels.model import JsonPath, Kernel, KernelFile, Key, Support
+from oppflow.kernels.names import is_relocatable
 from oppflow.kernels.optypes import Clues, OpType
 from oppflow.kernels.reader import document_of, may_be_kernel, read_kernel
 
@@ -85,7 +86,8 @@ def key_folder(
     findings = [_blamed(error, list(by_op), clues, key_format) for error in errors]
     findings += warnings.summaries()
     for op_type, group in by_op.items():
-        findings += _collisions(op_type, group)
+        # A relocatable twin repeats its kernel's keys, in an index of its own.
+        findings += _collisions(op_type, [k for k in group if not is_relocatable(k.file.path)])
     return kernels, findings
 
 

@@ -33,6 +33,8 @@ class Placed(Struct, frozen=True, gc=False):
     support: Support
     json_path: str
     binary_path: str
+    """This and `indexed_json_path` leave out the subpackage, which the runtime puts in."""
+    indexed_json_path: str
 
 
 def op_config(kernels: Sequence[Placed]) -> bytes:
@@ -57,14 +59,28 @@ def index_member(op_type: str, kernels: Sequence[Placed]) -> str:
         dynamicRankSupport=True,
         simplifiedKeyMode=mode,
         optionalInputMode=support.optional_input_mode,
+        optionalOutputMode=support.optional_output_mode,
         params=params,
         binaryList=[_index_entry(kernel) for kernel in kernels],
     )
     return _member(op_type, description)
 
 
+def call_signature(support: Support) -> bytes | None:
+    """What an index says once for all of an op's kernels. None without a key or a tensor."""
+    if not support.simplified_key or None in (*(support.inputs or ()), *(support.outputs or ())):
+        return None
+    modes = (
+        support.simplified_key_mode or 0,
+        support.optional_input_mode,
+        support.optional_output_mode,
+    )
+    params = _params(support.inputs), _params(support.outputs), len(support.attrs or ())
+    return msgspec.json.encode((modes, params))
+
+
 def merge_configs(configs: Sequence[bytes]) -> bytes:
-    """The config of an op folder that several source folders fill."""
+    """The config that several source folders or ops fill."""
     entries = {
         entry["binInfo"]["jsonFilePath"]: entry
         for config in reversed(configs)
@@ -96,6 +112,7 @@ def _config_entry(kernel: Placed) -> dict[str, object]:
         opMode=support.op_mode,
         optionalInputMode=support.optional_input_mode,
         deterministic=support.deterministic,
+        optionalOutputMode=support.optional_output_mode,
         binInfo={"jsonFilePath": kernel.json_path},
     )
 
@@ -108,7 +125,7 @@ def _index_entry(placed: Placed) -> dict[str, object]:
         simplifiedKey=placed.keyed.key,
         multiKernelType=1 if by_tiling_key else None,
         binPath=placed.binary_path,
-        jsonPath=placed.json_path,
+        jsonPath=placed.indexed_json_path,
     )
 
 

@@ -55,6 +55,7 @@ class Support(Struct, frozen=True, rename="camel", gc=False):
     op_mode: str | None = None
     dynamic_param_mode: str | None = None
     optional_input_mode: str | None = None
+    optional_output_mode: str | None = None
     static_key: str | None = None
     simplified_key: Key | UnsetType | None = UNSET
     simplified_key_mode: int | UnsetType | None = UNSET

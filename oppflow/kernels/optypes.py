@@ -39,8 +39,8 @@ class Clues(Struct, frozen=True, array_like=True):
     def op_type(self, kernel: Kernel, key_format: KeyFormat) -> OpType:
         """From the binary config, else the definitions, else an existing key, else the name."""
         name = kernel.bin_file_name
-        for stem in _stems(name) if self.listed else ():
-            if (entry := self.listed.get(stem)) and _APPENDED.fullmatch(name, len(stem)):
+        for stem in listed_names(name) if self.listed else ():
+            if entry := self.listed.get(stem):
                 return OpType(entry.op_type, custom_key=entry.simplified_key)
         if known := self._declared_type(name) or _type_in_key(kernel):
             return OpType(known)
@@ -102,6 +102,11 @@ class Catalogue:
             tuple(sorted(owners | named | self._underscored)),
             {entry.bin_filename: entry for entry in listed},
         )
+
+
+def listed_names(name: str) -> Iterator[str]:
+    """The names under which a binary config could list the kernel of this name."""
+    return (stem for stem in _stems(name) if _APPENDED.fullmatch(name, len(stem)))
 
 
 def _type_in_key(kernel: Kernel) -> str | None:

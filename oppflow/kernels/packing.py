@@ -16,20 +16,12 @@ from oppflow.kernels.codes import KeyFormat
 from oppflow.kernels.folder import BAD_NAME, Keyed, bad_name, counted, key_folder
 from oppflow.kernels.index import CORE_TYPES, Placed, index_member, op_config
 from oppflow.kernels.model import Key
+from oppflow.kernels.names import INDEX, INDEXES, RELOCATABLE_INDEX, is_relocatable
 from oppflow.kernels.optypes import Clues
+from oppflow.kernels.presence import check_binaries
 from oppflow.kernels.reader import document_of
 from oppflow.kernels.sources import KERNEL_ROOT, KernelFolder
 
-_INDEX = "binary_info_config"
-
-BINARY_MISSING = Rule(
-    "kernel-binary-missing",
-    Severity.WARNING,
-    finds="Kernel JSON files without the binary that they name beside them, once per op folder.",
-    why="The package lists these kernels, but the runtime cannot load them.",
-    fix="compile the kernels again, or copy their binaries into this folder",
-    sums_up_folder=True,
-)
 UNKNOWN_CORE_TYPE = Rule(
     "kernel-unknown-core-type",
     Severity.WARNING,
@@ -52,6 +44,7 @@ class Packed(Struct, frozen=True, array_like=True):
     """The key of each of `kernels`."""
     binaries: list[Output]
     configs: list[Output]
+    """One for each op of each op folder, named after the folder."""
     members: list[tuple[str, JsonMember]]
     """Each with the path of its first kernel, which decides its place in the index."""
 
@@ -59,6 +52,7 @@ class Packed(Struct, frozen=True, array_like=True):
 def pack_folder(tree: Tree, job: PackingJob) -> tuple[Packed, list[Finding]]:
     folder = job.folder
     kernels, findings = key_folder(tree, folder.path, folder.names, job.clues, job.key_format)
+    findings += check_binaries(tree, folder, [(k.file, k.op_type) for k in kernels], job.clues)
     by_op_dir = defaultdict(list)
     for kernel in kernels:
         op_dir = folder.op_dir or snake_case(kernel.op_type)
@@ -77,8 +71,9 @@ def _unfit_name(keyed: Keyed, op_dir: str) -> Finding | None:
     for what, name in (("the folder", op_dir), ("the file", path.rpartition("/")[2])):
         if not is_file_name(name):
             return bad_name(what, name, path, op)
-    if op_dir == _INDEX or binary.endswith(".json"):
-        clash = f"folder {quoted(op_dir)}" if op_dir == _INDEX else f"binary {quoted(binary)}"
+    is_index = f"{op_dir}.json" in INDEXES
+    if is_index or binary.endswith(".json"):
+        clash = f"folder {quoted(op_dir)}" if is_index else f"binary {quoted(binary)}"
         message = f"the name of the {clash} is kept for the package's JSON files"
         return BAD_NAME.at(Location(path), message, op=op, help="choose another name")
     return None
@@ -89,7 +84,7 @@ def _pack(
 ) -> Iterator[Finding]:
     """Add the kernels that share one folder of the package to `packed`."""
     soc, present, target = folder.soc, set(folder.names), f"{folder.destination}/{op_dir}"
-    placed, without_binary = [], []
+    placed, indexed = [], f"{soc}/{op_dir}"
     for keyed in kernels:
         file, op, insertion = keyed.file, keyed.op_type, keyed.insertion
         directory, slash, name = file.path.rpartition("/")
@@ -110,34 +105,30 @@ def _pack(
         if binary in present:
             source = directory + slash + binary
             packed.binaries.append(Output.copy(f"{KERNEL_ROOT}/{binary_path}", source, op, soc))
-        else:
-            without_binary.append(keyed)
         if file.kernel.support_info:
-            placed.append(Placed(keyed, file.kernel.support_info, json_path, binary_path))
-    if without_binary:
-        first = without_binary[0]
-        message = f"no binary for {counted(len(without_binary), first.op_type)}: "
-        message += f"{quoted(first.file.kernel.binary_name, 200)} is not in the folder"
-        yield BINARY_MISSING.at(Location(first.file.path), message, op=first.op_type)
-    if placed:
-        yield from _index(folder, op_dir, placed, packed)
+            paths = json_path, f"{indexed}/{binary}", f"{indexed}/{name}"
+            placed.append(Placed(keyed, file.kernel.support_info, *paths))
+    return _index(folder, op_dir, placed, packed)
 
 
 def _index(
     folder: KernelFolder, op_dir: str, kernels: list[Placed], packed: Packed
 ) -> Iterator[Finding]:
     soc, configs = folder.soc, folder.config_folder
-    first_op = kernels[0].keyed.op_type
-    packed.configs.append(Output.of(f"{configs}/{op_dir}.json", op_config(kernels), first_op, soc))
-    by_op = defaultdict(list)
+    by_op, by_index = defaultdict(list), defaultdict(list)
     for kernel in kernels:
+        op, is_twin = kernel.keyed.op_type, is_relocatable(kernel.json_path)
+        if not is_twin:
+            by_op[op].append(kernel)
         if kernel.keyed.key is not None:
-            by_op[kernel.keyed.op_type].append(kernel)
+            by_index[RELOCATABLE_INDEX if is_twin else INDEX, op].append(kernel)
     for op, group in by_op.items():
-        member = JsonMember(f"{configs}/{_INDEX}.json", op, soc, index_member(op, group))
+        packed.configs.append(Output.of(f"{configs}/{op_dir}.json", op_config(group), op, soc))
+    for (index, op), group in by_index.items():
+        member = JsonMember(f"{configs}/{index}", op, soc, index_member(op, group))
         packed.members.append((group[0].json_path, member))
         files = [k.keyed.file for k in group if k.keyed.file.kernel.core_type not in CORE_TYPES]
-        if files:
+        if files and index == INDEX:
             core_type = files[0].kernel.core_type
             cause = "none is given" if core_type is None else f"{quoted(core_type)} is not known"
             message = f"no core type for {counted(len(files), op)}: {cause}"

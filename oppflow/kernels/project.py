@@ -11,12 +11,15 @@ from oppflow.core.outputs import JsonMember, Output, digest
 from oppflow.core.rules import Rule
 from oppflow.core.tree import Tree
 from oppflow.core.work import Work
+from oppflow.kernels.carried import faulty_indexes
 from oppflow.kernels.codes import KeyFormat
 from oppflow.kernels.index import merge_configs, merge_members
 from oppflow.kernels.listed import DeclaredOp, ListedKernel
 from oppflow.kernels.model import KernelRecord
+from oppflow.kernels.names import ConfigNames
 from oppflow.kernels.optypes import Catalogue
 from oppflow.kernels.packing import Packed, PackingJob, pack_folder
+from oppflow.kernels.presence import check_listed
 from oppflow.kernels.sources import KernelFolder
 
 PATH_CLASH = Rule(
@@ -39,7 +42,7 @@ class Kernels(Struct, frozen=True):
     configs: dict[str, bytes]
     """Each op folder's config as generated, even where `files` holds the carried one."""
     superseded: frozenset[str]
-    """The carried indexes that lack an inserted key, and must be joined from `members` instead."""
+    """The carried indexes and configs that are faulty, or lack a new key or kernel."""
     records: list[KernelRecord]
     """One for each kernel, including those that are not packaged because their SoC is unknown."""
 
@@ -59,28 +62,32 @@ def package_kernels(
     """Describe the `kernel` folder of a package. Findings go to `work`.
 
     `carried` holds, by path, the files that an installed vendor already has. Its configs and
-    indexes stand, unless a key was inserted for their SoC and subpackage.
+    indexes stand, unless they are faulty or their SoC and subpackage gain a key or a kernel.
     """
     packed = work.map(pack_folder, _jobs(folders, declared, listed, key_format)).values()
     kernels = _one_per_path(work, [kernel for part in packed for kernel in part.kernels])
     binaries = _one_per_path(work, [binary for part in packed for binary in part.binaries])
-    configs = list(_merged_configs(c for part in packed for c in part.configs if c.soc))
+    work.findings += check_listed(folders, listed)
+    names = ConfigNames(declared)
+    configs = list(_merged_configs(_named(c, names) for p in packed for c in p.configs if c.soc))
     members = list(_merged_members(m for part in packed for m in part.members if m[1].soc))
 
-    keyed_folders = {_folder_of(str(kernel.source)) for kernel in kernels if kernel.data}
-    outdated = {folder.config_folder for folder in folders if folder.path in keyed_folders}
+    changed = {_folder_of(str(k.source)) for k in kernels if k.data or k.path not in carried}
+    outdated = {folder.config_folder for folder in folders if folder.path in changed}
+    indexed = {file.path for file in configs} | {member.path for member in members}
+    superseded = {path for path in indexed if path in carried and _folder_of(path) in outdated}
+    superseded |= faulty_indexes(work, carried, declared, set(map(_folder_of, indexed)), outdated)
     files = [
         file if file.data else _carried_or(file, carried)
         for file in (*kernels, *binaries)
         if file.soc
     ]
-    files += [c if _folder_of(c.path) in outdated else _carried_or(c, carried) for c in configs]
-    indexes = {member.path for member in members if member.path in carried}
+    files += [c if c.path in superseded else _carried_or(c, carried) for c in configs]
     return Kernels(
         files,
         members,
         {config.path: config.data for config in configs},
-        frozenset(path for path in indexes if _folder_of(path) in outdated),
+        frozenset(superseded),
         _records(kernels, packed),
     )
 
@@ -152,6 +159,11 @@ def _one_per_path(work: Work, files: list[Output]) -> list[Output]:
                 )
             )
     return list(by_path.values())
+
+
+def _named(config: Output, names: ConfigNames) -> Output:
+    folder, _, op_dir = config.path.removesuffix(".json").rpartition("/")
+    return replace(config, path=f"{folder}/{names.choose(op_dir, str(config.op), config.soc)}.json")
 
 
 def _merged_configs(configs: Iterable[Output]) -> Iterator[Output]:

@@ -22,6 +22,14 @@ JSON_INVALID = Rule(
     fix="compile the kernel again, or repair or remove the file",
     fatal=True,
 )
+LFS_POINTER = Rule(
+    "kernel-lfs-pointer",
+    Severity.ERROR,
+    finds="A kernel's binary or JSON file that is only a Git LFS pointer.",
+    why="The checkout never fetched the file, so the package would ship a few lines of text.",
+    fix="run `git lfs pull`",
+    fatal=True,
+)
 
 
 class _Wrapper(Struct, frozen=True, rename="camel", gc=False):
@@ -47,6 +55,8 @@ def read_kernel(data: bytes, path: str) -> KernelFile | None:
     if len(data) > MAX_KERNEL_BYTES:
         message = f"larger than the limit of {MAX_KERNEL_BYTES >> 20} MiB for a kernel's JSON"
         raise LIMIT_EXCEEDED.error(Location(path), message)
+    if is_lfs_pointer(data):
+        raise LFS_POINTER.error(Location(path), "a Git LFS pointer, not the kernel's JSON")
     text, encoding = decode_exactly(data, path)
     if _is_plain(source := text.encode()):
         try:
@@ -61,10 +71,22 @@ def read_kernel(data: bytes, path: str) -> KernelFile | None:
     try:
         return KernelFile(path, data, text, encoding, *_parse(json.dumps(document.value).encode()))
     except msgspec.ValidationError as error:
-        fault, _, place = str(error).replace("`", "").partition(" - at $")
-        steps = (name or int(index) for name, index in _STEP.findall(place))
-        message = f"{place[1:]} has the wrong type: {fault.lower().replace(' | ', ' or ')}"
-        raise JSON_INVALID.error(document.locate(*steps), message) from None
+        raise JSON_INVALID.error(*wrong_type(error, document)) from None
+
+
+def is_lfs_pointer(start: bytes) -> bool:
+    return start.startswith(b"version https://git-lfs.")
+
+
+def wrong_type(
+    error: msgspec.ValidationError, document: JsonDocument, *within: str
+) -> tuple[Location, str]:
+    """Where a value does not fit its model, and why. `within` leads to the value that was read."""
+    fault, _, place = str(error).replace("`", "").partition(" - at $")
+    steps = (name or int(index) for name, index in _STEP.findall(place))
+    fault = fault[0].lower() + fault[1:].replace(" | ", " or ")
+    message = f"{place[1:] or 'the entry'} has the wrong type: {fault}"
+    return document.locate(*within, *steps), message
 
 
 def document_of(file: KernelFile) -> JsonDocument:

@@ -1,11 +1,13 @@
 """The source folders that hold kernels, and where each belongs in a package."""
 
+import posixpath
 import re
 from collections.abc import Collection, Mapping, Sequence
 
 from msgspec import Struct
 
-from oppflow.core.socs import Soc, soc_label, soc_of
+from oppflow.core.socs import Soc, looks_like_soc, soc_label, soc_of
+from oppflow.kernels.names import INDEX
 
 KERNEL_ROOT = "op_impl/ai_core/tbe/kernel"
 
@@ -68,7 +70,10 @@ def group_kernels(
     """
     kernels, around = set(kernel_files), root.split("/")[::-1][:_ROOT_LEVELS]
     folders, soc_unknown = [], []
-    for prefix in sorted({file[: file.rfind("/") + 1] for file in kernels}):
+    prefixes = {file[: file.rfind("/") + 1] for file in kernels}
+    for prefix in sorted(prefixes | _only_binaries(prefixes, names_by_folder)):
+        if _holds_indexes(prefix, names_by_folder[prefix]):
+            continue
         path = prefix.removesuffix("/")
         # Any other JSON file is excluded, or is not a kernel.
         names = tuple(
@@ -85,3 +90,25 @@ def group_kernels(
         else:
             folders.append(KernelFolder(path, soc, names))
     return KernelSources(folders, soc_unknown)
+
+
+def _holds_indexes(folder: str, names: Sequence[str]) -> bool:
+    """Some toolkits leave copies of the kernels' JSON files there."""
+    return f"{KERNEL_ROOT}/config/" in folder or (INDEX in names and not _has_binary(names))
+
+
+def _only_binaries(
+    kernel_folders: set[str], names_by_folder: Mapping[str, Sequence[str]]
+) -> set[str]:
+    """The op folders that have lost every JSON file, known by their neighbours under a SoC."""
+    parents = {posixpath.dirname(folder[:-1]) for folder in kernel_folders}
+    socs = {parent for parent in parents if any(map(looks_like_soc, parent.split("/")[-2:]))}
+    return {
+        folder
+        for folder, names in names_by_folder.items()
+        if posixpath.dirname(folder[:-1]) in socs and _has_binary(names)
+    }
+
+
+def _has_binary(names: Sequence[str]) -> bool:
+    return any(name.endswith(".o") for name in names)

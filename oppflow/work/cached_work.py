@@ -13,7 +13,7 @@ from oppflow.core.rules import INPUT_CHANGED
 from oppflow.core.tree import Tree
 from oppflow.core.work import Job, Result, Unit, Work
 from oppflow.work.cache import Cache
-from oppflow.work.file_state import Stamp, Stamps
+from oppflow.work.file_state import START, Stamp, Stamps
 from oppflow.work.pool import Pool
 from oppflow.work.worker import Batch, Done, Outcome, decoders, run_batch, run_jobs
 
@@ -117,7 +117,7 @@ class CachedWork(Work):
             return "new"
         for path, content in earlier.reads.items():
             if (now := self.stamps.of(path)[1]) != content:
-                return f"{path} changed" if now else f"{path} is gone"
+                return path.removesuffix(START) + (" changed" if now else " is gone")
         for name, paths in earlier.lookups.items():
             if self.tree.named(name) != paths:
                 return f"a file named {name} appeared or went"
@@ -146,5 +146,6 @@ class CachedWork(Work):
     def _note(self, stamps: dict[str, Stamp]) -> None:
         for path, stamp in stamps.items():
             if self.stamps.seen.setdefault(path, stamp)[1] != stamp[1]:
-                self.findings.append(INPUT_CHANGED.at(Location(path), "changed during the build"))
+                where = Location(path.removesuffix(START))
+                self.findings.append(INPUT_CHANGED.at(where, "changed during the build"))
                 self.is_repeatable = False

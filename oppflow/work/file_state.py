@@ -7,6 +7,8 @@ from operator import attrgetter
 
 from xxhash import xxh3_128
 
+from oppflow.core.files import read_with_status
+from oppflow.core.findings import InputError
 from oppflow.core.outputs import digest
 
 Stamp = tuple[int, bytes, int]
@@ -15,6 +17,9 @@ Stamp = tuple[int, bytes, int]
 An equal signature vouches for equal content. It covers the change time and the inode, which an
 edit cannot keep, as it can the size and the modification time.
 """
+
+START = "//start"
+"""After a file's path, it stands for only the bytes that `Tree.start` gives."""
 
 UNSETTLED = 0
 MISSING: Stamp = (UNSETTLED, b"", 0)
@@ -34,6 +39,13 @@ def make_stamp(status: os.stat_result, content: bytes, now_ns: int) -> Stamp:
     tick = _TICK_NS if changed % 1_000_000_000 else _COARSE_TICK_NS
     settled = signature(status) if changed < now_ns - tick else UNSETTLED
     return settled, content, stat.S_IMODE(status.st_mode)
+
+
+def stamp_start(root: str, path: str) -> tuple[bytes, Stamp]:
+    """A file's first bytes, and the stamp that stands for them."""
+    now = time.time_ns()
+    data, status = read_with_status(f"{root}/{path}", path, start_only=True)
+    return data, make_stamp(status, digest(data), now)
 
 
 class Stamps:
@@ -85,15 +97,17 @@ class Stamps:
 
     def _look(self, path: str) -> Stamp:
         try:
-            status = os.stat(f"{self.root}/{path}")
+            status = os.stat(f"{self.root}/{path.removesuffix(START)}")
             earlier = self.earlier.get(path, MISSING)
             if earlier[0] == signature(status):
                 return earlier
             if path[-1:] in "/":
                 self.scan(path)
                 return self.seen[path]
+            if path.endswith(START):
+                return stamp_start(self.root, path.removesuffix(START))[1]
             return _hash_file(f"{self.root}/{path}")
-        except OSError:
+        except (OSError, InputError):
             return MISSING
 
 

@@ -19,7 +19,7 @@ from oppflow.core.outputs import digest
 from oppflow.core.rules import Rule
 from oppflow.core.tree import Tree
 from oppflow.core.work import Unit
-from oppflow.work.file_state import Stamp, make_stamp
+from oppflow.work.file_state import START, Stamp, make_stamp, stamp_start
 
 MAX_SOURCE_LINE = 200
 
@@ -85,6 +85,12 @@ class RecordingTree(Tree):
             self._contents[path], self.reads[path] = data, digest(data)
             self.stamps[path] = make_stamp(status, self.reads[path], now)
         return self._contents[path]
+
+    def start(self, path: str) -> bytes:
+        self.reads[path + START] = b""
+        data, stamp = stamp_start(self.root, path)
+        self.reads[path + START], self.stamps[path + START] = stamp[1], stamp
+        return data
 
     def named(self, name: str) -> tuple[str, ...]:
         found = self.lookups[name] = self._tree.named(name)

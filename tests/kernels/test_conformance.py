@@ -6,8 +6,12 @@ from pathlib import PurePosixPath
 import pytest
 
 from oppflow.core import types
+from oppflow.core.tree import Tree
+from oppflow.core.work import Work
 from oppflow.kernels import codes
 from oppflow.kernels.listed import DeclaredOp, ListedKernel
+from oppflow.kernels.sources import KERNEL_ROOT
+from oppflow.kernels.verify import verify_kernels
 from tests.kernels.samples import INDEX, SOC, package
 from tests.support import read_files, write_files
 
@@ -118,6 +122,25 @@ def test_edge_cases(corpus, cases, oppflow, project, key_format, member):
             assert sha256(path.read_bytes()) == script["sha256_after"], path
 
 
+def with_output_modes(config, kernels):
+    """Adds `optionalOutputMode`, which ops-nn's script drops, where asc-devkit's script puts it."""
+
+    def add(members, kernel, *following):
+        if mode := json.loads(kernels[kernel])["supportInfo"].get("optionalOutputMode"):
+            members["optionalOutputMode"] = mode
+            members |= {name: members.pop(name) for name in following}
+
+    value = json.loads(config)
+    assert json.dumps(value, indent=2).encode() == config
+    if "binList" in value:
+        for row in value["binList"]:
+            add(row, row["binInfo"]["jsonFilePath"], "binInfo")
+    else:
+        for op in value.values():
+            add(op, op["binaryList"][0]["jsonPath"], "params", "binaryList")
+    return json.dumps(value, indent=2).encode()
+
+
 @pytest.mark.parametrize("key_format", ["legacy", "compiler"])
 def test_configs(corpus, project, key_format):
     files = below(unpacked(corpus, "expected-configs"), f"{key_format}/")
@@ -130,5 +153,25 @@ def test_configs(corpus, project, key_format):
             op_type = binaries[0]["simplifiedKey"][0].split("/")[0]
             index.setdefault(op_type, description | {"binaryList": []})["binaryList"] += binaries
         wanted[INDEX] = json.dumps(index, indent=2).encode()
-    built = package(project(below(files, "input/")), key_format)
+    kernels = below(files, "input/")
+    wanted = {path: with_output_modes(data, kernels) for path, data in wanted.items()}
+    built = package(project(kernels), key_format)
     assert {path: data for path, data in built.files.items() if "config/" in path} == wanted
+
+
+def faults_of(project, files):
+    """Of the indexes alone, since the corpus holds no binaries."""
+    files = {f"{KERNEL_ROOT}/{path}": data for path, data in files.items()}
+    work = Work(Tree(str(project(files, "package")), files))
+    return [f for _, f in verify_kernels(work, {p: p for p in files}, []).index_findings]
+
+
+@pytest.mark.parametrize("key_format", ["legacy", "compiler"])
+def test_the_scripts_indexes_are_sound(corpus, project, key_format):
+    files = below(unpacked(corpus, "expected-configs"), f"{key_format}/")
+    configs = {path: data for path, data in files.items() if path.startswith("config/")}
+    assert faults_of(project, below(files, "rewritten/") | configs) == []
+
+
+def test_oppflows_indexes_are_sound(tree, project):
+    assert faults_of(project, package(tree, "compiler").files) == []

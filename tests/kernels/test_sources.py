@@ -1,3 +1,4 @@
+import json
 import posixpath
 
 import pytest
@@ -65,12 +66,22 @@ def test_an_inserted_key_supersedes_only_its_own_subpackages_index(project):
     new, old = f"{KERNEL_ROOT}/{SOC}/new/blend", f"{KERNEL_ROOT}/{SOC}/old/blend"
     configs = f"{KERNEL_ROOT}/config/{SOC}"
     files = compiled(new) | compiled(old, simplifiedKey="BlendV2/kept")
-    for name in ("blend", "binary_info_config"):
-        files |= {f"{configs}/{subpackage}/{name}.json": "{}" for subpackage in ("new", "old")}
+    stem, key = f"{SOC}/old/blend/Blend_01ab", {"simplifiedKey": "BlendV2/kept"}
+    binary = f"{SOC}/blend/Blend_01ab.o"
+    sound = {
+        "blend": {"binList": [key | {"binInfo": {"jsonFilePath": f"{stem}.json"}}]},
+        "binary_info_config": {"BlendV2": {"binaryList": [key | {"binPath": binary}]}},
+    }
+    for name, value in sound.items():
+        files |= {
+            f"{configs}/new/{name}.json": "{}",
+            f"{configs}/old/{name}.json": json.dumps(value),
+        }
     declared = [DeclaredOp("BlendV2", SOC, "blend")]
     result, findings = packaged(project(files), files, declared, installed=True)
-    assert findings == []
-    assert result.superseded == {f"{configs}/new/binary_info_config.json"}
+    assert {finding.rule for finding in findings} == {"kernel-index-incomplete"}
+    assert not any("/old/" in finding.path for finding in findings)
+    assert result.superseded == {f"{configs}/new/{n}.json" for n in ("blend", "binary_info_config")}
     assert {file.path for file in result.files if file.data} == {
         f"{new}/Blend_01ab.json",
         f"{configs}/new/blend.json",

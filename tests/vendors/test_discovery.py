@@ -115,7 +115,7 @@ def test_a_missing_or_empty_root_is_an_error(build, project, out):
 
 
 def test_a_file_of_unknown_soc_asks_for_one(build, project, out):
-    root = project({"a.ini": ini("A"), "a/A_1.json": kernel("A_1"), "a/A_1.o": ""})
+    root = project({"a.ini": ini("A"), "a/A_1.json": kernel("A_1"), "a/A_1.o": "A"})
     assert build(root).status == 1
     assert rules_of(last_run(out)["vendors"][0]) == ["soc-unknown", "soc-unknown"]
     assert build(root, "--soc", "ascend910b").status == 0
@@ -207,13 +207,13 @@ def test_an_installed_vendors_inis_add_to_its_op_info(build, project, out):
 
 def test_an_installed_vendors_kernels_stay_on_their_shelf(build, project, out):
     shelf = "ascend910b/ops_nn/"
-    root = project({f"{KERNELS}{shelf}a/A_1.json": kernel("A_1"), f"{KERNELS}{shelf}a/A_1.o": ""})
+    root = project({f"{KERNELS}{shelf}a/A_1.json": kernel("A_1"), f"{KERNELS}{shelf}a/A_1.o": "A"})
     assert build(root, "--soc", "ascend910b").status == 0
     files = read_files(out / "vendors/project" / KERNELS)
     index = f"config/{shelf}binary_info_config.json"
     assert set(files) == {f"{shelf}a/A_1.json", f"{shelf}a/A_1.o", f"config/{shelf}a.json", index}
     assert b"simplifiedKey" in files[f"{shelf}a/A_1.json"]
-    assert json.loads(files[index])["A"]["binaryList"][0]["binPath"] == f"{shelf}a/A_1.o"
+    assert json.loads(files[index])["A"]["binaryList"][0]["binPath"] == "ascend910b/a/A_1.o"
 
 
 def test_a_name_that_is_not_utf8_is_reported(build, project):

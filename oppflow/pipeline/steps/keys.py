@@ -13,7 +13,10 @@ from oppflow.work.cached_work import CachedWork
 
 def run(earlier: Results, work: CachedWork) -> KeysResult:
     vendor, discovered, top = earlier.vendor, earlier.discover, earlier.folder()
-    if not (kernel_files := discovered.inventory.of(Kind.KERNEL)):
+    carried = {path.removeprefix(f"{top}/"): f for path, f in discovered.contents.files.items()}
+    kernel_files = discovered.inventory.of(Kind.KERNEL)
+    # A package that has lost every kernel still has indexes to verify.
+    if not kernel_files and not any("/kernel/config/" in path for path in carried):
         return KeysResult()
     from oppflow.kernels.project import package_kernels
     from oppflow.kernels.sources import group_kernels
@@ -33,7 +36,6 @@ def run(earlier: Results, work: CachedWork) -> KeysResult:
     declared = [
         DeclaredOp(i.name, i.soc, i.kernel_file) for i in earlier.index.op_info if not i.is_cpu
     ]
-    carried = {path.removeprefix(f"{top}/"): f for path, f in discovered.contents.files.items()}
     kernels = package_kernels(
         work, sources.folders, declared, earlier.convert.listed, vendor.key_format, carried
     )

@@ -1,0 +1,79 @@
+"""Reading the index files of a package that is already built."""
+
+import posixpath
+
+import msgspec
+from msgspec import Struct
+
+from oppflow.core.findings import Finding, Location, Severity
+from oppflow.core.jsontext import JsonDocument
+from oppflow.core.rules import Rule
+from oppflow.core.tree import Tree
+from oppflow.kernels.model import Key
+from oppflow.kernels.names import INDEXES
+from oppflow.kernels.reader import is_lfs_pointer, wrong_type
+
+INDEX_INVALID = Rule(
+    "kernel-index-invalid",
+    Severity.ERROR,
+    finds="A package's kernel index or op config that does not parse, or has the wrong shape.",
+    why="The runtime finds none of the kernels that it should list.",
+    fix="install the package again, or let `oppflow build` write its indexes afresh",
+)
+
+
+class IndexEntry(Struct, frozen=True, array_like=True, gc=False):
+    """What an index says of one kernel. An op config gives neither op type nor binary."""
+
+    json_path: str
+    key: Key | None
+    op: str | None = None
+    binary_path: str | None = None
+
+
+class _Binary(Struct, rename="camel", gc=False):
+    bin_path: str
+    json_path: str | None = None
+    """Older toolkits do not write it."""
+    simplified_key: Key | None = None
+
+
+class _IndexedOp(Struct, rename="camel", gc=False):
+    binary_list: list[_Binary] = []
+
+
+class _BinInfo(Struct, rename="camel", gc=False):
+    json_file_path: str
+
+
+class _Row(Struct, rename="camel", gc=False):
+    bin_info: _BinInfo
+    simplified_key: Key | None = None
+
+
+class _OpConfig(Struct, rename="camel", gc=False):
+    bin_list: list[_Row] = []
+    """Absent from the copies of kernels that some toolkits leave beside the configs."""
+
+
+def read_entries(tree: Tree, path: str) -> tuple[list[IndexEntry], list[Finding]]:
+    """A unit of work."""
+    if is_lfs_pointer(tree.read(path)):
+        raise INDEX_INVALID.error(Location(path), "a Git LFS pointer, not the index")
+    document = JsonDocument(tree.text(path), path, INDEX_INVALID)
+    if not isinstance(document.value, dict):
+        raise INDEX_INVALID.error(Location(path, 1), "not a JSON object")
+    entries = []
+    within: tuple[str, ...] = ()
+    try:
+        if posixpath.basename(path) not in INDEXES:
+            rows = msgspec.convert(document.value, _OpConfig).bin_list
+            return [IndexEntry(r.bin_info.json_file_path, r.simplified_key) for r in rows], []
+        for op, description in document.value.items():
+            within = (op,)
+            for binary in msgspec.convert(description, _IndexedOp).binary_list:
+                json_path = binary.json_path or posixpath.splitext(binary.bin_path)[0] + ".json"
+                entries.append(IndexEntry(json_path, binary.simplified_key, op, binary.bin_path))
+    except msgspec.ValidationError as error:
+        raise INDEX_INVALID.error(*wrong_type(error, document, *within)) from None
+    return entries, []
