@@ -23,13 +23,19 @@ def is_same_project(published: Manifest, new: Manifest, out: str) -> bool:
         return True
     # An origin from the environment is a list of folders.
     old_places = published.origin, *published.origin.split(":")
-    # Earlier releases listed no ops, but they tagged the kernels and headers with theirs.
-    old_ops = {*published.ops, *(tag.op for tag in published.files.values())}
     return (
         not any(map(os.path.exists, old_places))
         and _is_configuration(published.origin) == _is_configuration(new.origin)
-        and not old_ops.isdisjoint(new.ops)
+        and not _ops_of(published).isdisjoint(new.ops)
     )
+
+
+def is_unrelated(published: Manifest, new: Manifest, out: str) -> bool:
+    """Of two manifests of one vendor name: whether they share neither their origin nor any op."""
+    old_ops = _ops_of(published)
+    if not old_ops or not new.ops:
+        return False
+    return old_ops.isdisjoint(new.ops) and not comes_from(published, new.origin, out)
 
 
 def follow_move(published: Manifest, new: Manifest, out: str) -> None:
@@ -41,6 +47,11 @@ def follow_move(published: Manifest, new: Manifest, out: str) -> None:
             if other.origin == published.origin:
                 moved = replace(other, origin=new.origin, relative_origin=new.relative_origin)
                 write_manifest(out, vendor, moved)
+
+
+def _ops_of(manifest: Manifest) -> set[str]:
+    # Earlier releases listed no ops, but they tagged the kernels and headers with theirs.
+    return {*manifest.ops, *(tag.op for tag in manifest.files.values() if tag.op)}
 
 
 def _is_configuration(origin: str) -> bool:

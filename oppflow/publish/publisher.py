@@ -11,7 +11,7 @@ from oppflow.core.findings import Location, Severity, quoted
 from oppflow.core.outputs import Output
 from oppflow.core.rules import Rule
 from oppflow.publish.manifest import Manifest, Tag, manifest_path, read_manifest, write_manifest
-from oppflow.publish.origin import follow_move
+from oppflow.publish.origin import follow_move, is_unrelated
 from oppflow.publish.staged_folder import STAGE, StagedFolder
 from oppflow.publish.swap import restore, swap_in, uninterrupted
 from oppflow.publish.write import Wanted
@@ -28,6 +28,16 @@ OUTPUT_NOT_OURS = Rule(
     finds="A vendor's place in the output folder that is taken by files oppflow did not write.",
     why="Publishing would replace them.",
     fix="move them away, or choose another --out or vendor name",
+    fatal=True,
+)
+VENDOR_NAME_TAKEN = Rule(
+    "vendor-name-taken",
+    Severity.ERROR,
+    finds="A vendor whose name is taken, in the output folder, by another project with which it "
+    "has no op in common.",
+    why="Many projects keep the name `customize`, and one would replace the other's package.",
+    fix="give both ROOTs in one command, name the vendors, choose another --out, "
+    "or delete this folder",
     fatal=True,
 )
 
@@ -58,6 +68,10 @@ class Publisher:
     def publish(
         self, files: dict[str, Output], manifest: Manifest, inputs: Stamps, archive: bool
     ) -> Published:
+        place = f"{self._out}/vendors/{self._vendor}"
+        if is_unrelated(self.manifest, manifest, self._out) and os.path.isdir(place):
+            message = f"was built from another project, {quoted(self.manifest.origin, 300)}"
+            raise VENDOR_NAME_TAKEN.error(Location(place), message)
         *_, package = folders = [self._folder(area, files, inputs) for area in AREAS]
         changed = [folder for folder in folders if folder.differs]
         foreign = [path for folder in changed for path in self._foreign(folder)]

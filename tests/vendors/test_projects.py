@@ -187,3 +187,26 @@ def test_an_arch35_definition_serves_only_its_socs(build, project, out):
         for path in out.glob("vendors/**/aic-*.json")
     }
     assert dtypes == {"ascend910b": "float16", "ascend950": "int8"}
+
+
+def test_a_project_does_not_replace_another_of_its_name(build, case, out):
+    root = case("same-default-name")
+    assert [build(root / name).status for name in ("one", "two")] == [0, 1]
+    assert rules_of(only_vendor(out)) == ["vendor-name-taken"]
+    assert packaged(out) == {"ascend910b": ["A"]}
+    assert build(shutil.copytree(root / "one", root / "copy")).status == 0
+    shutil.rmtree(out / "vendors/customize")
+    assert build(root / "two").status == 0
+    assert packaged(out) == {"ascend910b": ["B"]}
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "gbk"])
+def test_build_files_may_be_saved_on_windows(build, case, out, encoding):
+    root = case("preset-soc")
+    files = {
+        "CMakePresets.json": "// 芯片\n" + (root / "CMakePresets.json").read_text(),
+        "CMakeLists.txt": "# 算子\nADD_SUBDIRECTORY (op_host)\n",
+    }
+    write_files(root, {p: t.replace("\n", "\r\n").encode(encoding) for p, t in files.items()})
+    build(write_files(root, op_in("b/op_host", "B")))
+    assert sorted(rules_of(only_vendor(out))) == ["not-built", "soc-without-ops"]
