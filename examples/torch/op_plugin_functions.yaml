@@ -2,17 +2,13 @@
 all_version: [v2.1, v2.5, v2.6, v2.10]
 
 official:
-  - func: neg(Tensor self) -> Tensor
-    acl_op: [v2.1, v2.5]
-    op_api: all_version
-    gen_opapi:
-      structured_inherit: neg.out
+  # A function with two backends: the older one serves only the older releases.
+  - func: ldexp.Tensor(Tensor self, Tensor other) -> Tensor
+    op_api: [v2.5, newest]
+    acl_op: v2.1, v2.5
 
-  - func: neg.out(Tensor self, *, Tensor(a!) out) -> Tensor(a!)
-    acl_op: [v2.1, v2.5]
-    op_api: all_version
-    gen_opapi:
-      exec: aclnnNeg
+  - func: sinc_(Tensor(a!) self) -> Tensor(a!)
+    op_api: [v2.6, newest]
 
 custom:
   - func: npu_scale_shift(Tensor x, Tensor scale, Tensor? shift=None) -> Tensor
