@@ -7,12 +7,16 @@ Loading a library runs its code.
 import argparse
 import os
 import re
+from pathlib import Path
 
 from oppflow.cli.output import print_findings
-from oppflow.core.files import is_file_name, write_atomically
+from oppflow.core.files import is_file_name, read_bytes, write_atomically
 from oppflow.core.findings import Finding, InputError, UsageError, quoted
 from oppflow.core.socs import soc_named
-from oppflow.tiling.header import HeaderContents, file_name, render
+from oppflow.tiling.header import BANNER, HeaderContents, file_name, render
+
+# CANN's generator signs nothing, so its header is known by its guard and its macro.
+_CANN_HEADER = re.compile(rb"#ifndef __\w+_HEADER__\s.*^#define GET_TILING_DATA\(", re.S | re.M)
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -23,8 +27,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "keys",
         metavar="KEY,...",
         nargs="?",
-        type=_keys,
-        help="the tiling keys whose structs to add, since a library cannot list them",
+        help="the tiling keys whose structs to add, since a library cannot list them: "
+        "4 or OP_TYPE_4",
     )
     parser.add_argument("--source", metavar="DIR", help="read this project instead of a library")
     parser.add_argument("--soc", type=soc_named, help="such as ascend910b, or a chip: Ascend910B3")
@@ -43,19 +47,35 @@ def run(args: argparse.Namespace) -> int:
         raise UsageError(f"{quoted(args.op_name)} cannot be part of a file's name")
     if args.source is not None and (args.library or args.keys):
         raise UsageError("--source takes neither a library nor keys: it finds every key itself")
+    path = os.path.join(args.out, file_name(args.op_name))
+    _check_replaceable(path, args.source)
     contents, findings = _from_library(args) if args.source is None else _from_sources(args)
     status = print_findings(findings, args.source or "")
     if contents:
-        path = os.path.join(args.out, file_name(args.op_name))
         write_atomically(path, render(args.op_name, contents, [args.soc])[args.soc])
         print(path)
     return status
+
+
+def _check_replaceable(path: str, project: str | None) -> None:
+    """Projects give this very name to the header in which they define their struct by hand."""
+    text = read_bytes(path).strip() if os.path.isfile(path) else b""
+    if not text or text.startswith(BANNER.encode()):
+        return
+    # Among a project's sources, a header in CANN's form may be a copy that someone maintains.
+    is_source = project is not None and Path(path).resolve().is_relative_to(Path(project).resolve())
+    if is_source or not _CANN_HEADER.match(text):
+        raise UsageError(
+            f"{path} exists, and oppflow did not write it: "
+            "choose another folder with --out, or delete the file"
+        )
 
 
 def _from_library(args: argparse.Namespace) -> tuple[HeaderContents | None, list[Finding]]:
     from oppflow.tiling.library.load import Libraries, installed_libraries
     from oppflow.vendors.lookup import opp_root, search_path
 
+    keys = _keys(args.keys or "", args.op_type)
     if args.library and not os.path.isfile(args.library):
         raise UsageError(f"{args.library}: no such file")
     if args.library:
@@ -67,7 +87,7 @@ def _from_library(args: argparse.Namespace) -> tuple[HeaderContents | None, list
         )
     shown = args.library or (paths[0] if len(paths) == 1 else opp_root(os.environ))
     try:
-        libraries = Libraries(paths, shown, {args.op_type: args.keys or ()}, args.timeout)
+        libraries = Libraries(paths, shown, {args.op_type: keys}, args.timeout)
         return libraries.contents(args.op_type), []
     except InputError as error:
         return None, [error.finding]
@@ -85,11 +105,12 @@ def _from_sources(args: argparse.Namespace) -> tuple[HeaderContents | None, list
     return op.contents([args.soc] if args.soc or not op.socs else op.socs)
 
 
-def _keys(text: str) -> list[int]:
-    keys = [key.strip() for key in text.split(",") if key.strip()]
+def _keys(text: str, op_type: str) -> list[int]:
+    """The kernel tests of ops-math give a key by its registered name, as in `Tril_4`."""
+    keys = [key.strip().removeprefix(f"{op_type}_") for key in text.split(",") if key.strip()]
     for key in keys:
         if not re.fullmatch(r"[0-9]{1,20}", key) or int(key) >> 64:
-            raise argparse.ArgumentTypeError(f"{quoted(key)} is not a decimal number of 64 bits")
+            raise UsageError(f"the key {quoted(key)} is not a decimal number of 64 bits")
     return list(map(int, keys))
 
 

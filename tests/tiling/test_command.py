@@ -111,6 +111,7 @@ def test_other_ops_faults_do_not_matter(tiling):
         ["x", "absent.so"],
         ["x", "lib.so", "--source", "."],
         ["x", "lib.so", "1,two"],
+        ["x", "lib.so", "Other_1"],
         ["x", "lib.so", str(1 << 64)],
         ["x", "lib.so", "1", "2"],
         ["x", "lib.so", "--timeout", "0"],
@@ -120,3 +121,20 @@ def test_bad_usage(oppflow, tmp_path, monkeypatch, args):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "lib.so").touch()
     assert oppflow("tiling", "Scale", *args).status == 2
+
+
+@pytest.mark.parametrize("opening", ["", "#ifndef __A_HEADER__\n#define GET_TILING_DATA(a, b)\n"])
+def test_a_hand_written_header_is_never_replaced(oppflow, case, monkeypatch, opening):
+    kernel = case("tiling-overwrites") / "tide_blend/op_kernel"
+    header = kernel / "tide_blend_tiling_data.h"
+    header.write_text(text := opening + header.read_text())
+    monkeypatch.chdir(kernel)
+    outcome = oppflow("tiling", "TideBlend", "tide_blend", "--source", "..")
+    assert (outcome.status, header.read_text()) == (2, text)
+    assert "oppflow did not write it" in outcome.err
+
+
+def test_its_own_header_is_replaced_even_inside_the_project(tiling):
+    for name in "Old", "New":
+        files = {"op_host/scale_tiling.h": struct(name, "int x", register="Scale")}
+        assert list(tiling(files, "--out", "算子 src/op_kernel")[1].values()) == [name]

@@ -152,6 +152,29 @@ def test_a_library_that_misbehaves(library, refused, fault, ending):
     )
 
 
+def test_a_key_may_be_given_by_its_registered_name(library, oppflow, tmp_path):
+    library(STRUCTS)
+    assert oppflow("tiling", "Scale", "scale", "liboptiling.so", "Scale_20,Scale_4").status == 0
+    assert members((tmp_path / "scale_tiling_data.h").read_text(), "Cube") == ["TCubeTiling cube"]
+
+
+@pytest.mark.parametrize(
+    ("old", "is_replaced"),
+    [
+        ("\n", True),
+        ("#ifndef __OLD_HEADER__\nclass Old {};\n#define GET_TILING_DATA(a, b)\n#endif\n", True),
+        ("#ifndef __OLD_HEADER__\nclass Old {};\n#endif\n", False),
+        ("// Ours.\n#ifndef __OLD_HEADER__\n#define GET_TILING_DATA(a, b)\n#endif\n", False),
+    ],
+)
+def test_only_a_generated_header_is_replaced(library, oppflow, tmp_path, old, is_replaced):
+    library(STRUCTS)
+    header = tmp_path / "scale_tiling_data.h"
+    header.write_text(old)
+    status = oppflow("tiling", "Scale", "scale", "liboptiling.so").status
+    assert (status, header.read_text() != old) == (0 if is_replaced else 2, is_replaced)
+
+
 def test_without_the_toolkit(library, refused, monkeypatch):
     library(STRUCTS)
     monkeypatch.delenv("LD_LIBRARY_PATH")
