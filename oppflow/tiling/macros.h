@@ -43,17 +43,25 @@ inline __aicore__ void InitTilingData(const __gm__ uint8_t *from, T *out)
     }
 }
 
-#define GET_TILING_DATA_WITH_STRUCT(S, name, tiling) \
-    REGISTER_TILINGDATA_SIZE(S, __COUNTER__); \
-    S name; \
-    InitTilingData(OPPFLOW_BYTES(tiling), &name);
-#define GET_TILING_DATA_PTR_WITH_STRUCT(S, name, tiling) \
-    REGISTER_TILINGDATA_SIZE(S, __COUNTER__); \
-    __tiling_data_ptr__ S *name = (__tiling_data_ptr__ S *)(tiling);
-#define GET_TILING_DATA_MEMBER(S, member, name, tiling) \
-    REGISTER_TILINGDATA_SIZE(S, __COUNTER__); \
-    decltype(((S *)0)->member) name; \
-    InitTilingData(OPPFLOW_BYTES(tiling) + (size_t)&((S *)0)->member, &name);
+// A kernel either views the buffer in place, or loads a slice of it into a local variable.
+#define OPPFLOW_VIEW(S, buffer) ((__tiling_data_ptr__ S *)(buffer))
+#define OPPFLOW_LOAD(Slice, local, buffer, start) \
+    Slice local; \
+    InitTilingData(OPPFLOW_BYTES(buffer) + (start), &local);
+// Tells the build that the kernel takes its buffer for an S.
+#define OPPFLOW_EXPECTS(S) REGISTER_TILINGDATA_SIZE(S, __COUNTER__);
+
+#define GET_TILING_DATA_PTR_WITH_STRUCT(S, view, buffer) \
+    OPPFLOW_EXPECTS(S) auto view = OPPFLOW_VIEW(S, buffer);
+#define GET_TILING_DATA_WITH_STRUCT(S, local, buffer) \
+    OPPFLOW_EXPECTS(S) OPPFLOW_LOAD(S, local, buffer, 0)
+// Compilers warn of an offset in a derived struct, although they compute it correctly.
+#define GET_TILING_DATA_MEMBER(S, path, local, buffer) \
+    OPPFLOW_EXPECTS(S) \
+    _Pragma("GCC diagnostic push") _Pragma("GCC diagnostic ignored \"-Winvalid-offsetof\"") \
+    OPPFLOW_LOAD(decltype(OPPFLOW_VIEW(S, buffer)->path), local, buffer, offsetof(S, path)) \
+    _Pragma("GCC diagnostic pop")
+
 #define COPY_TILING_WITH_STRUCT(S, source, name) \
     S oppflow_copy_##name; \
     InitTilingData(OPPFLOW_BYTES(source), &oppflow_copy_##name); \

@@ -76,6 +76,23 @@ def test_a_plain_default_may_be_declared_after_the_header(header, tmp_path):
     assert run_program(tmp_path, files) == b""
 
 
+def test_a_member_may_be_inherited_or_nested_in_a_template(header, tmp_path):
+    main = """#include "t.h"
+    struct Base { int first; Part part; };
+    struct Derived : Base { int last; };
+    template <class T> int sum(uint8_t *buffer) {
+        GET_TILING_DATA_MEMBER(T, last, last, buffer);
+        GET_TILING_DATA_MEMBER(T, part.b, b, buffer)
+        GET_TILING_DATA_PTR_WITH_STRUCT(T, view, buffer);
+        return last + b[2] + view->first;
+    }
+    int main() {
+        Derived data = {{100, {9, {3, 4, 5}, {}}}, 20};
+        return sum<Derived>((uint8_t *)&data) != 125;
+    }"""
+    assert run_program(tmp_path, {"t.h": header(), "main.cpp": main}) == b""
+
+
 def test_sizes_are_recorded_for_a_kernel_without_a_default(header, tmp_path):
     main = """#include "t.h"
     struct Plain { int x[5]; };
