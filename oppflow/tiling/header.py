@@ -94,14 +94,14 @@ def render(
     """The header for each SoC."""
     guard = "OPPFLOW_" + re.sub(r"[^A-Z0-9]", "_", file_name(op_name).upper())
     defined = contents.defined()
-    used = [*contents.structs, *(inner for struct in defined for inner in struct.nested())]
+    nested = {inner.name: inner for struct in defined for inner in struct.nested()}
     include = f"#include {_TOOLKIT_HEADER}\n"
-    if not any(struct.from_toolkit for struct in used):
+    if not any(struct.from_toolkit for struct in (*contents.structs, *nested.values())):
         include = f"#if __has_include({_TOOLKIT_HEADER})\n{include}#endif\n"
     opening = f"{BANNER}\n#ifndef {guard}\n#define {guard}\n\n"
     parts = [
         f"#include <stddef.h>\n#include <stdint.h>\n{include}",
-        *map(_struct, defined),
+        *(_struct(struct, struct.name in nested) for struct in defined),
         _shared_macros(),
         "#undef REGISTER_TILINGDATA_SIZE\n"
         + (_RECORD_SIZES if contents.records_sizes else _RECORD_NO_SIZES),
@@ -127,10 +127,10 @@ def _default_macro(default: str | None) -> str:
     return text + "\n"
 
 
-def _struct(struct: Layout) -> str:
+def _struct(struct: Layout, is_nested: bool) -> str:
     name = struct.name
     # Kernels cast between tiling structs.
-    lines = [f"struct {name} {{", *_members(struct), "} __attribute__((__may_alias__));"]
+    lines = [f"struct {name} {{", *_members(struct, is_nested), "} __attribute__((__may_alias__));"]
     lines.append(f'static_assert(sizeof({name}) == {struct.size}, "size on the host");')
     lines += [
         f'static_assert(offsetof({name}, {field.name}) == {field.offset}, "offset on the host");'
@@ -139,15 +139,18 @@ def _struct(struct: Layout) -> str:
     return "\n".join(lines) + "\n"
 
 
-def _members(struct: Layout) -> Iterator[str]:
+def _members(struct: Layout, is_nested: bool) -> Iterator[str]:
     names = {field.name for field in struct.fields}
+    # As in CANN's header, so a kernel may declare a nested struct and fill only part of it.
+    zero = " = {}" if is_nested else ""
+    struct_types = {inner.name for inner in struct.nested()}
 
     def padding(before: str, size: int) -> str:
         name = f"{before}PH"
         while name in names:
             name += "_"
         names.add(name)
-        return f"    uint8_t {name}[{size}];"
+        return f"    uint8_t {name}[{size}]{zero};"
 
     end, previous = 0, ""
     for field in struct.fields:
@@ -156,7 +159,8 @@ def _members(struct: Layout) -> Iterator[str]:
         aligned = "" if SHORTER_IN_KERNELS.isdisjoint((previous, field.type)) else "alignas(8) "
         scope = "::" if field.type in names else ""
         count = "" if field.count is None else f"[{field.count}]"
-        yield f"    {aligned}{scope}{field.type} {field.name}{count};"
+        value = "" if field.type in struct_types else zero
+        yield f"    {aligned}{scope}{field.type} {field.name}{count}{value};"
         end, previous = field.offset + field.size, field.type
     # An array of no elements keeps an empty struct at the host's size, 0.
     if struct.size > end or not struct.fields:

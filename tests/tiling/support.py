@@ -53,7 +53,7 @@ def struct(name, *fields, register=None):
 
 def members(header, name):
     """The declarations of a struct in a header."""
-    body = header.partition(f"struct {name} {{\n")[2].partition("}")[0]
+    body = header.partition(f"struct {name} {{\n")[2].partition("} __attribute__")[0]
     return [line.strip(" ;") for line in body.splitlines()]
 
 

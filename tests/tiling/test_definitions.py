@@ -23,7 +23,7 @@ def test_gaps_are_spelled_out(read):
     inner = struct("Inner", "uint16_t x[5]", register="InnerOp")
     outer = struct("Data", "uint8_t a", "uint32_t b[2]", "Inner c", "float d", register="Scale")
     header = read(inner + outer).header
-    assert members(header, "Inner") == ["uint16_t x[5]", "uint8_t InnerPH[6]"]
+    assert members(header, "Inner") == ["uint16_t x[5] = {}", "uint8_t InnerPH[6] = {}"]
     assert members(header, "Data") == [
         "uint8_t a",
         "uint8_t bPH[3]",

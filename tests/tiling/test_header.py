@@ -93,6 +93,16 @@ def test_a_member_may_be_inherited_or_nested_in_a_template(header, tmp_path):
     assert run_program(tmp_path, {"t.h": header(), "main.cpp": main}) == b""
 
 
+def test_only_nested_structs_start_as_zeros(header, tmp_path):
+    source = SOURCE + struct("Flat", "int n", register="Scale_1")
+    check = """#include "t.h"
+    #include <type_traits>
+    constexpr Part part;
+    static_assert(part.a == 0 && part.b[2] == 0 && part.PartPH[0] == 0);
+    static_assert(std::is_trivially_default_constructible_v<Flat>);"""
+    gxx(tmp_path, {"t.h": header(source), "k.cpp": check}, "-fsyntax-only", "k.cpp")
+
+
 def test_sizes_are_recorded_for_a_kernel_without_a_default(header, tmp_path):
     main = """#include "t.h"
     struct Plain { int x[5]; };
