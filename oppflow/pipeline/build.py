@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
 
 from oppflow.core import __version__
-from oppflow.core.findings import Severity
+from oppflow.core.findings import Severity, UsageError
 from oppflow.core.selection import Subject
 from oppflow.pipeline import history, output_folder
 from oppflow.pipeline.baseline import read_baseline
@@ -35,6 +35,7 @@ class Build:
         run_id, baseline = history.run_id(self._started), read_baseline(plan.baseline)
         self._run = Run(run_id, plan, baseline, pool, tables)
         self.vendors = [VendorBuild(vendor, self._run) for vendor in plan.selected]
+        self._doubt = ""
 
     @classmethod
     @contextlib.contextmanager
@@ -49,15 +50,13 @@ class Build:
 
     def publish(self, will_retry: Retry = never) -> None:
         """Raises `UsageError`, before anything is published, if a name selected nothing."""
-        selection, vendors = self.plan.selection, self.vendors
-        if selection and all(vendor.record.status == "passed" for vendor in vendors):
-            # An op that has left the sources can still be named, to take it out of the package.
-            known = (self._before[v.name] for v in vendors if v.name in self._before)
-            earlier = [Subject.labelled(op.name, op.soc) for record in known for op in record.ops]
-            selection.confirm([*earlier, *(s for vendor in vendors for s in vendor.subjects)])
-        for vendor in vendors:
+        self._doubt = self._confirm_selection()
+        for vendor in self.vendors:
             with vendor.guarded(will_retry):
-                vendor.publish()
+                if self._doubt:
+                    vendor.withhold(self._doubt)
+                else:
+                    vendor.publish()
 
     def finish(self) -> RunRecord:
         """Write `config.ini`, the run record and the reports."""
@@ -66,7 +65,8 @@ class Build:
         passed = all(record.status == "passed" for record in built.values())
         # After a failure, a vendor that seems gone may only be out of reach.
         retired = output_folder.retire_vendors(plan, self._run.pool, self._run.id) if passed else []
-        output_folder.write_priority(plan)
+        if not self._doubt:
+            output_folder.write_priority(plan.out, [vendor.name for vendor in plan.vendors])
 
         before = self._before
         names = dict.fromkeys([vendor.name for vendor in plan.vendors] + list(before))
@@ -92,6 +92,26 @@ class Build:
         output_folder.write_reports(record, plan, self._run.tables)
         history.save_record(plan.out, record, plan.config.keep_runs)
         return record
+
+    def _confirm_selection(self) -> str:
+        """A name that selects nothing may belong to a vendor whose errors hide it.
+
+        Then the run is not refused, so that its errors are reported. The reason for publishing
+        nothing is returned instead.
+        """
+        selection, vendors = self.plan.selection, self.vendors
+        if not selection:
+            return ""
+        # An op that has left the sources can still be named, to take it out of the package.
+        known = (self._before[v.name] for v in vendors if v.name in self._before)
+        earlier = [Subject.labelled(op.name, op.soc) for record in known for op in record.ops]
+        try:
+            selection.confirm([*earlier, *(s for vendor in vendors for s in vendor.subjects)])
+        except UsageError as error:
+            if all(vendor.record.status == "passed" for vendor in vendors):
+                raise
+            return f"nothing was published: {error}"
+        return ""
 
     def _trend(self, vendors: list[VendorRecord], started: str) -> list[TrendPoint]:
         points = list(self._last.trend) if self._last else []

@@ -5,14 +5,16 @@ import errno
 import fcntl
 import os
 from collections.abc import Callable, Collection, Iterator
+from glob import glob
 
 from oppflow.core.files import without_waiting, write_atomically
 from oppflow.core.findings import UsageError
 from oppflow.pipeline.plan import Plan
 from oppflow.pipeline.tables import Tables
-from oppflow.publish.manifest import Manifest, published_vendors
+from oppflow.publish.commit import recover
+from oppflow.publish.manifest import Manifest, manifest_path, published_vendors
 from oppflow.publish.origin import comes_from
-from oppflow.publish.publisher import Publisher, recover
+from oppflow.publish.publisher import Publisher
 from oppflow.publish.write import FILE_MODE
 from oppflow.reports import html
 from oppflow.reports.record import STEPS, RunRecord
@@ -24,6 +26,7 @@ from oppflow.work.file_state import Stamps
 from oppflow.work.pool import Pool
 
 REPORT = "reports/index.html"
+_PRIORITY = "vendors/config.ini"
 
 
 @contextlib.contextmanager
@@ -46,7 +49,7 @@ def claimed(plan: Plan, say: Callable[[str], None]) -> Iterator[None]:
                 raise
             say(f"waiting for another build into {plan.out}")
             fcntl.flock(lock, fcntl.LOCK_EX)
-        recover(plan.out)
+        _clean_up_after_a_kill(plan.out)
         yield
 
 
@@ -58,29 +61,33 @@ def retire_vendors(plan: Plan, pool: Pool, run_id: str) -> list[str]:
         publisher = Publisher(name, live, pool, Cache(None), run_id)
         is_gone = any(comes_from(publisher.manifest, origin, plan.out) for origin in plan.origins)
         if is_gone and not plan.selection:
-            publisher.publish({}, Manifest(), live, archive=False)
             _write_files(f"{plan.out}/reports/{name}", {}, FILE_NAMES)
             write_steps(live, name, {})
+            # Last, because only the manifest makes a later run try again.
+            publisher.publish({}, Manifest(), "", archive=False)
             retired.append(name)
     return retired
 
 
-def write_priority(plan: Plan) -> None:
-    """List this run's vendors in their order. Vendors from elsewhere keep their places."""
-    path = f"{plan.out}/vendors/config.ini"
-    ours = f"{plan.out}/{OUTPUT_MARKER}/wrote-config-ini"
+def write_priority(out: str, vendors: list[str]) -> None:
+    """List these vendors in this order. Vendors from elsewhere keep their places."""
+    path, ours = f"{out}/{_PRIORITY}", f"{out}/{OUTPUT_MARKER}/wrote-config-ini"
 
     def is_there(name: str) -> bool:
-        return os.path.isdir(f"{plan.out}/vendors/{name}")
+        return os.path.isdir(f"{out}/vendors/{name}")
 
-    owned = set(filter(is_there, published_vendors(plan.out)))
-    names = [vendor.name for vendor in plan.vendors if vendor.name in owned]
+    owned = list(filter(is_there, published_vendors(out)))
+    names = [name for name in vendors if name in owned]
     existing = read_priority(path)
     is_ours = existing is None or os.path.exists(ours)
     listed = [n for n in existing.names if is_there(n) or not is_ours] if existing else []
     slots = [name for name in names if name not in listed] + listed
+    if is_ours:
+        slots += [name for name in owned if name not in slots]
     in_order = iter(names)
     order = [next(in_order) if name in names else name for name in slots]
+    if not names and existing and order == list(existing.names):
+        return
     if is_ours and order:
         write_atomically(ours, b"")
         write_atomically(path, priority_bytes(order))
@@ -107,7 +114,7 @@ def write_steps(live: Stamps, vendor: str, documents: dict[str, bytes]) -> None:
 
 
 def _write_files(folder: str, files: dict[str, bytes], ours: Collection[str]) -> None:
-    """Those of `ours` that are not among `files` are removed."""
+    """Write `files`, and remove the names in `ours` that are not among them."""
     for name, data in files.items():
         write_atomically(f"{folder}/{name}", data)
     for name in set(ours) - files.keys():
@@ -115,6 +122,15 @@ def _write_files(folder: str, files: dict[str, bytes], ours: Collection[str]) ->
             os.unlink(f"{folder}/{name}")
     with contextlib.suppress(OSError):
         os.rmdir(folder)
+
+
+def _clean_up_after_a_kill(out: str) -> None:
+    recover(out)
+    for pattern in ("vendors/.config.ini.*.tmp", manifest_path(".*") + ".*.tmp"):
+        for path in glob(pattern, root_dir=out):
+            os.unlink(f"{out}/{path}")
+    # The build may have been killed after it added or removed a vendor, but before it listed them.
+    write_priority(out, [])
 
 
 def _refuse_overlap(plan: Plan) -> None:

@@ -85,6 +85,7 @@ class VendorBuild:
         self._unchanged: VendorRecord | None = None
         self._settings = b""
         self._is_over = False
+        self._documents: dict[str, bytes] = {}
         self._inputs, self._live = Stamps(vendor.root), Stamps(run.plan.out)
 
     @property
@@ -123,14 +124,14 @@ class VendorBuild:
             self._fail(BUILD_INTERRUPTED.at(Location("."), printable(cause)))
 
     def conclude(self) -> None:
-        """Once the steps have run, decide the vendor's status and write the steps' files."""
+        """Once the steps have run, decide the vendor's status. This writes no output."""
         if self._is_over:
             return
         if self._unchanged:
             self.record = replace(self._unchanged, steps=self.record.steps)
         elif evaluation := self._evaluation:
             findings = with_baseline(evaluation.findings(), self.name, self._baseline)
-            write_steps(self._live, self.name, evaluation.documents(findings))
+            self._documents = evaluation.documents(findings)
             self.record = self._record_of(evaluation.results, findings)
             self.subjects = evaluation.subjects() if self._run.plan.selection else []
 
@@ -142,8 +143,15 @@ class VendorBuild:
             if (self._inputs.seen, self._live.seen) != (self._inputs.earlier, self._live.earlier):
                 self._remember(self._unchanged)
         elif self._evaluation:
+            write_steps(self._live, self.name, self._documents)
             self._publish(self._evaluation)
         self._is_over = True
+
+    def withhold(self, reason: str) -> None:
+        """Instead of `publish`: write only the steps' files."""
+        if self._documents:
+            write_steps(self._live, self.name, self._documents)
+        self.record = replace(self.record, published=False, notes=[*self.record.notes, reason])
 
     def _begin(self) -> None:
         plan, vendor = self._run.plan, self._vendor
@@ -208,7 +216,7 @@ class VendorBuild:
         publisher = Publisher(self.name, self._live, self._run.pool, self._cache, self._run.id)
         failures = Failures(self.record.findings)
         files, tags = assemble(
-            contents, failures, plan.selection, publisher.manifest.files, self._live
+            contents, failures, plan.selection, publisher.manifest.files, self._live, self._inputs
         )
         if failed and not files:
             return Published()
@@ -221,7 +229,7 @@ class VendorBuild:
         )
         # A narrowed run removes nothing else that was published, so it keeps an archive current.
         archive = self._vendor.archive or (bool(plan.selection) and publisher.has_archive)
-        done = publisher.publish(files, manifest, self._inputs, archive)
+        done = publisher.publish(files, manifest, self._vendor.root, archive)
         self.record = replace(self.record, published=True, left_out=failures.names())
         return done
 

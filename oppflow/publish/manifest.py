@@ -21,6 +21,13 @@ class Tag(Struct, frozen=True, array_like=True, gc=False):
     op: str | None
     soc: Soc | None
     shared: bool = False
+    digest: bytes = b""
+    """As `Wanted` has it. Empty in the manifests of earlier releases."""
+    mode: int = 0
+
+    @property
+    def state(self) -> tuple[bytes, int]:
+        return self.digest, self.mode
 
 
 class Manifest(Struct, frozen=True):

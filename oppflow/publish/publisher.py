@@ -1,19 +1,16 @@
-"""Publishing one vendor's output: all of it or none, and nothing of anyone else's."""
+"""Publishing one vendor's output: all of it or none, without deleting other people's files."""
 
 import os
-import shutil
-from glob import glob
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from oppflow.core.findings import Location, Severity, quoted
-from oppflow.core.outputs import Output
 from oppflow.core.rules import Rule
-from oppflow.publish.manifest import Manifest, Tag, manifest_path, read_manifest, write_manifest
+from oppflow.publish.commit import Journal, commit, recover
+from oppflow.publish.manifest import Manifest, Tag, manifest_path, read_manifest
 from oppflow.publish.origin import follow_move, is_unrelated
 from oppflow.publish.staged_folder import STAGE, StagedFolder
-from oppflow.publish.swap import restore, swap_in, uninterrupted
+from oppflow.publish.swap import uninterrupted
 from oppflow.publish.write import Wanted
 from oppflow.work.cache import Cache
 from oppflow.work.file_state import Stamps
@@ -66,23 +63,33 @@ class Publisher:
         return self._archive in self.manifest.files
 
     def publish(
-        self, files: dict[str, Output], manifest: Manifest, inputs: Stamps, archive: bool
+        self, files: dict[str, Wanted], manifest: Manifest, root: str, archive: bool
     ) -> Published:
+        """`root` is where the sources of copied files start."""
         place = f"{self._out}/vendors/{self._vendor}"
         if is_unrelated(self.manifest, manifest, self._out) and os.path.isdir(place):
             message = f"was built from another project, {quoted(self.manifest.origin, 300)}"
             raise VENDOR_NAME_TAKEN.error(Location(place), message)
-        *_, package = folders = [self._folder(area, files, inputs) for area in AREAS]
+        *_, package = folders = [self._folder(area, files) for area in AREAS]
         changed = [folder for folder in folders if folder.differs]
         foreign = [path for folder in changed for path in self._foreign(folder)]
-        if archive := archive and bool(package.wanted):
-            manifest.files[self._archive] = Tag(None, None)
+        swaps = {folder.top: _differing_file(folder, foreign) for folder in changed}
+        archive = archive and bool(package.wanted)
         try:
             for folder in changed:
-                folder.stage(inputs.root)
+                folder.stage(root)
             archives = [self._archive] if self._stage_archive(archive, package) else []
+            if archive:
+                stamps = Stamps(self._stage) if archives else self._live
+                manifest.files[self._archive] = Tag(
+                    None, None, False, *stamps.of(self._archive)[1:]
+                )
+            swaps |= dict.fromkeys(archives, self._archive if archive else None)
             follow_move(self.manifest, manifest, self._out)
-            self._commit([folder.top for folder in changed] + archives, manifest, foreign)
+            if swaps or manifest != self.manifest:
+                with uninterrupted():
+                    self._displace(foreign)
+                    commit(self._out, Journal(self._vendor, manifest, swaps))
             for folder in changed:
                 folder.settle()
         finally:
@@ -92,15 +99,15 @@ class Publisher:
         written = sum(len(folder.stale | folder.surplus) for folder in changed) + len(archives)
         return Published(written, [self._displaced] if foreign else [])
 
-    def _folder(self, area: str, files: dict[str, Output], inputs: Stamps) -> StagedFolder:
+    def _folder(self, area: str, files: dict[str, Wanted]) -> StagedFolder:
         top = f"{area}/{self._vendor}"
         if os.path.islink(place := f"{self._out}/{top}") or os.path.isfile(place):
             raise OUTPUT_NOT_OURS.error(Location(place), "not a real folder")
-        wanted = {p: Wanted.of(file, inputs) for p, file in files.items() if p.startswith(area)}
+        wanted = {path: file for path, file in files.items() if path.startswith(area)}
         return StagedFolder(top, wanted, self._live, self._pool)
 
     def _foreign(self, folder: StagedFolder) -> list[str]:
-        """Those of the files about to go that oppflow did not write."""
+        """The files that oppflow did not write, among those to be replaced or removed."""
         foreign = sorted(folder.outgoing - self.manifest.files.keys())
         if foreign and not any(path.startswith(f"{folder.top}/") for path in self.manifest.files):
             example = quoted(foreign[0].removeprefix(f"{folder.top}/"))
@@ -128,22 +135,14 @@ class Publisher:
             raise OUTPUT_NOT_OURS.error(Location(place), "oppflow did not write this file")
         return made != current
 
-    def _commit(self, staged: list[str], manifest: Manifest, foreign: list[str]) -> None:
-        with uninterrupted():
-            for path in foreign:
-                os.makedirs(os.path.dirname(f"{self._displaced}/{path}"), exist_ok=True)
-                os.rename(f"{self._out}/{path}", f"{self._displaced}/{path}")
-            # Whichever version a kill leaves published, the manifest has to own it.
-            both = replace(manifest, files=self.manifest.files | manifest.files)
-            if both != self.manifest:
-                write_manifest(self._out, self._vendor, both)
-            swap_in(staged, self._stage, self._out)
-            if manifest != both:
-                write_manifest(self._out, self._vendor, manifest)
+    def _displace(self, foreign: list[str]) -> None:
+        for path in foreign:
+            os.makedirs(os.path.dirname(f"{self._displaced}/{path}"), exist_ok=True)
+            os.rename(f"{self._out}/{path}", f"{self._displaced}/{path}")
 
 
-def recover(out: str) -> None:
-    """Clear the stage, also after a run that was killed."""
-    if os.path.isdir(stage := f"{out}/{STAGE}"):
-        restore(glob("*/*", root_dir=f"{stage}/aside"), stage, out)
-        shutil.rmtree(stage)
+def _differing_file(folder: StagedFolder, foreign: list[str]) -> str | None:
+    """For the journal. If both versions have the same files, it does not matter which is which."""
+    if not folder.wanted:
+        return None
+    return min(folder.stale or folder.surplus.difference(foreign) or folder.wanted)

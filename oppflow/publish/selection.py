@@ -2,17 +2,17 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
+from functools import partial
 
 from msgspec import Struct
 
-from oppflow.core.files import read_text
-from oppflow.core.findings import Finding, InputError
-from oppflow.core.jsontext import JsonDocument
+from oppflow.core.findings import Finding
 from oppflow.core.outputs import JsonMember, Output, join_members
-from oppflow.core.rules import UNREADABLE
 from oppflow.core.selection import Selection
 from oppflow.core.socs import Soc
+from oppflow.publish.carry_over import CarryOver
 from oppflow.publish.manifest import Tag
+from oppflow.publish.write import Wanted
 from oppflow.work.file_state import Stamps
 
 
@@ -25,7 +25,7 @@ class Contents(Struct, frozen=True):
     configs: dict[str, bytes] = {}
     """Each kernel folder's config as generated, even where `files` holds an original."""
     superseded: frozenset[str] = frozenset()
-    """The files of earlier steps that no longer stand."""
+    """The files of earlier steps that are no longer to be published."""
 
     @property
     def ops(self) -> list[str]:
@@ -85,7 +85,7 @@ class Failures:
         return (op, None) in self._pairs or (op, soc) in self._pairs
 
     def names(self) -> list[str]:
-        """A file stands in for the ops that could not even be named."""
+        """Where an error names no op, its file is listed instead."""
         pairs = [(op, soc) for op, soc in self._pairs if not soc or (op, None) not in self._pairs]
         return sorted(f"{op} ({soc})" if soc else op for op, soc in pairs) + sorted(self._paths)
 
@@ -96,11 +96,15 @@ def assemble(
     selection: Selection,
     published: dict[str, Tag],
     live: Stamps,
-) -> tuple[dict[str, Output], dict[str, Tag]]:
-    """The files to publish. Outside a narrowed run's scope, the published ones stand."""
+    inputs: Stamps,
+) -> tuple[dict[str, Wanted], dict[str, Tag]]:
+    """The files to publish. Outside a narrowed run's selection, the published ones are kept."""
 
     def is_built(op: str | None, soc: Soc | None) -> bool:
         return not failures.cover(op, soc) and selection.holds(op, soc)
+
+    def is_outside(op: str, soc: Soc | None) -> bool:
+        return not selection.holds(op, soc)
 
     files = {
         path: file
@@ -109,48 +113,42 @@ def assemble(
         and (path in contents.members or not failures.include_copy(file))
     }
     shared = {path: members[0].soc for path, members in contents.members.items()}
+    carry_over = CarryOver(published if selection else {}, live, inputs)
+    kept = {}
     if selection:
         for path, tag in published.items():
             if tag.shared:
                 shared.setdefault(path, tag.soc)
-            elif not selection.holds(tag.op, tag.soc) and (content := live.of(path)[1]):
-                files[path] = Output(path, content, op=tag.op, soc=tag.soc)
+            elif not selection.holds(tag.op, tag.soc):
+                kept[path] = carry_over.file(path, contents.files.get(path))
+                files[path] = kept[path].output
     if selection or failures:
         from oppflow.publish.kernel_configs import mend_configs
 
+        unmended = dict(files)
         mend_configs(files, contents.files | published, contents.configs, is_built, live.root)
-    tags = {path: Tag(file.op, file.soc) for path, file in files.items()}
+        for path in sorted(p for p, file in unmended.items() if files.get(p) is not file):
+            kept.pop(path, None)
+            carry_over.confirm(path, files.get(path))
 
     for path, soc in shared.items():
         members = contents.members.get(path, [])
         texts = {member.op: member.text for member in members}
         chosen = {op: text for op, text in texts.items() if is_built(op, soc)}
-        if selection and path in published:
-            earlier = _members_of(f"{live.root}/{path}")
-            chosen |= {op: text for op, text in earlier.items() if not selection.holds(op, soc)}
+        if path in published and (selection.ops or not selection.holds(None, soc)):
+            is_kept = partial(is_outside, soc=soc)
+            chosen |= carry_over.members(path, texts, contents.files.get(path), is_kept)
         if not chosen:
             files.pop(path, None)
-            tags.pop(path, None)
-            continue
-        if path not in files or chosen != texts:
+        elif path not in files or chosen != texts:
             ordered = [chosen[op] for op in texts | chosen if op in chosen]
+            kept.pop(path, None)
             files[path] = Output.of(path, join_members(ordered))
-        tags[path] = Tag(None, soc, shared=True)
-    return files, tags
 
-
-def _members_of(path: str) -> dict[str, str]:
-    """Split a published file into the texts that it was joined from."""
-    try:
-        document = JsonDocument(read_text(path), path, UNREADABLE)
-    except InputError:
-        return {}
-    if not isinstance(document.value, dict) or not document.value:
-        return {}
-    text, children = document.text, document.children(document.find())
-    indent = text[text.index("{") + 1 : children[0].start].rpartition("\n")[2]
-    ends = [child.start for child in children[1:]] + [text.rindex("}")]
-    return {
-        str(child.key): indent + text[child.start : end].rstrip().removesuffix(",")
-        for child, end in zip(children, ends, strict=True)
+    wanted = {path: kept.get(path) or Wanted.of(file, inputs) for path, file in files.items()}
+    return wanted, {
+        path: Tag(None, shared[path], True, *file.state)
+        if path in shared
+        else Tag(file.output.op, file.output.soc, False, *file.state)
+        for path, file in wanted.items()
     }

@@ -9,7 +9,7 @@ import contextlib
 import os
 import shutil
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 
 from oppflow.publish.write import FOLDER_MODE, Wanted, keep_files, write_files
@@ -34,7 +34,7 @@ class StagedFolder:
         self._pool = pool
         self._out, self._stage = live.root, f"{live.root}/{STAGE}"
         self._spare = f"{live.root}/{SPARE}/{top}"
-        self._folders = _folders_of(wanted)
+        self._folders = folders_of(wanted)
         self._touched: set[str] = set()
 
         folders, self._entries = self._list()
@@ -42,7 +42,7 @@ class StagedFolder:
             path: (os.fsencode(os.readlink(entry)), 0) if entry.is_symlink() else live.of(path)[1:]
             for path, entry in self._entries.items()
         }
-        self.stale = {path for path, w in wanted.items() if present.get(path) != (w.digest, w.mode)}
+        self.stale = {path for path, w in wanted.items() if present.get(path) != w.state}
         self.surplus = present.keys() - wanted.keys()
         self.outgoing = self.surplus | (self.stale & present.keys())
         """The files that publishing would replace or remove."""
@@ -130,7 +130,14 @@ class StagedFolder:
             work(items)
 
 
-def _folders_of(files: dict[str, Wanted]) -> dict[str, int]:
+def state_of(stamps: Stamps, path: str) -> tuple[bytes, int]:
+    """The digest and mode of a file or link, as `Wanted` has them; empty if it is absent."""
+    if os.path.islink(place := f"{stamps.root}/{path}"):
+        return os.fsencode(os.readlink(place)), 0
+    return stamps.of(path)[1:]
+
+
+def folders_of(files: Iterable[str]) -> dict[str, int]:
     """With their modes. Parents come first, from the vendor's own folder down."""
     folders: set[str] = set()
     for folder in {path.rpartition("/")[0] for path in files}:

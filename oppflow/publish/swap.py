@@ -5,27 +5,36 @@ import errno
 import os
 import signal
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from glob import glob
 
 _AT_FDCWD = -100
 _RENAME_EXCHANGE = 2
 
 
-def swap_in(paths: Iterable[str], stage: str, out: str) -> None:
-    """Exchange each path between the two folders; either side may lack it. A failure undoes all."""
-    with contextlib.ExitStack() as undo:
-        for path in paths:
-            places = f"{stage}/{path}", f"{out}/{path}", f"{stage}/aside/{path}"
-            _swap(*places)
-            undo.callback(_swap, *places)
-        undo.pop_all()
+def swap(path: str, stage: str, out: str) -> None:
+    """Exchange the path between the two folders; either may lack it. A second call undoes it."""
+    staged, live, aside = f"{stage}/{path}", f"{out}/{path}", f"{stage}/aside/{path}"
+    for place in (staged, live, aside):
+        os.makedirs(os.path.dirname(place), exist_ok=True)
+    if not os.path.lexists(staged):
+        os.rename(live, staged)
+    elif not os.path.lexists(live):
+        os.rename(staged, live)
+    elif not _exchange(staged, live):
+        # NFS, for one, cannot exchange.
+        with contextlib.ExitStack() as undo:
+            for source, target in ((live, aside), (staged, live), (aside, staged)):
+                os.rename(source, target)
+                undo.callback(os.rename, target, source)
+            undo.pop_all()
 
 
-def restore(paths: Iterable[str], stage: str, out: str) -> None:
-    """Put back what a process left aside when it was killed in the middle of `_swap`."""
-    for path in paths:
-        if not os.path.lexists(f"{out}/{path}"):
-            os.rename(f"{stage}/aside/{path}", f"{out}/{path}")
+def restore(stage: str, out: str) -> None:
+    """Undo or finish a `swap` that stopped between its three renames."""
+    for path in glob("*/*", root_dir=f"{stage}/aside"):
+        vacant = stage if os.path.lexists(f"{out}/{path}") else out
+        os.rename(f"{stage}/aside/{path}", f"{vacant}/{path}")
 
 
 @contextlib.contextmanager
@@ -46,20 +55,6 @@ def uninterrupted() -> Iterator[None]:
             signal.signal(number, handler)
         for received in pending:
             signal.raise_signal(received)
-
-
-def _swap(staged: str, live: str, aside: str) -> None:
-    for path in (staged, live, aside):
-        os.makedirs(os.path.dirname(path), exist_ok=True)
-    if not os.path.lexists(staged):
-        os.rename(live, staged)
-    elif not os.path.lexists(live):
-        os.rename(staged, live)
-    elif not _exchange(staged, live):
-        # NFS, for one, cannot exchange.
-        os.rename(live, aside)
-        os.rename(staged, live)
-        os.rename(aside, staged)
 
 
 def _exchange(first: str, second: str) -> bool:

@@ -25,6 +25,10 @@ class Wanted(Struct, frozen=True, array_like=True, gc=False):
     mode: int
     """0 for a link, whose target stands in for the digest."""
 
+    @property
+    def state(self) -> tuple[bytes, int]:
+        return self.digest, self.mode
+
     @classmethod
     def of(cls, output: Output, inputs: Stamps) -> "Wanted":
         if output.link is not None:

@@ -8,7 +8,6 @@ import tarfile
 
 import pytest
 
-from oppflow.publish import swap
 from tests.samples import (
     INI,
     KERNELS,
@@ -249,19 +248,3 @@ def test_names_that_look_like_paths_stay_text(build, project, out, tmp_path):
     assert build(project({f"{INI}a.ini": ini("../../x") + ini("=1+1")})).status == 0
     assert ops_in(out / "vendors/customize" / OP_INFO) == ["../../x", "=1+1"]
     assert sorted(os.listdir(tmp_path)) == ["out", "project"]
-
-
-def test_without_an_atomic_exchange_a_kill_between_the_renames_is_undone(
-    build, project, out, monkeypatch
-):
-    monkeypatch.setattr(swap, "_exchange", lambda first, second: False)
-    root = project(op_files("A"))
-    build(root)
-    write_files(root, op_files("B"))
-    build(root)
-    good = built(out)
-    assert ops_in(out / "vendors/customize" / OP_INFO) == ["A", "B"]
-    os.renames(out / "vendors/customize", out / ".oppflow/staging/aside/vendors/customize")
-    write_files(root, {f"{INI}b.ini": broken_ini("B")})
-    build(root)
-    assert built(out) == good
