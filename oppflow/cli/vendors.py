@@ -10,6 +10,7 @@ from argparse import ArgumentParser, Namespace
 
 from oppflow.cli.output import print_findings
 from oppflow.core.findings import UsageError, did_you_mean, printable, quoted
+from oppflow.core.socs import soc_named
 from oppflow.vendors.installation import Installation, inspect_installation, suppliers
 from oppflow.vendors.lookup import opp_root
 
@@ -20,7 +21,7 @@ def configure(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("op", nargs="?", metavar="OP", help="an op type")
     add("--opp", metavar="DIR", help="look at this OPP root instead of the environment")
-    add("--soc", help="only this SoC (cpu for CPU ops)")
+    add("--soc", type=soc_named, help="only this SoC or chip (cpu for CPU ops)")
     add("--format", choices=("text", "json"), default="text")
 
 

@@ -61,12 +61,14 @@ def group_kernels(
     root: str,
     default_soc: Soc | None = None,
     installed: bool = False,
+    top: str = "",
     named: Collection[str] = (),
 ) -> KernelSources:
     """Sort a vendor's kernel JSON files into folders.
 
     The keys of `names_by_folder` end in "/", except the root's, which is "". A file in `named`
-    was asked about by itself, so its folder needs no SoC.
+    was asked about by itself, so its folder needs no SoC. `top` is where a package starts, if
+    that is below the root.
     """
     kernels, around = set(kernel_files), root.split("/")[::-1][:_ROOT_LEVELS]
     folders, soc_unknown = [], []
@@ -82,10 +84,10 @@ def group_kernels(
             if prefix + name in kernels or not name.lower().endswith(".json")
         )
         # The outermost comes first, since an op's own folder could look like a SoC too.
-        soc = soc_of("", [*path.split("/"), *around]) or default_soc
+        soc = soc_of("", [*path.removeprefix(top).split("/"), *around]) or default_soc
         if soc is None and not any(prefix + name in named for name in names):
             soc_unknown.append(path or ".")
-        if installed and (place := _IN_SUBPACKAGE.fullmatch(path)):
+        if installed and (place := _IN_SUBPACKAGE.fullmatch(path.removeprefix(top))):
             folders.append(KernelFolder(path, Soc(place["soc"]), names, place["subpackage"]))
         else:
             folders.append(KernelFolder(path, soc, names))

@@ -19,7 +19,8 @@ from oppflow.pipeline.tables import Tables
 from oppflow.publish.manifest import Manifest
 from oppflow.publish.publisher import Published, Publisher
 from oppflow.publish.selection import Contents, Failures, assemble
-from oppflow.reports.record import STEPS, OpRecord, StepRecord, VendorRecord
+from oppflow.reports.record import STEPS, OpRecord, PackageRecord, StepRecord, VendorRecord
+from oppflow.vendors.needs import files_in, is_library, package_lacks
 from oppflow.work.cached_work import Progress, silently
 from oppflow.work.file_state import Stamp, Stamps
 from oppflow.work.pool import Pool, WorkerDied
@@ -68,6 +69,14 @@ class _Snapshot(Struct, frozen=True):
     record: VendorRecord | None = None
     """None if the same inputs might give another result."""
     subjects: list[Subject] = []
+
+
+def _package_record(folder: str) -> PackageRecord:
+    """From the published folder, since a narrowed or partial run knows only part of it."""
+    files = files_in(folder)
+    if not (lacks := package_lacks(folder, files)):
+        return PackageRecord("installable", [])
+    return PackageRecord("incomplete" if any(map(is_library, files)) else "metadata only", lacks)
 
 
 class VendorBuild:
@@ -198,7 +207,7 @@ class VendorBuild:
             findings=findings,
             ops=[
                 OpRecord(info.name, soc_label(info.soc, is_cpu=info.is_cpu), info.dtypes)
-                for info in results.index.op_info
+                for info in results.shipped_op_info
                 if holds(info.name, info.soc)
             ],
             omitted=[omission for omission in results.omitted if holds(omission.op, None)],
@@ -230,7 +239,10 @@ class VendorBuild:
         # A narrowed run removes nothing else that was published, so it keeps an archive current.
         archive = self._vendor.archive or (bool(plan.selection) and publisher.has_archive)
         done = publisher.publish(files, manifest, self._vendor.root, archive)
-        self.record = replace(self.record, published=True, left_out=failures.names())
+        package = _package_record(f"{plan.out}/vendors/{self.name}")
+        self.record = replace(
+            self.record, published=True, left_out=failures.names(), package=package
+        )
         return done
 
     def _fail(self, finding: Finding) -> None:

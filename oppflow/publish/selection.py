@@ -59,6 +59,7 @@ class Contents(Struct, frozen=True):
         for part in parts:
             for path in part.superseded:
                 whole.files.pop(path, None)
+                whole.members.pop(path, None)
             whole.files.update(part.files)
             whole.members.update(part.members)
             whole.configs.update(part.configs)

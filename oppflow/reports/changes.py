@@ -57,6 +57,7 @@ def skipped(before: VendorRecord) -> VendorRecord:
         status="skipped",
         published=False,
         written=0,
+        package=None,
         steps=[],
         findings=findings,
         notes=[],

@@ -53,6 +53,8 @@ def _details(vendor: VendorRecord) -> Iterator[str]:
     changes = [": ".join(loss) for loss in phrases.losses(vendor)]
     if added := phrases.additions(vendor):
         changes.append(f"added: {phrases.some(added, MAX_LISTED)}")
+    if package := phrases.package(vendor):
+        yield f"Package: {_inert(package)}."
     yield from _listed("### Changes", changes)
     yield from _listed("### Errors and new findings", list(map(_group_line, urgent)))
     yield from _listed("### Left out", vendor.left_out)

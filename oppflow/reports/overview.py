@@ -10,7 +10,7 @@ from oppflow.core.socs import soc_label
 from oppflow.reports import phrases, tables
 from oppflow.reports.markup import Content, Html, joined, tag
 from oppflow.reports.phrases import plural
-from oppflow.reports.record import RunRecord, StepRecord, TrendPoint, VendorRecord
+from oppflow.reports.record import PackageRecord, RunRecord, StepRecord, TrendPoint, VendorRecord
 
 MAX_LISTED = 4
 """Items in plain sight. The rest are a click away."""
@@ -94,6 +94,7 @@ def _card(vendor: VendorRecord, trend: list[TrendPoint]) -> Html:
         _trend(trend[-MAX_TREND_RUNS:]),
         tag("p", _contents(vendor)),
         tag("p", phrases.outcome(vendor).capitalize(), "."),
+        _package(vendor.package),
         _left_out(vendor.left_out),
         _omitted(phrases.omissions(vendor)),
         tag("ul.facts", (tag("li", link) for link in _table_links(vendor))),
@@ -123,6 +124,14 @@ def _contents(vendor: VendorRecord) -> str:
         "tiling header": vendor.headers,
     }
     return " · ".join(plural(count, noun) for noun, count in counts.items() if count)
+
+
+def _package(package: PackageRecord | None) -> Content:
+    if not package:
+        return ""
+    label = _label("warning" if package.lacks else "passed", package.kind)
+    lacks = f" It lacks {', '.join(package.lacks)}." if package.lacks else ""
+    return tag("p", "Package: ", label, lacks)
 
 
 def _left_out(ops: list[str]) -> Content:

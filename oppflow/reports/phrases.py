@@ -143,6 +143,14 @@ def outcome(vendor: VendorRecord) -> str:
     )
 
 
+def package(vendor: VendorRecord) -> str:
+    """What the published package is; empty if this run published none."""
+    if not vendor.package:
+        return ""
+    kind, lacks = vendor.package.kind, ", ".join(vendor.package.lacks)
+    return f"{kind}; it lacks {lacks}" if lacks else kind
+
+
 def built(record: RunRecord) -> list[VendorRecord]:
     return [vendor for vendor in record.vendors if vendor.status != "skipped"]
 

@@ -63,6 +63,13 @@ class LayoutRecord(Struct, frozen=True, gc=False):
     fingerprint: str
 
 
+class PackageRecord(Struct, frozen=True):
+    kind: Literal["installable", "incomplete", "metadata only"]
+    """An incomplete package has some libraries; one of metadata has none."""
+    lacks: list[str]
+    """What its ops need and it does not hold, in words."""
+
+
 class VendorRecord(Struct, frozen=True):
     name: str
     root: str
@@ -72,6 +79,8 @@ class VendorRecord(Struct, frozen=True):
     """Whether the output folder now holds this run's result."""
     written: int = 0
     """Files that publishing added, replaced or removed."""
+    package: PackageRecord | None = None
+    """What is now published. None if this run published nothing."""
     left_out: list[str] = []
     """The ops that `keep_going` did not publish, as "Op" or "Op (soc)"."""
     omitted: list[Omission] = []

@@ -149,6 +149,8 @@ def _vendor_lines(vendor: VendorRecord, paint: Paint) -> list[str]:
             lines.append(_labelled(label, phrases.some(ops, MAX_LISTED), paint))
     lines += _listed("omitted", phrases.omissions(vendor), paint)
     lines.append(_labelled("output", phrases.outcome(vendor), paint))
+    if package := phrases.package(vendor):
+        lines.append(_labelled("package", package, paint))
     return [heading, *(f"  {line}" for line in lines)]
 
 

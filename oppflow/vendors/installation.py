@@ -3,16 +3,16 @@
 import os
 import stat
 from collections.abc import Iterable, Iterator, Mapping
-from glob import glob
 
 from msgspec import Struct
 
-from oppflow.core.files import read_text
-from oppflow.core.findings import Finding, InputError, Location, Severity
-from oppflow.core.jsontext import JsonDocument
-from oppflow.core.rules import UNREADABLE, Rule
+from oppflow.core.findings import Finding, Location, Severity
+from oppflow.core.rules import Rule
 from oppflow.core.socs import soc_label
-from oppflow.vendors.lookup import opp_root, runtime_vendors, search_path
+from oppflow.vendors.lookup import custom_path, opp_root, runtime_vendors, search_path
+from oppflow.vendors.needs import files_in, library_findings
+from oppflow.vendors.runtime_files import BUILT_IN, CPU_OP_INFO, read_ops
+from oppflow.vendors.version import version_fault
 
 VENDOR_PRIVATE = Rule(
     "vendor-private-files",
@@ -21,11 +21,13 @@ VENDOR_PRIVATE = Rule(
     why="For every other user the vendor's ops are missing, and the runtime does not say why.",
     fix="run chmod -R o+rX on it",
 )
-
-_OP_INFO_FILES = (
-    "op_impl/ai_core/tbe/config/*/aic-*-ops-info*.json",
-    "op_impl/cpu/config/cust_aicpu_kernel.json",
-    "op_impl/aicpu/aicpu_kernel/config/aicpu_kernel.json",
+CPU_OPS_UNREACHED = Rule(
+    "vendor-cpu-ops-unreached",
+    Severity.WARNING,
+    finds="A vendor with CPU ops that `load_priority` lists, but not `ASCEND_CUSTOM_OPP_PATH`.",
+    why="For aclnn calls, the AI CPU loader looks only in that variable's folders, and then in "
+    "the built-in package.",
+    fix="add the vendor's folder to ASCEND_CUSTOM_OPP_PATH",
 )
 
 
@@ -43,14 +45,11 @@ class Installation(Struct, frozen=True):
 
 
 def inspect_installation(environ: Mapping[str, str]) -> Installation:
-    findings = runtime_vendors(environ).findings
-    findings += _private([f"{opp_root(environ)}/vendors{tail}" for tail in ("", "/config.ini")])
-    packages = []
-    for folder in search_path(environ):
-        name = os.path.basename(folder)
-        packages.append(Package(name, folder, sorted(set(_ops(folder, findings)))))
-        if name != "built-in":
-            findings += _private(_everything_in(folder))
+    vendors, root = runtime_vendors(environ), opp_root(environ)
+    findings = vendors.findings + _private([f"{root}/vendors", f"{root}/vendors/config.ini"])
+    findings += filter(None, (version_fault(folder, root) for folder in vendors.folders))
+    named = custom_path(environ)
+    packages = [_package(folder, named, findings) for folder in search_path(environ)]
     return Installation(packages, findings)
 
 
@@ -65,19 +64,19 @@ def suppliers(
     return dict(sorted(found.items()))
 
 
-def _ops(folder: str, findings: list[Finding]) -> Iterator[tuple[str, str]]:
-    for pattern in _OP_INFO_FILES:
-        for match in sorted(glob(pattern, root_dir=folder)):
-            path = f"{folder}/{match}"
-            try:
-                ops = JsonDocument(read_text(path), path, UNREADABLE).value
-                if not isinstance(ops, dict):
-                    raise UNREADABLE.error(Location(path, 1), "not an object of ops")
-            except InputError as error:
-                findings.append(error.finding)
-                continue
-            soc = match.split("/")[-2] if "ai_core" in match else soc_label(None, is_cpu=True)
-            yield from ((op, soc) for op in ops)
+def _package(folder: str, named: list[str], findings: list[Finding]) -> Package:
+    """`named` holds the folders of `ASCEND_CUSTOM_OPP_PATH`."""
+    name = os.path.basename(folder)
+    ops, faults = read_ops(folder, built_in=name == BUILT_IN)
+    findings += faults
+    if name != BUILT_IN:
+        findings += _private(_everything_in(folder))
+        findings += library_findings(folder, f"{folder}/", ops, files_in(folder))
+        if folder not in named and any(op.soc is None for op in ops):
+            message = "aclnn calls do not find these CPU ops through load_priority"
+            findings.append(CPU_OPS_UNREACHED.at(Location(f"{folder}/{CPU_OP_INFO}"), message))
+    labelled = {(op.name, soc_label(op.soc, is_cpu=op.soc is None)) for op in ops}
+    return Package(name, folder, sorted(labelled))
 
 
 def _everything_in(folder: str) -> Iterator[str]:

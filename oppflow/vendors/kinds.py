@@ -10,6 +10,7 @@ from oppflow.core.socs import looks_like_soc
 from oppflow.core.text import searchable
 from oppflow.core.tree import Tree
 from oppflow.ops.layout import Role, is_in, role_of
+from oppflow.vendors.runtime_files import soc_read_for
 
 
 class Kind(StrEnum):
@@ -36,6 +37,8 @@ def kind_by_name(folder: str, name: str) -> Kind | None:
             return Kind.OTHER
         if folder.endswith("akg_kernel_meta/"):
             return Kind.LAUNCH
+        if soc_read_for(folder + name):
+            return Kind.OP_INFO
         if name.endswith("_binary.json"):
             return Kind.BINARY_CONFIG
         if _KERNEL_NAME.search(name):

@@ -9,6 +9,8 @@ from oppflow.core.findings import Finding, Location, Severity, quoted
 from oppflow.core.rules import Rule
 from oppflow.vendors.naming import is_installed, is_source_project
 from oppflow.vendors.priority import read_priority
+from oppflow.vendors.runtime_files import BUILT_IN
+from oppflow.vendors.version import version_fault
 
 DEFAULT_OPP_PATH = "/usr/local/Ascend/cann/opp"
 
@@ -38,8 +40,7 @@ class Lookup(Struct):
 def runtime_vendors(environ: Mapping[str, str]) -> Lookup:
     """The custom vendors that the runtime would load in this environment."""
     lookup = Lookup()
-    for entry in filter(None, environ.get("ASCEND_CUSTOM_OPP_PATH", "").split(":")):
-        folder = os.path.abspath(entry)
+    for folder in custom_path(environ):
         if not os.path.isdir(folder):
             message = "ASCEND_CUSTOM_OPP_PATH names this folder, which does not exist"
             lookup.findings.append(VENDOR_MISSING.at(Location(folder), message))
@@ -60,9 +61,15 @@ def runtime_vendors(environ: Mapping[str, str]) -> Lookup:
 
 
 def search_path(environ: Mapping[str, str]) -> list[str]:
-    """Every package folder in the runtime's order, the built-in one last."""
-    built_in = f"{opp_root(environ)}/built-in"
-    return runtime_vendors(environ).folders + [built_in] * os.path.isdir(built_in)
+    """Every package folder that the runtime accepts, in its order, the built-in one last."""
+    root = opp_root(environ)
+    accepted = [v for v in runtime_vendors(environ).folders if not version_fault(v, root)]
+    return accepted + list(filter(os.path.isdir, [f"{root}/{BUILT_IN}"]))
+
+
+def custom_path(environ: Mapping[str, str]) -> list[str]:
+    entries = environ.get("ASCEND_CUSTOM_OPP_PATH", "").split(":")
+    return [os.path.abspath(entry) for entry in entries if entry]
 
 
 def opp_root(environ: Mapping[str, str]) -> str:

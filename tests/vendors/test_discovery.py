@@ -73,7 +73,7 @@ def test_only_real_inputs_are_read(build, project, out):
             "build_out/autogen/aic-ascend910b-ops-info.ini": ini("C"),
             "build_out/tbe/aic-ascend910b-ops-info.json": "{",
             "build_out/copied/d_def.cpp": definition("D"),
-            **installed("build_out/packages/vendors/customize"),
+            **installed("build_out/packages/vendors/other"),
             f"tests/{INI}t.ini": broken_ini("T"),
             f"experimental/{INI}a.ini": ini("A", "int8"),
             "scripts/template/e/op_host/e_def.cpp": definition("E"),

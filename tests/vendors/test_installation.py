@@ -4,7 +4,8 @@ import json
 
 import pytest
 
-from tests.samples import OP_INFO
+from tests.samples import OP_INFO, last_run
+from tests.support import write_files
 
 
 @pytest.fixture
@@ -14,7 +15,9 @@ def opp(project, monkeypatch):
             "vendors/config.ini": "load_priority=b,a\n",
             f"vendors/a/{OP_INFO}": '{"Add": {}, "Own": {}}',
             f"vendors/b/{OP_INFO}": '{"Add": {}}',
-            "vendors/b/op_impl/cpu/config/cust_aicpu_kernel.json": '{"Own": {}}',
+            "vendors/b/" + OP_INFO.replace("910b", "950"): '{"Own": {}}',
+            "vendors/a/op_proto/libproto.so": "code",
+            "vendors/b/op_proto/libproto.so": "code",
             "built-in/" + OP_INFO.replace(".json", "-nn.json"): '{"Add": {}}',
             "built-in/" + OP_INFO.replace("910b", "310p"): '{"Add": {}}',
         }
@@ -82,3 +85,64 @@ def test_a_vendor_installed_below_a_custom_path_is_never_loaded(oppflow, opp, mo
     monkeypatch.setenv("ASCEND_CUSTOM_OPP_PATH", str(opp))
     monkeypatch.setenv("ASCEND_OPP_PATH", str(opp / "absent"))
     assert faults(oppflow) == ["vendor-unlisted", "vendor-unlisted"]
+
+
+def test_cpu_ops_are_found_through_the_custom_path_alone(oppflow, opp, monkeypatch):
+    cpu_files = {
+        "vendors/b/op_impl/cpu/config/cust_aicpu_kernel.json": '{"Sort": {}}',
+        "vendors/a/op_impl/aicpu/aicpu_kernel/config/aicpu_kernel.json": '{"Sort": {}}',
+        "built-in/op_impl/aicpu/tf_kernel/config/tf_kernel.json": '{"Sort": {}}',
+    }
+    write_files(opp, cpu_files)
+    assert faults(oppflow) == ["vendor-cpu-ops-unreached"]
+    monkeypatch.setenv("ASCEND_CUSTOM_OPP_PATH", f"{opp}/vendors/b/")
+    assert faults(oppflow) == []
+    assert (
+        "Sort on cpu: b, which shadows built-in\n" in oppflow("vendors", "Sort", "--soc", "cpu").out
+    )
+
+
+@pytest.mark.parametrize("name", ["vendors-file-name", "vendors-chip-name"])
+@pytest.mark.parametrize("soc", ["ascend910b", "Ascend910B3"])
+def test_any_file_name_and_a_chips_name(oppflow, case, name, soc):
+    result = oppflow("vendors", "TideBlend", "--opp", case(name) / "opp", "--soc", soc)
+    assert result.status == 0
+    assert "TideBlend on ascend910b: harbour" in result.out
+
+
+def test_a_build_takes_the_soc_from_the_folder_as_the_runtime_does(build, case, out):
+    vendor = case("vendors-file-name") / "opp/vendors/harbour"
+    (file,) = vendor.rglob("harbour.json")
+    file.rename(file.with_name("aic-ascend310p-ops-info.json"))
+    build(vendor)
+    assert [op["soc"] for op in last_run(out)["vendors"][0]["ops"]] == ["ascend910b"]
+
+
+@pytest.mark.parametrize(
+    ("version", "required", "loads"),
+    [
+        ("3.0", '">=6.3, <=7.7"', False),
+        ("7.7.0.1.238\r", '">=6.3, <=7.7"', True),
+        ("7.10", '">=6.3, <=7.7"', True),
+        ("7.8", '">=6.3, <=7.7"', False),
+        ("8.1", '">=6.3, <=7.7, 8.1"', True),
+        ("7.0,8.0", '">=6.3, <=7.7"', False),
+        ("7", '">=6.3, <=7.7"', False),
+        ("7.0", '">=6.3"', False),
+        ("", '">=6.3, <=7.7"', True),
+        ("3.0", "", True),
+    ],
+)
+@pytest.mark.parametrize("component", ["compiler", "runtime"])
+def test_the_loader_checks_the_version(oppflow, case, component, version, required, loads):
+    toolkit = case("vendors-version") / "toolkit"
+    (toolkit / "compiler").rename(toolkit / component)
+    versions = {
+        f"{component}/version.info": f"Version=7.7\nrequired_opp_abi_version={required}\n",
+        "opp/vendors/harbour/version.info": f"custom_opp_compiler_version={version}\n",
+    }
+    write_files(toolkit, versions)
+    result = oppflow("vendors", "TideBlend", "--opp", toolkit / "opp")
+    assert ("TideBlend on ascend910b: harbour" in result.out) == loads
+    assert ("error[vendor-version]" in result.out) != loads
+    assert result.status == (0 if loads else 1)

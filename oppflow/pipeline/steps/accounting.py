@@ -43,7 +43,8 @@ def account(
     """
     op_info, is_wanted = results.index.op_info, wanted_by(results.vendor) or (lambda path: True)
     packaged = {info.name for info in op_info if is_packaged(info)}
-    settled = packaged | {omission.op for omission in results.omitted}
+    settled = packaged | {info.name for info in results.shipped_op_info if is_packaged(info)}
+    settled |= {omission.op for omission in results.omitted}
     omitted: dict[str, Omission] = {}
     for omission in explained:
         if omission.op not in settled and is_wanted(omission.path):

@@ -14,10 +14,12 @@ from oppflow.opinfo.convert import OpInfoFile, Options, convert_file, member_of,
 from oppflow.opinfo.model import RenderedOpInfo
 from oppflow.ops.layout import is_source_file
 from oppflow.pipeline.steps.accounting import NamedOp, account, is_packaged
+from oppflow.pipeline.steps.staged import carry_package, check_libraries, find_package
 from oppflow.pipeline.steps.state import ConvertResult, Results, tally, wanted_by
 from oppflow.publish.selection import Contents
 from oppflow.vendors.kinds import Kind
 from oppflow.vendors.leftovers import NOT_BUILT
+from oppflow.vendors.runtime_files import soc_read_for
 from oppflow.work.cached_work import CachedWork
 
 SOC_UNKNOWN = Rule(
@@ -64,8 +66,6 @@ def run(earlier: Results, work: CachedWork) -> ConvertResult:
 
         configured = check_configs(work, configs, key_inis, index)
         explained += misnamed_ops(work.findings)
-    if not vendor.only:
-        work.findings += _missing(vendor.config.required_ops, op_info)
     work.findings += _soc_faults(earlier, op_info, is_complete=is_complete)
     if is_complete:
         work.findings += _stale(earlier, op_info)
@@ -81,6 +81,10 @@ def run(earlier: Results, work: CachedWork) -> ConvertResult:
             (len(configs), "binary config"),
         ),
     )
+    result = _with_built_files(replace(earlier, convert=result), work)
+    if not vendor.only:
+        shipped = result.package.op_info if result.package else op_info
+        work.findings += _missing(vendor.config.required_ops, shipped)
     named = [
         NamedOp(op, Location(path), "an OP_ADD that is never compiled")
         for path, mentions in index.sources.definitions.items()
@@ -88,7 +92,26 @@ def run(earlier: Results, work: CachedWork) -> ConvertResult:
     ]
     named += [NamedOp(config.op_type, config.location, "a binary config") for config in configured]
     omitted = account(replace(earlier, convert=result), work, explained, named)
-    return replace(result, omitted=omitted)
+    return replace(result, omitted=result.omitted + omitted)
+
+
+def _with_built_files(results: Results, work: CachedWork) -> ConvertResult:
+    """Check an installed vendor's libraries, or ship the package that a project has staged."""
+    discovered, result = results.discover, results.convert
+    if discovered.installed and not wanted_by(results.vendor):
+        check_libraries(work, "", results.index.op_info, discovered.inventory.carried)
+    if not (folder := find_package(results, work)):
+        return result
+    carried = carry_package(results, work, folder)
+    # Nothing else of the package is kept, so the sources' op-info goes too.
+    return replace(
+        result,
+        contents=carried.contents,
+        package=carried.package,
+        omitted=carried.omitted,
+        notes=result.notes + carried.notes,
+        summary=result.summary or carried.summary,
+    )
 
 
 def _read_op_info(
@@ -101,7 +124,7 @@ def _read_op_info(
     files = {
         path: OpInfoFile(
             path,
-            soc_of(f"{vendor.root}/{path}") or vendor.soc,
+            soc_read_for(path) or soc_of(f"{vendor.root}/{path}") or vendor.soc,
             replace(options, package=not is_finished(path)),
         )
         # Of two declarations the last counts, and a finished file is to keep its bytes.

@@ -13,8 +13,9 @@ from oppflow.work.cached_work import CachedWork
 
 def run(earlier: Results, work: CachedWork) -> KeysResult:
     vendor, discovered, top = earlier.vendor, earlier.discover, earlier.folder()
-    carried = {path.removeprefix(f"{top}/"): f for path, f in discovered.contents.files.items()}
-    kernel_files = discovered.inventory.of(Kind.KERNEL)
+    carried = {path.removeprefix(f"{top}/"): f for path, f in earlier.contents.files.items()}
+    package = earlier.package
+    kernel_files = package.kernels if package else discovered.inventory.of(Kind.KERNEL)
     # A package that has lost every kernel still has indexes to verify.
     if not kernel_files and not any("/kernel/config/" in path for path in carried):
         return KeysResult()
@@ -23,10 +24,11 @@ def run(earlier: Results, work: CachedWork) -> KeysResult:
 
     sources = group_kernels(
         kernel_files,
-        discovered.listing.folders,
+        (package or discovered).listing.folders,
         root=vendor.root,
         default_soc=vendor.soc,
-        installed=discovered.installed,
+        installed=discovered.installed or package is not None,
+        top=package.folder if package else "",
         named=vendor.only,
     )
     for path in sources.soc_unknown:
@@ -34,7 +36,7 @@ def run(earlier: Results, work: CachedWork) -> KeysResult:
     for soc, path in {f.soc: f.path for f in reversed(sources.folders) if f.soc}.items():
         work.findings += discovered.socs.check_name(soc, Location(path or "."))
     declared = [
-        DeclaredOp(i.name, i.soc, i.kernel_file) for i in earlier.index.op_info if not i.is_cpu
+        DeclaredOp(i.name, i.soc, i.kernel_file) for i in earlier.shipped_op_info if not i.is_cpu
     ]
     kernels = package_kernels(
         work, sources.folders, declared, earlier.convert.listed, vendor.key_format, carried

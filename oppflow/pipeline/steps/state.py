@@ -1,12 +1,13 @@
 """What the steps return. Each result's defaults are those of a step that found nothing."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from msgspec import Struct, field
 
 from oppflow.core.omissions import Omission
 from oppflow.kernels.listed import ListedKernel
 from oppflow.kernels.model import KernelRecord
+from oppflow.opinfo.model import RenderedOpInfo
 from oppflow.ops.index import OpIndex
 from oppflow.ops.sources import OpSources
 from oppflow.pipeline.plan import Vendor
@@ -18,6 +19,15 @@ from oppflow.vendors.project_socs import ProjectSocs
 from oppflow.vendors.walk import Listing, matcher
 
 
+class CarriedPackage(Struct, frozen=True):
+    """A finished package below the vendor's root. Its paths start at that root."""
+
+    folder: str
+    listing: Listing
+    kernels: list[str]
+    op_info: list[RenderedOpInfo]
+
+
 class StepResult(Struct, frozen=True, kw_only=True):
     summary: str = ""
     """What it yielded, in a line. Empty if it had nothing to do."""
@@ -25,6 +35,8 @@ class StepResult(Struct, frozen=True, kw_only=True):
     """What it adds to the vendor's output."""
     index: OpIndex | None = None
     """If it learnt more about the ops."""
+    package: CarriedPackage | None = None
+    """If it ships one that the project's own build made."""
     omitted: list[Omission] = []
     """The ops that it is the first to meet, and that the package lacks."""
     notes: list[str] = []
@@ -77,6 +89,15 @@ class Results(Struct, frozen=True):
     @property
     def index(self) -> OpIndex:
         return next((r.index for r in reversed(self.all) if r.index), OpIndex(OpSources()))
+
+    @property
+    def package(self) -> CarriedPackage | None:
+        return next((r.package for r in reversed(self.all) if r.package), None)
+
+    @property
+    def shipped_op_info(self) -> Sequence[RenderedOpInfo]:
+        """The index has that of the sources, which a carried package replaces."""
+        return self.package.op_info if self.package else self.index.op_info
 
     @property
     def contents(self) -> Contents:

@@ -1,0 +1,70 @@
+"""The op-info files that the runtime reads in a package, and the ops that they declare."""
+
+import re
+from glob import glob
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from oppflow.core.files import read_text
+from oppflow.core.findings import Finding, InputError, Location
+from oppflow.core.rules import UNREADABLE
+from oppflow.core.socs import Soc
+
+BUILT_IN = "built-in"
+CPU_OP_INFO = "op_impl/cpu/config/cust_aicpu_kernel.json"
+
+# From opbase: op_kernel_lib.cpp for the AI Core, aicpu_json_load_manager.cpp for the CPU.
+_BUILT_IN_CPU_OP_INFO = (
+    "op_impl/aicpu/aicpu_kernel/config/aicpu_kernel.json",
+    "op_impl/aicpu/tf_kernel/config/tf_kernel.json",
+)
+_CORE_OP_INFO = re.compile(r"(?:^|/)op_impl/ai_core/tbe/config/([^/]+)/[^/]+\.json$")
+
+
+class PackagedOp(Struct, frozen=True):
+    name: str
+    soc: Soc | None
+    """None for a CPU op."""
+    groups: dict[str, Any]
+
+    def get(self, group: str, field: str) -> str:
+        fields = self.groups.get(group)
+        return str(fields.get(field, "")) if isinstance(fields, dict) else ""
+
+
+def soc_read_for(path: str) -> Soc | None:
+    """The runtime reads every JSON file in a SoC's config folder, whatever the file's name."""
+    match = _CORE_OP_INFO.search(path)
+    return Soc(match[1]) if match else None
+
+
+def is_op_info(path: str) -> bool:
+    """`path` starts at a vendor's folder."""
+    return path == CPU_OP_INFO or soc_read_for(path) is not None
+
+
+def read_ops(folder: str, *, built_in: bool = False) -> tuple[list[PackagedOp], list[Finding]]:
+    ops, findings = [], []
+    cpu_files = _BUILT_IN_CPU_OP_INFO if built_in else (CPU_OP_INFO,)
+    for pattern in ("op_impl/ai_core/tbe/config/*/*.json", *cpu_files):
+        for path in sorted(glob(pattern, root_dir=folder)):
+            try:
+                soc, members = soc_read_for(path), _members(f"{folder}/{path}")
+            except InputError as error:
+                findings.append(error.finding)
+                continue
+            ops += [PackagedOp(name, soc, groups) for name, groups in members.items()]
+    return ops, findings
+
+
+def _members(path: str) -> dict[str, dict[str, Any]]:
+    text = read_text(path)
+    try:
+        return msgspec.json.decode(text, type=dict[str, dict[str, Any]])
+    except (msgspec.DecodeError, RecursionError):
+        from oppflow.core.jsontext import JsonDocument
+
+        JsonDocument(text, path, UNREADABLE)  # It knows the line of a syntax error.
+        raise UNREADABLE.error(Location(path, 1), "not an object of ops") from None
