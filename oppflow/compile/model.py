@@ -1,0 +1,62 @@
+"""A call of the kernel compiler, and what became of each kernel in it."""
+
+from typing import Any, Literal
+
+from msgspec import Struct
+
+COMPILERS = ("asc_opc", "opc")
+
+
+class KernelJob(Struct, frozen=True):
+    """One entry of one compiler call: all that it takes to key or to compile one kernel."""
+
+    compiler: str
+    """The path of the real compiler."""
+    cwd: str
+    environ: dict[str, str]
+    adapter: str
+    """The absolute path of the op's Python file."""
+    arguments: tuple[str, ...]
+    """Without the adapter, `--input_param` and `--output`."""
+    document: dict[str, Any]
+    """The input file, with only this entry in its `op_list`."""
+
+    @property
+    def op(self) -> str:
+        return str(self.document["op_type"])
+
+    @property
+    def name(self) -> str:
+        return str(self.document["op_list"][0]["bin_filename"])
+
+
+class StoreSettings(Struct, frozen=True):
+    folder: str
+    max_bytes: int = 20 << 30
+    verify: float = 0.0
+    """The share of hits to compile again and compare."""
+
+
+class KernelOutcome(Struct, frozen=True, omit_defaults=True):
+    op: str
+    name: str
+    """Its `bin_filename`."""
+    chip: str
+    status: Literal["hit", "miss", "failed", "mismatch"]
+    """A mismatch is a hit that was verified, and came out differently."""
+    seconds: float
+    """How long it took to compile. For a hit, that is the time saved."""
+    why: str = ""
+    """Why it was not a hit, such as "op_kernel/add.h changed"."""
+    error: str = ""
+    """For a failure, the compiler's own error line."""
+    log: str = ""
+    """The path of the compiler's output."""
+
+
+class WrappedRun(Struct, frozen=True):
+    """What a build command did."""
+
+    status: int | None
+    """Its exit status; None if it ran out of time."""
+    outcomes: list[KernelOutcome]
