@@ -191,3 +191,35 @@ def test_a_relocatable_twin_has_an_index_of_its_own(case, build, out):
     [configs] = out.glob(f"vendors/*/{CONFIGS}")
     counts = {name: data.count(b"_relocatable") for name, data in read_files(configs).items()}
     assert counts == {"binary_info_config.json": 0, "tide_blend.json": 0, TWINS: 2}
+
+
+@pytest.mark.parametrize(
+    ("name", "status", "rules"),
+    [
+        ("index-lacks-op", 1, ["kernel-index-incomplete"]),
+        ("index-absent", 1, ["kernel-index-incomplete"] * 2),
+        ("index-names-lost-kernel", 1, ["kernel-index-dangling"] * 2),
+        ("copies-beside-index", 0, []),
+    ],
+)
+def test_vendors_verifies_an_installation(case, oppflow, name, status, rules):
+    root = case(name)
+    result = oppflow("vendors", "TideBlend", "--opp", root, "--format", "json")
+    found = [f for f in json.loads(result.out)["findings"] if f["rule"].startswith("kernel-")]
+    assert (result.status, [f["rule"] for f in found]) == (status, rules)
+    assert all(f"/vendors/harbour/{CONFIGS}/" in f["path"] for f in found)
+
+
+def test_vendors_reads_built_in_only_for_the_op_that_is_asked_for(case, oppflow):
+    root = case("index-lacks-op")
+    (root / "vendors/harbour").rename(root / "built-in")
+    shutil.rmtree(root / "vendors")
+    asked = [[], ["TideBlend"], ["TideFold"]]
+    assert [oppflow("vendors", *op, "--opp", root).status for op in asked] == [0, 0, 1]
+
+
+def test_a_soc_may_be_a_link_to_another(case, oppflow):
+    root = case("copies-beside-index")
+    for folder in ("", "config"):
+        (root / "vendors/harbour" / KERNELS / folder / "ascend910_93").symlink_to(SOC)
+    assert "kernel-" not in oppflow("vendors", "--opp", root).out + oppflow("check", root).out
