@@ -119,6 +119,7 @@ def test_a_config_that_two_ops_share_lists_the_kernels_that_are_published(
 ):
     def in_one_folder(op, dtype="float16"):
         files = op_files(op, dtype=dtype)
+        files[f"{INI}{op.lower()}.ini"] += "opFile.value=both\n"
         return {path.replace(f"/{op.lower()}/", "/both/"): text for path, text in files.items()}
 
     def listed():
