@@ -27,7 +27,7 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> int:
     environ = {"ASCEND_OPP_PATH": args.opp} if args.opp else os.environ
-    found = inspect_installation(environ)
+    found = inspect_installation(environ, args.op)
     if not found.packages and not found.findings:
         root = opp_root(environ)
         advice = "give --opp, or ASCEND_OPP_PATH, the folder that holds vendors/ or built-in/"

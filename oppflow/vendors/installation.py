@@ -9,6 +9,7 @@ from msgspec import Struct
 from oppflow.core.findings import Finding, Location, Severity
 from oppflow.core.rules import Rule
 from oppflow.core.socs import soc_label
+from oppflow.vendors.installed_kernels import kernel_findings
 from oppflow.vendors.lookup import custom_path, opp_root, runtime_vendors, search_path
 from oppflow.vendors.needs import files_in, library_findings
 from oppflow.vendors.runtime_files import BUILT_IN, CPU_OP_INFO, read_ops
@@ -44,12 +45,13 @@ class Installation(Struct, frozen=True):
     findings: list[Finding]
 
 
-def inspect_installation(environ: Mapping[str, str]) -> Installation:
+def inspect_installation(environ: Mapping[str, str], asked: str | None = None) -> Installation:
+    """Of the built-in package's many kernels, only those of the op `asked` are verified."""
     vendors, root = runtime_vendors(environ), opp_root(environ)
     findings = vendors.findings + _private([f"{root}/vendors", f"{root}/vendors/config.ini"])
     findings += filter(None, (version_fault(folder, root) for folder in vendors.folders))
     named = custom_path(environ)
-    packages = [_package(folder, named, findings) for folder in search_path(environ)]
+    packages = [_package(folder, named, asked, findings) for folder in search_path(environ)]
     return Installation(packages, findings)
 
 
@@ -64,7 +66,7 @@ def suppliers(
     return dict(sorted(found.items()))
 
 
-def _package(folder: str, named: list[str], findings: list[Finding]) -> Package:
+def _package(folder: str, named: list[str], asked: str | None, findings: list[Finding]) -> Package:
     """`named` holds the folders of `ASCEND_CUSTOM_OPP_PATH`."""
     name = os.path.basename(folder)
     ops, faults = read_ops(folder, built_in=name == BUILT_IN)
@@ -75,6 +77,9 @@ def _package(folder: str, named: list[str], findings: list[Finding]) -> Package:
         if folder not in named and any(op.soc is None for op in ops):
             message = "aclnn calls do not find these CPU ops through load_priority"
             findings.append(CPU_OPS_UNREACHED.at(Location(f"{folder}/{CPU_OP_INFO}"), message))
+        findings += kernel_findings(folder, ops)
+    elif any(op.name == asked for op in ops):
+        findings += kernel_findings(folder, ops, asked)
     labelled = {(op.name, soc_label(op.soc, is_cpu=op.soc is None)) for op in ops}
     return Package(name, folder, sorted(labelled))
 

@@ -12,20 +12,23 @@ from oppflow.core.work import Work
 from oppflow.kernels.listed import DeclaredOp
 from oppflow.kernels.sources import KERNEL_ROOT
 from oppflow.kernels.verify import verify_kernels
+from oppflow.vendors.runtime_files import PackagedOp
 
 
 def kernel_findings(
-    folder: str, declared: Sequence[DeclaredOp], op: str | None = None
+    folder: str, ops: Sequence[PackagedOp], only: str | None = None
 ) -> list[Finding]:
-    """With `op`, only that op's kernels are read."""
+    """With `only`, just that op's kernels are read."""
+    declared = [DeclaredOp(op.name, op.soc, op.get("opFile", "value") or None) for op in ops]
     files = _kernel_files(folder)
-    verdict = verify_kernels(Work(Tree(folder, files.values())), files, declared, op)
+    verdict = verify_kernels(Work(Tree(folder, files.values())), files, declared, only)
     return [replace(finding, path=f"{folder}/{finding.path}") for finding in verdict.findings]
 
 
 def _kernel_files(folder: str) -> dict[str, str]:
     """Where each lies. One SoC's folder may be a link to another's, whose kernels it shares."""
-    files, top = {}, os.path.realpath(folder)
+    files: dict[str, str] = {}
+    top = os.path.realpath(folder)
     # The second level is that of subpackages.
     for pattern in ("*/*/", "*/*/*/"):
         for place in glob(f"{KERNEL_ROOT}/{pattern}", root_dir=folder):

@@ -40,6 +40,11 @@ def edited(files, path, edit):
     return files | {path: json.dumps(value)}
 
 
+def kernel_rules(out):
+    """The cases hold no libraries, which is reported too."""
+    return [r for r in rules_of(last_run(out)["vendors"][0]) if r != "library-missing"]
+
+
 def without(files, *paths):
     return {path: data for path, data in files.items() if path not in paths}
 
@@ -135,7 +140,7 @@ def test_a_build_replaces_a_faulty_index_and_says_so(case, build, oppflow, out, 
     root = case(name)
     assert "warning[kernel-index-incomplete]" in oppflow("check", root).out
     assert build(root).status == 0
-    assert set(rules_of(last_run(out)["vendors"][0])) == {"kernel-index-incomplete"}
+    assert set(kernel_rules(out)) == {"kernel-index-incomplete"}
     ops = ["TideBlend"] if name == "index-absent" else ["TideBlend", "TideFold"]
     assert ops_in(out / "vendors/harbour" / KERNELS / INDEX) == ops
     assert "kernel-" not in oppflow("check", out / "vendors/harbour").out
@@ -144,17 +149,17 @@ def test_a_build_replaces_a_faulty_index_and_says_so(case, build, oppflow, out, 
 def test_a_lost_kernel_fails_the_build(case, build, out):
     root = case("index-names-lost-kernel")
     assert (build(root).status, list(out.glob("vendors/harbour"))) == (1, [])
-    assert rules_of(last_run(out)["vendors"][0]) == ["kernel-index-dangling"] * 2
+    assert kernel_rules(out) == ["kernel-index-dangling"] * 2
     build(root, "--keep-going")
     assert not any(b"TideFold" in data for data in read_files(out / "vendors/harbour").values())
     shutil.rmtree(root / "vendors/harbour" / KERNELS / SOC)
     assert build(root).status == 1
-    assert rules_of(last_run(out)["vendors"][0]) == ["kernel-index-dangling"] * 4
+    assert kernel_rules(out) == ["kernel-index-dangling"] * 4
 
 
 def test_copies_beside_the_index_are_carried_in_silence(case, build, out):
     root = case("copies-beside-index")
-    assert (build(root).status, rules_of(last_run(out)["vendors"][0])) == (0, [])
+    assert (build(root).status, kernel_rules(out)) == (0, [])
     assert read_files(out / "vendors/harbour") == read_files(root / "vendors/harbour")
 
 
@@ -163,7 +168,7 @@ def test_an_index_that_breaks_later_is_noticed(case, build, out):
     build(root)
     (root / "vendors/harbour" / KERNELS / INDEX).write_text("{")
     assert build(root).status == 0
-    assert rules_of(last_run(out)["vendors"][0]) == ["kernel-index-invalid"]
+    assert kernel_rules(out) == ["kernel-index-invalid"]
     assert ops_in(out / "vendors/harbour" / KERNELS / INDEX) == ["TideBlend"]
 
 
@@ -187,7 +192,7 @@ def test_the_optional_output_mode_is_carried(case, build, out):
 
 def test_a_relocatable_twin_has_an_index_of_its_own(case, build, out):
     assert build(case("relocatable"), "--key-format", "compiler").status == 0
-    assert rules_of(last_run(out)["vendors"][0]) == []
+    assert kernel_rules(out) == []
     [configs] = out.glob(f"vendors/*/{CONFIGS}")
     counts = {name: data.count(b"_relocatable") for name, data in read_files(configs).items()}
     assert counts == {"binary_info_config.json": 0, "tide_blend.json": 0, TWINS: 2}
