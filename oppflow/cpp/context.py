@@ -41,6 +41,10 @@ class Context:
         """The token of the latest call."""
         self.overloads: dict[str, list[Callable[[Any], None]]] = {}
         """By sign, for each overloaded operator: a check that raises if it may take a type."""
+        self.reads: list[Any] = []
+        """Every place that an expression has named."""
+        self.writes: list[object] = []
+        """The storage behind every change."""
 
     def where(self) -> Location:
         return self.tokens.locate(self.calling)

@@ -154,7 +154,7 @@ def _add_config(context: Context, core: Core, soc: str, config: Any = None) -> C
     return core
 
 
-@Communication.type.scope.define("HcclGroup", STRING)
+@Communication.type.scope.define("HcclGroup", C_STRING)
 @Communication.type.scope.define("HcclGroup", _vector(C_STRING))
 def _hccl_group(context: Context, communication: Communication, given: Any) -> Communication:
     for name in [given] if isinstance(given, str) else given.items:

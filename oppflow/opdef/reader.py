@@ -12,6 +12,7 @@ from oppflow.cpp.parse import syntax as s
 from oppflow.cpp.preprocess.preprocessor import Source
 from oppflow.cpp.runtime.calls import Overloads, native_part
 from oppflow.cpp.runtime.scope import Scope, value_of
+from oppflow.cpp.runtime.strings import Characters
 from oppflow.opdef import cpu, op_methods  # noqa: F401  Importing them completes the toolkit.
 from oppflow.opdef.enums import TOOLKIT
 from oppflow.opdef.model import CoreConfig, Definition
@@ -42,6 +43,13 @@ class Program:
                 i for i, text in enumerate(self._tokens.texts) if text == macro and i not in found
             )
             with self.interpreter.reporting(at):
+                for node in self.interpreter.unparsed:
+                    if (
+                        node.at == node.span[0]
+                        and "namespace" in self._tokens.texts[node.at : at]
+                        and at < node.span[1]
+                    ):
+                        raise EvaluationError(node.message, node.at)
                 raise EvaluationError(
                     f'this {macro} is not where a declaration can start; is a ";" missing?'
                 )
@@ -73,7 +81,9 @@ class Program:
     def definition(self, name: str, configs: Mapping[Soc, CoreConfig]) -> Definition:
         """`configs` are those that other files register for this op."""
         with self.interpreter.reporting(self.added[name][0].at):
-            definition: Definition = self._class(name).construct([name], self.interpreter).native
+            definition: Definition = (
+                self._class(name).construct([Characters(name)], self.interpreter).native
+            )
         definition.core.configs = {**configs, **self.configs(name), **definition.core.configs}
         return definition
 

@@ -26,7 +26,7 @@ PROGRAMS = {
         std::string text = kName + '_' + kRaw;
         text += "\x41\101\t";
         return text + N(text.size()) + kName.substr(1, 2) + N(kName == "matmul") + N(kName[0])
-            + N(kName.find("x") == std::string::npos) + N(strcmp(kName.c_str(), "matmul"));
+            + N(kName.find("x") == std::string::npos) + N(!strcmp(kName.c_str(), "matmul"));
         """,
     ),
     "copies and references": (

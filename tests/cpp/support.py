@@ -22,7 +22,7 @@ def result_of(text):
     """What the file's `Result()` returns."""
 
     def run(source):
-        interpreter = Interpreter(source.tokens, GLOBALS).load()
+        interpreter = Interpreter(source.tokens, GLOBALS).load().start()
         at = interpreter.append(["Result", "(", ")"], Location("a.cpp"))
         with interpreter.reporting(at):
             return interpreter.evaluate(interpreter.parser.last_expression(at), interpreter.globals)

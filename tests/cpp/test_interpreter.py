@@ -49,7 +49,7 @@ def failure(text):
         ("return 2147483647 + 1;", "the result overflows int"),
         ("return std::vector<int>{1}[1];", "index 1 is outside a container of 1"),
         ('return std::map<std::string, int>().at("k");', 'the map has no key "k"'),
-        ('int n = "text";', "cannot convert std::string to int"),
+        ('int n = "text";', "cannot convert const char * to int"),
         (
             "std::vector<int> a{1}, b = std::move(a); return a.size();",
             "this std::vector<int> is used after std::move",

@@ -32,7 +32,7 @@ class ClassField(Struct, frozen=True):
 
 class ClassType(Type):
     def __init__(self, node: s.ClassDefinition, outer: Scope, interpreter: "Interpreter") -> None:
-        super().__init__(node.name + (f"<{', '.join(outer.instance)}>" if node.template else ""))
+        super().__init__(interpreter.type_name(node, outer))
         self.node, self._outer, self._interpreter = node, outer, interpreter
         self.constructors = Overloads(node.name, [])
         self._fields: dict[str, s.Variable] = {}
@@ -46,6 +46,16 @@ class ClassType(Type):
         interpreter.spend(len(node.members))
         for member in node.members:
             self._declare(member)
+        for member in node.members:
+            is_lent = isinstance(member, s.Alias) and self._names_inherited(member)
+            if (
+                isinstance(member, s.Alias)
+                and is_lent
+                and not _names_constructor(member.target)
+                and member.name in self.scope.names
+            ):
+                message = "overloading an inherited method is not supported"
+                interpreter.declare(s.Unparsed(member.at, member.name, message), self.scope)
 
     def _declare(self, member: s.Node) -> None:
         if isinstance(member, s.Variable) and not member.is_static:
@@ -56,6 +66,11 @@ class ClassType(Type):
             self._inherits_constructors = True
         elif _defines_copying(member, self.node.name):
             spoiler = s.Unparsed(member.at, "~", "user-defined copying is not supported")
+            self._interpreter.declare(spoiler, self.scope)
+        elif isinstance(member, s.OperatorOverload) and member.sign == "&" and not member.words:
+            spoiler = s.Unparsed(
+                member.at, "~", "overloading the address operator is not supported"
+            )
             self._interpreter.declare(spoiler, self.scope)
         elif not (isinstance(member, s.Alias) and self._names_inherited(member)):
             self._interpreter.declare(member, self.scope)
@@ -72,7 +87,15 @@ class ClassType(Type):
         return self.bases[index].scope
 
     def holds(self, value: object) -> bool:
-        return isinstance(value, Instance) and value.type.derives_from(self)
+        return isinstance(value, Instance) and value.type is self
+
+    def _is_base_of(self, value: object) -> bool:
+        return (
+            isinstance(value, Instance) and not self.holds(value) and value.type.derives_from(self)
+        )
+
+    def field_type(self, name: str) -> Type | None:
+        return self._field_type(self._fields[name]) if name in self._fields else None
 
     def derives_from(self, base: Type) -> bool:
         self._interpreter.spend()
@@ -83,7 +106,9 @@ class ClassType(Type):
 
     def rank(self, value: Any, context: Context) -> Rank:
         if self.holds(value):
-            return EXACT if value.type is self else CONVERTED
+            return EXACT
+        if self._is_base_of(value):
+            return CONVERTED
         if not isinstance(value, Braces):
             fits = not isinstance(value, Instance) and self._can_take([value], context)
         elif self._is_aggregate:
@@ -98,10 +123,20 @@ class ClassType(Type):
             fits = self._can_take(value.items, context)
         return CONSTRUCTED if fits else None
 
+    def convert(self, value: Any, context: Context) -> Any:
+        if not isinstance(value, Braces | Instance) and any(
+            isinstance(function, UserFunction) and "explicit" in function.node.specifiers
+            for function in self.constructors.best([value], context)
+        ):
+            raise EvaluationError(f"the best constructor of {quoted(self.name)} is explicit")
+        return super().convert(value, context)
+
     def from_braces(self, braces: Braces, context: Context) -> Any:
         if not self._is_aggregate or (len(braces.items) == 1 and self.holds(braces.items[0])):
             is_list = bool(braces.items) and self._takes_list(braces, context)
             return self.construct([braces] if is_list else braces.operands, context)
+        if braces.items:
+            self._require_plain_fields()
         given = dict(zip(braces.designators or self._fields, braces.operands, strict=False))
         if len(given) != len(braces.items) or not given.keys() <= self._fields.keys():
             raise EvaluationError(f"these items do not match the fields of {quoted(self.name)}")
@@ -112,6 +147,11 @@ class ClassType(Type):
     def construct(self, operands: Sequence[Any], context: Context) -> Any:
         if len(operands) == 1 and self.holds(value_of(operands[0])):
             return super().construct(operands, context)
+        if len(operands) == 1 and self._is_base_of(value := value_of(operands[0])):
+            # A value has one type here, so it would go on behaving as the derived class.
+            raise EvaluationError(
+                f"using {value.type.name} as its base {self.name} is not supported"
+            )
         if len(operands) == 1 and self._is_aggregate and isinstance(operands[0], Braces):
             return self.from_braces(operands[0], context)
         this = Instance(self)
@@ -121,6 +161,16 @@ class ClassType(Type):
     @property
     def _is_aggregate(self) -> bool:
         return not (self.constructors.functions or self._inherits_constructors)
+
+    def _require_plain_fields(self) -> None:
+        """Items go to the fields by position, so every field must be known."""
+        if self.bases:
+            raise EvaluationError("a brace list for a class with a base is not supported")
+        for member in self.node.members:
+            if isinstance(member, s.Unparsed) and member.may_run:
+                raise EvaluationError(member.message, member.at)
+            if isinstance(member, s.MacroCall):
+                raise EvaluationError(f"{quoted(member.name)} is not declared", member.at)
 
     def _can_take(self, values: Sequence[Any], context: Context) -> bool:
         return bool(self.constructors.best(values, context))
@@ -151,6 +201,9 @@ class ClassType(Type):
             return
         constructor = self.constructors.choose(operands, interpreter)
         assert isinstance(constructor, UserFunction)
+        values = [value_of(operand) for operand in operands]
+        if self._inherits_constructors and constructor.cost(values, (), interpreter) != EXACT:
+            raise EvaluationError("an inherited constructor may fit these arguments better")
         frame = constructor.entered(this, operands)
         for_bases: dict[Type, Sequence[Any]] = {}
         for_fields: dict[str, s.Node] = {}
@@ -206,8 +259,16 @@ class ClassType(Type):
 def _defines_copying(member: s.Node, class_name: str) -> bool:
     """Objects are always copied field by field."""
     match member:
-        case s.FunctionDefinition(result=None, parameters=[only], body=int()):
-            return isinstance(only.type.base, s.Name) and only.type.base.parts == (class_name,)
+        case s.FunctionDefinition(result=None, parameters=[first, *rest]):
+            base = first.type.base
+            is_own = isinstance(base, s.Name) and base.parts[-1] == class_name
+            is_forwarding = member.template and first.type.is_reference and not first.type.is_const
+            return (
+                bool(is_own or is_forwarding)
+                and not first.type.pointers
+                and all(parameter.initialiser for parameter in rest)
+                and member.specifiers.isdisjoint(("default", "delete"))
+            )
         case s.OperatorOverload(sign="="):
             return True
     return False

@@ -11,7 +11,7 @@ from oppflow.cpp.evaluate.functions import UserFunction, template_scope
 from oppflow.cpp.parse import syntax as s
 from oppflow.cpp.runtime.calls import Library, Overloads, Template
 from oppflow.cpp.runtime.numbers import INT, EnumType, IntegerType
-from oppflow.cpp.runtime.scope import Lazy, Ref, Scope, constant, value_of
+from oppflow.cpp.runtime.scope import Lazy, Ref, Scope, known, value_of
 from oppflow.cpp.runtime.values import Type
 
 if TYPE_CHECKING:
@@ -26,7 +26,7 @@ DECLARATIONS = s.ClassDefinition, s.EnumDefinition, s.Alias, s.UsingNamespace
 def declare(node: s.Node, scope: Scope, interpreter: "Interpreter") -> None:
     match node:
         case s.Namespace():
-            inner = namespace(node.path, scope)
+            inner = namespace(node.path, scope, node.at)
             for member in node.members:
                 declare(member, inner, interpreter)
         case s.Variable() | s.FunctionDefinition() if len(node.name.parts) > 1:
@@ -39,14 +39,20 @@ def declare(node: s.Node, scope: Scope, interpreter: "Interpreter") -> None:
             _declare_type(
                 node, scope, lambda inner: ClassType(node, inner, interpreter), interpreter
             )
+            if not (scope.is_local or node.template) and any(map(_is_inline_static, node.members)):
+                # Making the class puts its static members in line with the other globals.
+                _meaning(s.Name(node.at, (node.name,)), scope, interpreter)
         case s.Alias():
-            _declare_type(node, scope, partial(interpreter.operand, node.target), interpreter)
+            if isinstance(node.target, s.Name):
+                interpreter.namesakes.lent.add(node.name)
+            _declare_type(node, scope, partial(interpreter.unreferenced, node.target), interpreter)
         case s.EnumDefinition():
             _declare_enum(node, scope, interpreter)
         case s.UsingNamespace():
             used = _quietly(node.name, scope, interpreter)
             if used and used not in scope.visible:
                 scope.visible += (used,)
+                interpreter.namesakes.lent.add(used)
             if len(scope.visible) > MAX_USED_NAMESPACES:
                 raise Excess(f"more than {MAX_USED_NAMESPACES} namespaces are in use", node.at)
         case s.MacroCall():
@@ -56,19 +62,30 @@ def declare(node: s.Node, scope: Scope, interpreter: "Interpreter") -> None:
                 partial(_refuse_overload, node, scope, interpreter)
             )
         case s.Unparsed():
-            scope.names[node.name] = Lazy(partial(_fail, node.message, node.at), is_spoiled=True)
+            spoiled = Lazy(partial(_fail, node.message, node.at), is_spoiled=True)
+            scope.names[node.name] = spoiled
+            interpreter.unparsed.append(node)
+            interpreter.namesakes.add(node.name, scope, None)
+            interpreter.startup.active.add(node.name)
+            if node.may_run and not scope.owner:
+                interpreter.startup.add_unreadable(node, spoiled)
 
 
-def namespace(path: Sequence[str], scope: Scope) -> Scope:
+def _is_inline_static(member: s.Node) -> bool:
+    is_static = isinstance(member, s.Variable) and member.is_static and not member.is_constexpr
+    return isinstance(member, s.Variable) and is_static and member.initialiser is not None
+
+
+def namespace(path: Sequence[str], scope: Scope, since: int = 0) -> Scope:
     """Open a namespace. One that the library has is extended here, and left as it is there."""
     for name in path:
-        own = value_of(scope.names.get(name))
+        own = known(scope.names.get(name))
         if not isinstance(own, Scope):
             own = Scope(scope)
             libraries = (lender for lender in scope.visible if isinstance(lender, Library))
             lent = (value_of(library.member(name, 0)) for library in libraries)
             own.visible = tuple(other for other in lent if isinstance(other, Scope))
-            scope.names[name] = constant(own)
+            scope.names[name] = Lazy.of(own, since)
         scope = own
     return scope
 
@@ -85,7 +102,12 @@ def _refuse_overload(
     meanings = (
         _meaning(s.Name(node.at, (word,)), scope, interpreter) for word in sorted(node.words)
     )
-    if node.takes_anything or enum.name.rpartition(":")[2] in node.words or enum in meanings:
+    is_named = enum.name.partition("<")[0].rpartition(":")[2] in node.words
+    if (
+        node.takes_anything
+        or is_named
+        or enum.name in (m.name for m in meanings if isinstance(m, Type))
+    ):
         raise EvaluationError(
             f'"operator{node.sign}" is overloaded for {enum.name}, which is not supported'
         )
@@ -123,29 +145,34 @@ def _declare_named(
     if isinstance(node, s.Variable):
         make = partial(_variable, node, scope, interpreter)
         if not earlier:
-            variable = scope.names[name] = Lazy(make, _since(node, scope))
-            if not scope.owner and _may_act(node, scope):
-                interpreter.actors.append(variable)
-        elif isinstance(earlier, Lazy) and (node.initialiser or len(node.name.parts) > 1):
-            scope.names[name] = Lazy(make, earlier.since)
+            variable = Lazy(make, _since(node, scope))
+        elif not isinstance(earlier, Lazy) or isinstance(known(earlier), Overloads):
+            return
+        elif node.initialiser or len(node.name.parts) > 1:
+            variable = Lazy(make, earlier.since)
+        else:
+            return
+        scope.names[name] = variable
+        if node.initialiser or not (node.is_extern or (scope.owner and len(node.name.parts) == 1)):
+            interpreter.startup.add(node, variable)
+        else:
+            interpreter.startup.active.add(name)
         return
-    overloads = value_of(earlier)
+    interpreter.startup.active.add(name)
+    overloads = known(earlier)
     if node.result is None and scope.owner:
         overloads = scope.owner.constructors
     elif not isinstance(overloads, Overloads):
         overloads = Overloads(name, [])
-        scope.names[name] = constant(overloads)
+        since = earlier.since if isinstance(earlier, Lazy) else _since(node, scope)
+        scope.names[name] = Lazy.of(overloads, since)
     interpreter.spend(10 * len(overloads.functions))
     is_new = not any(function.complete(node) for function in overloads.functions)
     if is_new and "delete" not in node.specifiers:
-        overloads.functions.append(UserFunction(node, scope, interpreter))
-
-
-def _may_act(node: s.Variable, scope: Scope) -> bool:
-    """Whether initialising it may call a function or constructor of the program's own."""
-    base = node.type.base
-    is_own_type = isinstance(base, s.Name) and base.parts[0] in scope.names
-    return is_own_type or isinstance(node.initialiser, s.Call)
+        function = UserFunction(node, scope, interpreter)
+        overloads.functions.append(function)
+        if not scope.owner:
+            interpreter.namesakes.add(name, scope, function)
 
 
 def _variable(node: s.Variable, scope: Scope, interpreter: "Interpreter") -> Ref:
@@ -153,6 +180,8 @@ def _variable(node: s.Variable, scope: Scope, interpreter: "Interpreter") -> Ref
     is_member = scope.owner and len(name) == 1
     if not node.initialiser and (node.is_extern or is_member):
         raise EvaluationError(f"{quoted(name[-1])} is defined in another file")
+    interpreter.require_unspecialised(name[-1])
+    interpreter.startup.require_known(node)
     return interpreter.initialised(node.type, node.initialiser, scope)
 
 
@@ -165,6 +194,7 @@ def _declare_type(
     instances: dict[tuple[str, ...], object] = {}
 
     def instantiate(arguments: Sequence[Any]) -> object:
+        interpreter.require_unspecialised(node.name)
         inner = template_scope(node.template, arguments, {}, Scope(scope), interpreter)
         if inner is None:
             raise EvaluationError(f"these are not the template arguments of {quoted(node.name)}")
@@ -172,8 +202,9 @@ def _declare_type(
             instances[inner.instance] = make(inner)
         return instances[inner.instance]
 
+    interpreter.startup.active.add(node.name)
     if node.template:
-        scope.names[node.name] = constant(Template(node.name, instantiate))
+        scope.names[node.name] = Lazy.of(Template(node.name, instantiate), _since(node, scope))
     elif isinstance(node, s.ClassDefinition) or node.name not in scope.names:
         # `typedef struct A {...} A` names one class twice.
         scope.names[node.name] = Lazy(lambda: make(scope), _since(node, scope))
@@ -186,7 +217,7 @@ def _declare_enum(node: s.EnumDefinition, scope: Scope, interpreter: "Interprete
         underlying = interpreter.type(node.underlying, scope) if node.underlying else INT
         if not isinstance(underlying, IntegerType):
             raise EvaluationError(f"an enum cannot be based on {underlying.name}")
-        return EnumType(node.name, underlying, members)
+        return EnumType(interpreter.type_name(node, scope), underlying, members, node.is_scoped)
 
     def make_member(expression: s.Node) -> object:
         value = interpreter.evaluate(expression, members)

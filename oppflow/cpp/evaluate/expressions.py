@@ -1,13 +1,16 @@
 """Evaluating expressions."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
 
 from oppflow.core.findings import did_you_mean, quoted
 from oppflow.core.types import CONSTANT_PREFIXES, type_hint
 from oppflow.cpp.context import Context, EvaluationError, Undeclared
-from oppflow.cpp.evaluate.classes import ClassField
+from oppflow.cpp.evaluate.classes import ClassField, ClassType
+from oppflow.cpp.evaluate.lookup import Namesakes, overrider
+from oppflow.cpp.evaluate.order import Mark, mark, require_independent, require_unchanged
+from oppflow.cpp.evaluate.static_types import balanced
 from oppflow.cpp.parse import syntax as s
 from oppflow.cpp.runtime import operators
 from oppflow.cpp.runtime.calls import Ignored, Instance, Overloads, Template
@@ -15,14 +18,18 @@ from oppflow.cpp.runtime.containers import ArrayType, SequenceType
 from oppflow.cpp.runtime.numbers import CHAR, UINT64
 from oppflow.cpp.runtime.scope import Ref, Scope, place_of, value_of
 from oppflow.cpp.runtime.standard import AUTO
-from oppflow.cpp.runtime.strings import C_STRING
-from oppflow.cpp.runtime.values import POINTER, Braces, Container, Pointer, Type, type_of
+from oppflow.cpp.runtime.strings import C_STRING, CHAR_ARRAY, Characters
+from oppflow.cpp.runtime.values import FUNCTION, POINTER, Braces, Container, Pointer, Type, type_of
+from oppflow.cpp.runtime.wrappers import WrapperType
 
 _PAIR_FIELDS = {"first": 0, "second": 1}
 
 
 class Evaluator(Context, ABC):
     globals: Scope
+    namesakes: Namesakes
+    references: set[str]
+    """The names that some reference has, and `auto` for `decltype(auto)`."""
 
     @abstractmethod
     def closure(self, node: s.Lambda, scope: Scope) -> Overloads: ...
@@ -31,11 +38,35 @@ class Evaluator(Context, ABC):
         """The value of an expression, or a `Ref` if it names a place."""
         self.steps += 1
         try:
-            return _EXPRESSIONS[type(node)](self, node, scope)
+            operand = _EXPRESSIONS[type(node)](self, node, scope)
         except EvaluationError as fault:
             if fault.at is None:
                 fault.at = node.at
             raise
+        if type(operand) is Ref:
+            self.reads.append(operand)
+        return operand
+
+    def unordered(self, nodes: Sequence[s.Node], scope: Scope) -> list[Any]:
+        """Operands that C++ may evaluate in any order."""
+        if len(nodes) < 2:
+            return [self.operand(node, scope) for node in nodes]
+        operands, marks = self._marked(nodes, scope)
+        require_independent(marks, self)
+        return operands
+
+    def _marked(self, nodes: Sequence[s.Node], scope: Scope) -> tuple[list[Any], list[Mark]]:
+        operands, marks = [], [mark(self)]
+        for node in nodes:
+            operands.append(self.operand(node, scope))
+            marks.append(mark(self))
+        return operands, marks
+
+    def unreferenced(self, node: s.Node, scope: Scope) -> Any:
+        """The target of an alias, or a template argument. A `Type` cannot be a reference."""
+        if isinstance(node, s.TypeName) and node.is_reference:
+            raise EvaluationError("a reference type is not supported here", node.at)
+        return self.operand(node, scope)
 
     def evaluate(self, node: s.Node, scope: Scope) -> Any:
         operand = self.operand(node, scope)
@@ -53,7 +84,12 @@ class Evaluator(Context, ABC):
     def _this(self, node: s.This, scope: Scope) -> Pointer:
         if scope.this is None:
             raise EvaluationError('"this" is used without an object')
-        return Pointer([scope.this], 0)
+        return _address(Ref([scope.this]))
+
+    def _signature(self, node: s.Signature, scope: Scope) -> Type:
+        self.unreferenced(node.result, scope)
+        parameters = [self.type(parameter, scope) for parameter in node.parameters]
+        return WrapperType(self.type(node.result, scope), parameters)
 
     def _name(self, node: s.Name, scope: Scope) -> Any:
         first = node.parts[0]
@@ -77,7 +113,7 @@ class Evaluator(Context, ABC):
                     )
                 place = members.member(part, node.at) or _missing("::".join(node.parts), members)
             if node.arguments and index in node.arguments:
-                arguments = [self.evaluate(argument, scope) for argument in node.arguments[index]]
+                arguments = [value_of(self.unreferenced(a, scope)) for a in node.arguments[index]]
                 place = place_of(_instance(place.get(), arguments, part))
         return place
 
@@ -88,7 +124,7 @@ class Evaluator(Context, ABC):
         base = self.type(node.base, scope)
         extents = node.extents
         if base is CHAR and (node.pointers or extents):
-            base = C_STRING if node.pointers <= 1 else POINTER
+            base = (CHAR_ARRAY, C_STRING, POINTER)[min(node.pointers, 2)]
             extents = extents if node.pointers else extents[:-1]
         elif node.pointers and base is not AUTO:
             base = POINTER
@@ -98,14 +134,22 @@ class Evaluator(Context, ABC):
         return base
 
     def _type_of(self, node: s.TypeOf, scope: Scope) -> Type:
+        if node.operand.parts[-1] in self.references:
+            raise EvaluationError("decltype of a reference is not supported")
         return type_of(self.evaluate(node.operand, scope))
 
     def _size_of(self, node: s.SizeOf, scope: Scope) -> object:
         is_item = isinstance(node.operand, s.Index)
+        before = len(self.writes)
         found = self.evaluate(
             node.operand.target if isinstance(node.operand, s.Index) else node.operand, scope
         )
+        if len(self.writes) > before:
+            raise EvaluationError("sizeof of an expression with side effects is not supported")
         type = found if isinstance(found, Type) else type_of(found)
+        if isinstance(found, Characters):
+            # Its value does not tell an array from a pointer.
+            type = CHAR_ARRAY
         size = (
             (type.element.size if isinstance(type, SequenceType) else None)
             if is_item
@@ -116,33 +160,35 @@ class Evaluator(Context, ABC):
         return UINT64.cast(size)
 
     def _brace_list(self, node: s.BraceList, scope: Scope) -> Braces:
-        operands = [self.operand(item, scope) for item in node.items]
+        operands, marks = self._marked(node.items, scope)
+        require_unchanged(operands, marks, self)
         return Braces(list(map(value_of, operands)), operands, node.designators)
 
     def _name_list(self, node: s.NameList, scope: Scope) -> Braces:
         self.handle(len(node.order))
-        values = [self.evaluate(name, scope) for name in node.distinct]
-        return Braces(list(map(values.__getitem__, node.order)))
+        places = [self.operand(name, scope) for name in node.distinct]
+        values = list(map(value_of, places))
+        order = node.order
+        return Braces(list(map(values.__getitem__, order)), list(map(places.__getitem__, order)))
 
     def _unary(self, node: s.Unary, scope: Scope) -> Any:
         if node.operator != "&":
             return operators.unary(node.operator, self.evaluate(node.operand, scope), self)
         place = place_of(self.operand(node.operand, scope))
-        return (
-            place.get() if isinstance(place.get(), Overloads) else Pointer(place.store, place.key)
-        )
+        operators.require_built_in("&", (place.get(),), self)
+        return place.get() if type_of(place.get()) is FUNCTION else _address(place)
 
     def _binary(self, node: s.Binary, scope: Scope) -> Any:
+        if node.operator not in (",", "&&", "||"):
+            left, right = map(value_of, self.unordered((node.left, node.right), scope))
+            return operators.binary(node.operator, left, right, self)
         left = self.evaluate(node.left, scope)
-        if node.operator in (",", "&&", "||"):
-            operators.require_built_in(node.operator, (left,), self)
+        operators.require_built_in(node.operator, (left,), self)
         if node.operator == ",":
             return self.operand(node.right, scope)
         if node.operator == "&&":
             return operators.truth(left) and self.holds(node.right, scope)
-        if node.operator == "||":
-            return operators.truth(left) or self.holds(node.right, scope)
-        return operators.binary(node.operator, left, self.evaluate(node.right, scope), self)
+        return operators.truth(left) or self.holds(node.right, scope)
 
     def holds(self, condition: s.Node, scope: Scope) -> bool:
         return operators.truth(self.evaluate(condition, scope))
@@ -155,14 +201,17 @@ class Evaluator(Context, ABC):
         old = place.get()
         if node.operator:
             operators.require_built_in(f"{node.operator}=", (old, value), self)
+            if node.operator in ("+", "-"):
+                operators.require_built_in(node.operator * 2, (old,), self)
             value = operators.binary(node.operator, old, value, self)
         operators.assign(place, value, self)
         return old if node.gives_old_value else place
 
     def _conditional(self, node: s.Conditional, scope: Scope) -> Any:
-        return self.operand(
-            node.then if self.holds(node.condition, scope) else node.otherwise, scope
-        )
+        chosen, other = node.then, node.otherwise
+        if not self.holds(node.condition, scope):
+            chosen, other = other, chosen
+        return balanced(self.operand(chosen, scope), other, scope, self)
 
     def _construction(self, node: s.Construction, scope: Scope) -> Any:
         return self.type(node.type, scope).convert(self.evaluate(node.braces, scope), self)
@@ -173,7 +222,7 @@ class Evaluator(Context, ABC):
 
     def _member(self, node: s.Member, scope: Scope) -> Any:
         member = self._selected(node, scope)[1]
-        if isinstance(member.get(), Overloads):
+        if type_of(member.get()) is FUNCTION:
             raise EvaluationError(f"the method {quoted(node.name.parts[-1])} is not called")
         return member
 
@@ -210,12 +259,15 @@ class Evaluator(Context, ABC):
             name = callee if type(callee) is s.Name else None
         if type(function) is Ignored:
             return this
-        operands = [self.operand(argument, scope) for argument in node.arguments]
+        operands = self.unordered(node.arguments, scope)
         self.calling = node.at
         if type(function) is Overloads:
             if type(this) is Instance and name and len(name.parts) == 1:
-                function = _overrider(function, this, node.at)
-            return function.call(this, operands, self)
+                function = overrider(function, this, len(operands), node.at)
+            chosen = function.choose(operands, self)
+            if type(callee) is s.Name and callee.parts[-1] == function.name:
+                self.namesakes.require_best(function, chosen, operands, callee, self)
+            return chosen.run(this, operands, function.explicit, self)
         if not isinstance(function, Type):
             raise EvaluationError(f"cannot call {type_of(function).name}")
         if isinstance(callee, s.TypeName) and callee.is_reference and len(operands) == 1:
@@ -223,11 +275,14 @@ class Evaluator(Context, ABC):
         return function.construct(operands, self)
 
 
-def _overrider(function: Overloads, this: Instance, at: int) -> Overloads:
-    if not any(candidate.is_virtual for candidate in function.functions):
-        return function
-    found = value_of(this.stage.scope.member(function.name, at))
-    return found if isinstance(found, Overloads) else function
+def _address(place: Ref) -> Pointer:
+    """Pointers have no types here, so none may point to an object that has another class in it."""
+    value = place.get()
+    if type(value) is Instance and any(isinstance(base, ClassType) for base in value.type.bases):
+        if value.native is None:
+            raise EvaluationError("a pointer to an object of a derived class is not supported")
+        return Pointer((value.native,), 0)
+    return Pointer(place.store, place.key)
 
 
 def _instance(template: object, arguments: list[Any], name: str) -> object:
@@ -252,6 +307,7 @@ _EXPRESSIONS: dict[type, Callable[[Evaluator, Any, Scope], Any]] = {
     s.Name: Evaluator._name,
     s.TypeName: Evaluator._type_name,
     s.TypeOf: Evaluator._type_of,
+    s.Signature: Evaluator._signature,
     s.SizeOf: Evaluator._size_of,
     s.BraceList: Evaluator._brace_list,
     s.NameList: Evaluator._name_list,

@@ -11,7 +11,7 @@ from oppflow.cpp.parse import syntax as s
 from oppflow.cpp.runtime.calls import Function, spelled, total_rank
 from oppflow.cpp.runtime.containers import ContainerType
 from oppflow.cpp.runtime.scope import Ref, Scope, value_of
-from oppflow.cpp.runtime.values import VOID, Braces, Pointer, Type, copy, type_of
+from oppflow.cpp.runtime.values import VOID, Braces, Pointer, Type, copy, decayed, type_of
 
 if TYPE_CHECKING:
     from oppflow.cpp.evaluate.interpreter import Interpreter
@@ -24,8 +24,32 @@ class UserFunction(Function):
     def __init__(
         self, node: s.FunctionDefinition, scope: Scope, interpreter: "Interpreter"
     ) -> None:
-        self.node, self._scope, self._interpreter = node, scope, interpreter
+        self.node, self.scope, self._interpreter = node, scope, interpreter
         self.is_virtual = not node.specifiers.isdisjoint(("virtual", "override", "final"))
+        self.since = node.at
+        """Where it is first declared."""
+
+    def mutable_references(self, count: int) -> frozenset[int]:
+        types = enumerate(parameter.type for parameter in self.node.parameters[:count])
+        return frozenset(index for index, type in types if type.is_reference and not type.is_const)
+
+    def overrides(self, other: "UserFunction") -> bool:
+        def form(function: UserFunction) -> object:
+            node = function.node
+            references = [
+                (p.type.is_reference, p.type.is_reference and p.type.is_const)
+                for p in node.parameters
+            ]
+            return _signature(node), references, "const" in node.specifiers
+
+        return form(self) == form(other)
+
+    def result(self) -> Type | None:
+        """None if it depends on the call."""
+        node = self.node
+        if node.template or node.result is None:
+            return None
+        return self._interpreter.type(node.result, self.scope)
 
     def complete(self, node: s.FunctionDefinition) -> bool:
         """Take in another declaration of this function; False if it declares an overload."""
@@ -62,7 +86,7 @@ class UserFunction(Function):
         frame = self.entered(this, operands, explicit)
         result = interpreter.run_body(node, frame)
         if node.result is None:
-            return copy(value_of(result), context)
+            return copy(decayed(value_of(result)), context)
         type = interpreter.type(node.result, frame)
         if type is VOID:
             return None
@@ -76,13 +100,18 @@ class UserFunction(Function):
         if frame is None:
             name = quoted(self.node.name.parts[-1])
             raise EvaluationError(f"cannot deduce the template arguments of {name}")
-        if not self._scope.is_local:
+        if not self.scope.is_local:
             frame.this = this if frame.owner else None
         for index, parameter in enumerate(self._parameters()):
             if index < len(operands):
                 self._interpreter.bind(parameter, operands[index], frame)
             else:
                 self._interpreter.define(parameter, frame)
+            if _shape(parameter.type.base) == ("auto", []):
+                # Each instance of a generic lambda has static variables of its own.
+                frame.instance += (
+                    type_of(value_of(frame.names.get(parameter.name.parts[-1]))).name,
+                )
         return frame
 
     def _parameters(self) -> list[s.Variable]:
@@ -97,13 +126,37 @@ class UserFunction(Function):
     def _frame(self, values: Sequence[Any], explicit: Sequence[Any]) -> Scope | None:
         template = self.node.template
         if not template:
-            return None if explicit else Scope(self._scope, is_local=True)
+            return None if explicit else Scope(self.scope, is_local=True)
         deduced: dict[str, Any] = {}
+        open_names = {parameter.name for parameter in template[len(explicit) :]}
         for parameter, value in zip(self._parameters(), values, strict=False):
-            _deduce_from_value(parameter.type, value, deduced)
+            own: dict[str, Any] = {}
+            _deduce_from_value(parameter.type, value, own)
+            for name in open_names & own.keys():
+                if spelled([deduced.setdefault(name, own[name])]) != spelled([own[name]]):
+                    return None
         return template_scope(
-            template, explicit, deduced, Scope(self._scope, is_local=True), self._interpreter
+            template, explicit, deduced, Scope(self.scope, is_local=True), self._interpreter
         )
+
+
+class Closure(UserFunction):
+    """A lambda. Its scope holds what it captured."""
+
+    def __init__(
+        self, node: s.FunctionDefinition, scope: Scope, interpreter: "Interpreter", copied: set[str]
+    ) -> None:
+        super().__init__(node, scope, interpreter)
+        self._copied = copied
+
+    def copy(self, context: Context) -> Function:
+        if "mutable" not in self.node.specifiers:
+            return self
+        scope = Scope(self.scope.parent, is_local=True)
+        scope.names = self.scope.names | {
+            name: Ref([copy(value_of(self.scope.names[name]), context)]) for name in self._copied
+        }
+        return Closure(self.node, scope, self._interpreter, self._copied)
 
 
 def template_scope(
@@ -133,6 +186,7 @@ def template_scope(
 def _deduce_from_value(pattern: s.TypeName, value: Any, deduced: dict[str, Any]) -> None:
     name = pattern.base
     if not isinstance(value, Braces):
+        value = value if pattern.is_reference else decayed(value)
         is_pointer = pattern.pointers and isinstance(value, Pointer)
         _deduce(pattern, type_of(value.target().get() if is_pointer else value), deduced)
     elif value.items and isinstance(name, s.Name) and name.parts[-1] == "initializer_list":

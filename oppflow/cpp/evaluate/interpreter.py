@@ -10,7 +10,9 @@ from oppflow.cpp.context import EvaluationError, Excess
 from oppflow.cpp.evaluate.classes import ClassField
 from oppflow.cpp.evaluate.declarations import DECLARATIONS, declare
 from oppflow.cpp.evaluate.expressions import Evaluator
-from oppflow.cpp.evaluate.functions import UserFunction
+from oppflow.cpp.evaluate.functions import Closure
+from oppflow.cpp.evaluate.lookup import Namesakes
+from oppflow.cpp.evaluate.startup import Startup
 from oppflow.cpp.lexer import Tokens
 from oppflow.cpp.parse import syntax as s
 from oppflow.cpp.parse.statements import Parser
@@ -18,8 +20,9 @@ from oppflow.cpp.runtime.calls import Instance, Overloads
 from oppflow.cpp.runtime.container_methods import begin, end
 from oppflow.cpp.runtime.containers import between
 from oppflow.cpp.runtime.operators import binary
-from oppflow.cpp.runtime.scope import Lazy, Ref, Scope, place_of, value_of
-from oppflow.cpp.runtime.values import Braces, Container, copy, type_of
+from oppflow.cpp.runtime.scope import Ref, Scope, place_of, value_of
+from oppflow.cpp.runtime.standard import AUTO
+from oppflow.cpp.runtime.values import Bits, Braces, Container, copy, decayed, type_of
 
 MAX_CALL_DEPTH = 32
 
@@ -41,8 +44,12 @@ class Interpreter(Evaluator):
         self.globals.visible = (library,)
         self.macro_calls: list[tuple[s.MacroCall, Scope]] = []
         self.classes: list[tuple[s.ClassDefinition, Scope]] = []
-        self.actors: list[Lazy] = []
-        """The globals whose initialisers may change other globals."""
+        self.unparsed: list[s.Unparsed] = []
+        self.namesakes = Namesakes()
+        self.references = {"auto"}
+        self.startup = Startup(self)
+        self._type_names: dict[str, int] = {}
+        self._closures = 0
         self._statics: dict[tuple[int, tuple[str, ...]], Ref] = {}
         self._depth = 0
 
@@ -51,19 +58,24 @@ class Interpreter(Evaluator):
         with self.reporting():
             for node in self.parser.unit():
                 self.declare(node, self.globals)
+        if "less" in self.parser.specialised:
+            self.overloads.setdefault("<", []).append(lambda _: self.require_unspecialised("less"))
         return self
 
     def start(self) -> Self:
-        """Run the initialisers that may have side effects, as far as they can be evaluated."""
-        for variable in self.actors:
-            with self.reporting(variable.since):
-                try:
-                    variable.place()
-                except Excess:
-                    raise
-                except EvaluationError:
-                    continue
+        """Initialise the globals that depend on, or may change, the state of the program."""
+        self.startup.run()
         return self
+
+    def type_name(self, node: s.ClassDefinition | s.EnumDefinition, scope: Scope) -> str:
+        """Types are told apart by name, so a namesake from another scope gets its place too."""
+        name = node.name + (f"<{', '.join(scope.instance)}>" if scope.instance else "")
+        is_first = self._type_names.setdefault(name, node.at) == node.at
+        return name if is_first else f"{name} (at token {node.at})"
+
+    def require_unspecialised(self, name: str) -> None:
+        if unparsed := self.parser.specialised.get(name):
+            raise EvaluationError(unparsed.message, unparsed.at)
 
     def append(self, texts: list[str], where: Location) -> int:
         """Add tokens after all others, where they see every declaration; returns their start."""
@@ -83,6 +95,7 @@ class Interpreter(Evaluator):
             raise EvaluationError(
                 f"{quoted(function.name.parts[-1])} has no body in this file or its includes"
             )
+        self.require_unspecialised(function.name.parts[-1])
         if self._depth >= MAX_CALL_DEPTH:
             raise Excess(f"calls nest more than {MAX_CALL_DEPTH} deep")
         self._depth += 1
@@ -94,21 +107,30 @@ class Interpreter(Evaluator):
 
     def closure(self, node: s.Lambda, scope: Scope) -> Overloads:
         captured = Scope(scope, is_local=True)
+        self._closures += 1
         if node.copies_by_default:
+            statics = self._statics.values()
             self.spend(node.end - node.at)
             for name in dict.fromkeys(self.tokens.texts[node.at : node.end]):
-                if name not in node.shared and (place := scope.local(name)):
+                if (
+                    name not in node.shared
+                    and (place := scope.local(name))
+                    and place not in statics
+                ):
                     captured.names[name] = Ref([copy(place.get(), self)])
         for name, source in node.copied.items():
-            captured.names[name] = Ref([copy(self.evaluate(source, scope), self)])
+            value = self.evaluate(source, scope)
+            is_plain = isinstance(source, s.Name) and source.parts == (name,)
+            captured.names[name] = Ref([copy(value if is_plain else decayed(value), self)])
+        copied = set(captured.names)
         for name, source in node.shared.items():
             captured.names[name] = place_of(self.operand(source, scope))
-        return Overloads("a lambda", [UserFunction(node.function, captured, self)])
+        return Overloads("a lambda", [Closure(node.function, captured, self, copied)])
 
     def operands(self, initialiser: s.Node, scope: Scope) -> list[Any]:
         """What `(a, b)` or `{a, b}` passes to a base's constructor."""
         if isinstance(initialiser, s.Arguments):
-            return [self.operand(item, scope) for item in initialiser.items]
+            return self.unordered(initialiser.items, scope)
         return list(self.evaluate(initialiser, scope).operands)
 
     def initialised(self, declared: s.TypeName, initialiser: s.Node | None, scope: Scope) -> Ref:
@@ -125,17 +147,28 @@ class Interpreter(Evaluator):
         type = self.type(declared, scope)
         if declared.is_reference:
             return type.bind(operand, self)
+        if type is AUTO and isinstance(operand, Ref) and isinstance(operand.store, Bits):
+            return operand
         return Ref([type.convert(value_of(operand), self)])
 
     def bind(self, variable: s.Variable, operand: Any, scope: Scope) -> None:
-        _name(variable, self.holding(variable.type, operand, scope), scope)
+        self._give_name(variable, self.holding(variable.type, operand, scope), scope)
 
     def define(self, variable: s.Variable, scope: Scope) -> None:
+        if variable.is_extern:
+            raise EvaluationError('"extern" inside a function is not supported')
+        if variable.is_static:
+            self.startup.require_known(variable)
         key = variable.at, scope.instance
         place = self._statics.get(key) if variable.is_static else None
         place = place or self.initialised(variable.type, variable.initialiser, scope)
         if variable.is_static:
             self._statics[key] = place
+        self._give_name(variable, place, scope)
+
+    def _give_name(self, variable: s.Variable, place: Ref, scope: Scope) -> None:
+        if variable.type.is_reference:
+            self.references.add(variable.name.parts[-1])
         _name(variable, place, scope)
 
     def _execute(self, node: s.Node, scope: Scope) -> _Exit | None:
@@ -174,8 +207,12 @@ class Interpreter(Evaluator):
     def _sequence(self, statements: Sequence[s.Node], outer: Scope) -> _Exit | None:
         scope = Scope(outer, is_local=True)
         for statement in statements:
+            closures = self._closures
             if exit := self._execute(statement, scope):
                 return exit
+            if closures != self._closures or isinstance(statement, DECLARATIONS):
+                # A lambda or a local type must not see the variables that come after it.
+                scope = Scope(scope, is_local=True)
         return None
 
     def _loop(self, node: s.Loop, scope: Scope) -> _Exit | None:
@@ -214,7 +251,12 @@ class Interpreter(Evaluator):
             elif binary("==", subject, self.evaluate(label, scope), self):
                 start = index
                 break
-        return _past_break(self._sequence(node.statements[start:], scope))
+        skipped = [
+            other
+            for other in node.statements[:start]
+            if isinstance(other, (s.Variable, *DECLARATIONS))
+        ]
+        return _past_break(self._sequence(skipped + node.statements[start:], scope))
 
 
 def _past_break(exit: _Exit | None) -> _Exit | None:

@@ -1,6 +1,6 @@
 """Parsing declarations. Function bodies are only stepped over."""
 
-from itertools import takewhile
+from itertools import pairwise, takewhile
 
 from msgspec.structs import replace
 
@@ -14,9 +14,19 @@ _Template = tuple[s.TemplateParameter, ...]
 _ACCESS = ("public", "protected", "private")
 _AFTER_PARAMETERS = ("const", "noexcept", "override", "final", "mutable", "constexpr")
 _AFTER_NAME = ("=", "(", "{", ";", ",", "[", ":")
+_OPENERS = frozenset((*_ACCESS, "explicit", "namespace", "class"))
+_NOT_VARIABLES = ("template", "typedef", "using", "class", "struct", "union", "enum", "friend")
+_PARAMETER_WORDS = ("const", "int", "long", "short", "char", "unsigned", "bool", "float", "double")
 
 
 class DeclarationParser(ExpressionParser):
+    def __init__(self, texts: list[str]) -> None:
+        super().__init__(texts)
+        self.spans: dict[str, list[tuple[int, int]]] = {}
+        """Where each name is declared outside a class or function."""
+        self.specialised: dict[str, s.Unparsed] = {}
+        """The names that an unreadable template declares for another scope."""
+
     def unit(self) -> list[s.Node]:
         members = self._members(None)
         if self.peek():
@@ -32,6 +42,7 @@ class DeclarationParser(ExpressionParser):
             if first == "namespace" or (first, self.peek(1)) == ("inline", "namespace"):
                 members.append(self._namespace())
                 continue
+            count = len(members)
             try:
                 members += self._member(owner)
             except Excess:
@@ -42,9 +53,19 @@ class DeclarationParser(ExpressionParser):
                 if (first.isupper() or first[:2] == "__") and self.peek(1).isidentifier():
                     self.at += 1
                 else:
-                    members += self._passed_over(fault)
+                    members += self._passed_over(fault, owner)
+            if not owner:
+                self._note(members[count:], (start[0], self.at))
         self.depth -= 1
         return members
+
+    def _note(self, nodes: list[s.Node], span: tuple[int, int]) -> None:
+        for node in nodes:
+            if isinstance(node, s.Variable | s.FunctionDefinition):
+                for part in node.name.parts:
+                    self.spans.setdefault(part, []).append(span)
+            elif isinstance(node, s.ClassDefinition | s.Alias | s.Unparsed):
+                self.spans.setdefault(node.name, []).append(span)
 
     def _namespace(self) -> s.Node:
         at, is_inline = self.at, self.accept("inline")
@@ -73,7 +94,8 @@ class DeclarationParser(ExpressionParser):
             return self._braced(None) if self.peek() == "{" else []
         if first == "friend":
             passed = self._passed_over(self.unexpected())
-            return [node for node in passed if isinstance(node, s.OperatorOverload)]
+            has_body = self.peek(-1) == "}"
+            return [node for node in passed if has_body or isinstance(node, s.OperatorOverload)]
         is_call = first.isidentifier() and self.peek(1) == "("
         if is_call and first not in (owner, "__attribute__", "decltype"):
             return [self._macro_call()]
@@ -89,6 +111,8 @@ class DeclarationParser(ExpressionParser):
         start = self.at
         type = self.marked(base)
         name = self.name(is_type=True)
+        if name.parts == (owner,):
+            raise self._stray(at)
         if self.peek() == "(" and (owner or self._is_function()):
             return [self._function(name, type, specifiers, template)]
         if template:
@@ -100,6 +124,8 @@ class DeclarationParser(ExpressionParser):
         """`T f(A, B);` passes for a variable, which the function's definition then replaces."""
         start, end = self.at, self.closer(self.at)
         if self.texts[end + 1] not in (";", ",") or end == start + 1:
+            return True
+        if self.peek(1) in _PARAMETER_WORDS and self.peek(2) not in ("(", "{"):
             return True
         arguments = self.attempt(self._initialiser)
         self.rewind(start, self.depth)
@@ -123,12 +149,32 @@ class DeclarationParser(ExpressionParser):
     def _destructor(self, at: int) -> list[s.Node]:
         """Destructors are never run, so one that does something spoils its class."""
         unparsed = self._unparsed(EvaluationError("destructors are not supported", at))
-        is_idle = self.peek(-1) == ";" or self.peek(-2) == "{"
+        name = self.texts[unparsed.span[0]]
+        texts = self.texts
+        bodies = (i for i in range(at, len(texts) - 2) if texts[i] == "~" and texts[i + 1] == name)
+        is_idle = any(map(self._is_idle, bodies))
         return [] if is_idle else [replace(unparsed, name="~")]
 
-    def _passed_over(self, fault: EvaluationError) -> list[s.Node]:
+    def _is_idle(self, at: int) -> bool:
+        """Whether the function at this token is defaulted or empty."""
+        rest = self.texts[at : at + 12]
+        end = next((i for i, text in enumerate(rest) if text in ("{", ";", "=")), 0)
+        return rest[end : end + 2] in (["{", "}"], ["=", "default"])
+
+    def _stray(self, at: int) -> EvaluationError:
+        return EvaluationError(f"did not expect {quoted(self.texts[at])}", at)
+
+    def _passed_over(self, fault: EvaluationError, owner: str | None = None) -> list[s.Node]:
         """What remains of a declaration that cannot be parsed."""
         start, unparsed = self.at, self._unparsed(fault)
+        head = list(takewhile(lambda text: text not in ("(", "{"), self.texts[start : self.at]))
+        if head[:1] == ["template"]:
+            if unparsed.name == "less" or ("::", unparsed.name) in pairwise(head):
+                self.specialised[unparsed.name] = unparsed
+        elif head and head[0] not in _NOT_VARIABLES and not _OPENERS.isdisjoint(head[1:]):
+            # Stray text has swallowed the declaration after it.
+            name = owner if owner and owner in head else unparsed.name
+            return [replace(unparsed, at=start, name=name, message=self._stray(start).message)]
         if unparsed.name != "operator":
             return [unparsed]
         if self.texts[self.at - 3 : self.at] in (["=", "default", ";"], ["=", "delete", ";"]):
@@ -143,7 +189,7 @@ class DeclarationParser(ExpressionParser):
 
     def _unparsed(self, fault: EvaluationError) -> s.Unparsed:
         """Step over a declaration, noting the name that it most likely declares."""
-        name, angles, is_named = "", 0, False
+        start, name, angles, is_named = self.at, "", 0, False
         at = self.at if fault.at is None else fault.at
         while (text := self.peek()) not in ("}", ""):
             angles += (text == "<") - (text == ">")
@@ -153,7 +199,13 @@ class DeclarationParser(ExpressionParser):
             self.skip()
             if text == ";" or (text == "{" and self.peek() not in (",", "{")):
                 break
-        return s.Unparsed(at, name, fault.message)
+        texts = self.texts[start : self.at]
+        is_variable = self.texts[start] not in _NOT_VARIABLES and ";" in (
+            self.peek(-1),
+            self.peek(),
+        )
+        may_run = is_variable or not {"constructor", "__constructor__"}.isdisjoint(texts[:8])
+        return s.Unparsed(at, name, fault.message, (start, self.at), may_run)
 
     def _template_head(self) -> _Template:
         if not self.accept("template"):
@@ -234,11 +286,15 @@ class DeclarationParser(ExpressionParser):
             return None
         if keyword == "enum":
             underlying = self.type_name() if self.accept(":") else None
-            return s.EnumDefinition(at, name, is_scoped, underlying, self._enumerators())
+            members = self._enumerators()
+            if "__attribute__" in (*self.texts[start:at], self.peek()):
+                raise EvaluationError("attributes of an enum are not supported", at)
+            return s.EnumDefinition(at, name, is_scoped, underlying, members)
         bases = []
         while self.accept(":") or self.accept(","):
-            while self.peek() in (*_ACCESS, "virtual"):
-                self.at += 1
+            self.at += self.peek() in _ACCESS
+            if self.peek() == "virtual":
+                raise EvaluationError("virtual base classes are not supported", self.at)
             bases.append(self.name(is_type=True))
         return s.ClassDefinition(
             at, self._declared(name, template), bases, self._braced(name), template
@@ -258,15 +314,22 @@ class DeclarationParser(ExpressionParser):
         return self.separated(enumerator, "}")
 
     def variables(self, base: s.Node, specifiers: frozenset[str]) -> list[s.Node]:
-        storage = {"is_static": "static" in specifiers, "is_extern": "extern" in specifiers}
-        return [replace(variable, **storage) for variable in self._declarators(base)]
+        return [
+            replace(
+                variable,
+                is_static=not specifiers.isdisjoint(("static", "thread_local")),
+                is_extern="extern" in specifiers,
+                is_constexpr="constexpr" in specifiers,
+            )
+            for variable in self._declarators(base, "const" in specifiers)
+        ]
 
-    def _declarators(self, base: s.Node) -> list[s.Variable]:
-        return self.separated(lambda: self.declarator(base), ";")
+    def _declarators(self, base: s.Node, is_const: bool = False) -> list[s.Variable]:
+        return self.separated(lambda: self._declarator(base, is_const), ";")
 
-    def declarator(self, base: s.Node) -> s.Variable:
+    def _declarator(self, base: s.Node, is_const: bool) -> s.Variable:
         """One variable after its base type. A parameter need not have a name."""
-        type = self.marked(base)
+        type = self.marked(base, is_const)
         name, bindings, extents = s.Name(self.at, ("",)), [], []
         if (self.peek(), self.peek(1)) == ("(", "&"):
             self.at += 2
@@ -287,7 +350,7 @@ class DeclarationParser(ExpressionParser):
             self.expect("}")
         else:
             initialiser = self.operand() if self.accept("=") else self._initialiser()
-        return s.Variable(name.at, name, type, initialiser, bindings=tuple(bindings))
+        return s.Variable(name.at, name, type, initialiser, bindings=tuple(bindings), end=self.at)
 
     def _initialiser(self) -> s.Node | None:
         at = self.at
@@ -295,9 +358,9 @@ class DeclarationParser(ExpressionParser):
             return s.Arguments(at, self.separated(self.operand, ")"))
         return self.braces() if self.peek() == "{" else None
 
-    def _parameter(self) -> s.Variable:
-        self.specifiers()
-        return self.declarator(self.base_type())
+    def parameter(self) -> s.Variable:
+        is_const = "const" in self.specifiers()
+        return self._declarator(self.base_type(), is_const)
 
     def _function(
         self,
@@ -311,7 +374,7 @@ class DeclarationParser(ExpressionParser):
         if self.accept("("):
             if (self.peek(), self.peek(1)) == ("void", ")"):
                 self.at += 1
-            parameters = self.separated(self._parameter, ")")
+            parameters = self.separated(self.parameter, ")")
         while self.peek() in _AFTER_PARAMETERS:
             specifiers |= {self.take()}
         if self.accept("->"):

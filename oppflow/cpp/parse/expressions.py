@@ -28,6 +28,7 @@ _SPECIFIERS = _words(
     "const constexpr consteval constinit volatile static inline extern mutable explicit virtual "
     "thread_local typename struct class enum"
 )
+_ACTIVE_ATTRIBUTES = _words("cleanup constructor init_priority mode vector_size")
 _TYPE_WORDS = _words("unsigned signed short long int char double")
 _UNSUPPORTED = _words("new delete goto try asm operator reinterpret_cast typeid alignof union")
 _KEYWORDS = _UNSUPPORTED | _CASTS | _words("this sizeof return throw case else true false nullptr")
@@ -95,7 +96,17 @@ class ExpressionParser(Cursor, ABC):
                 return s.Name(at, tuple(parts), arguments or None)
 
     def template_argument(self) -> s.Node:
+        if (self.peek(-2), self.peek(-1)) == ("function", "<"):
+            result = self.type_name()
+            if self.accept("("):
+                return s.Signature(result.at, result, self.separated(self._parameter_type, ")"))
+            return result
         return self.attempt(lambda: self._type_before(",", ">")) or self._binary(1, stop=">")
+
+    def _parameter_type(self) -> s.TypeName:
+        type = self.type_name()
+        self.at += self.peek().isidentifier()
+        return type
 
     def specifiers(self) -> frozenset[str]:
         found = set()
@@ -103,11 +114,13 @@ class ExpressionParser(Cursor, ABC):
             text = self.peek()
             if text in _SPECIFIERS:
                 found.add(self.take())
-            elif text == self.peek(1) == "[":
+            elif text == self.peek(1) == "[" or text in ("__attribute__", "alignas"):
+                start = self.at
+                self.at += text != "["
                 self.skip()
-            elif text in ("__attribute__", "alignas"):
-                self.take()
-                self.skip()
+                for word in self.texts[start : self.at]:
+                    if word.strip("_") in _ACTIVE_ATTRIBUTES:
+                        raise EvaluationError(f"{quoted(word)} is not supported", start)
             else:
                 return frozenset(found)
 
@@ -124,21 +137,24 @@ class ExpressionParser(Cursor, ABC):
             words.append(self.take())
         return s.Name(at, (_fundamental(words),)) if words else self.name(is_type=True)
 
-    def marked(self, base: s.Node) -> s.TypeName:
+    def marked(self, base: s.Node, is_const: bool = False) -> s.TypeName:
         marks = []
         while self.peek() in ("*", "&", "&&", "const", "constexpr", "volatile"):
             marks.append(self.take())
-        return s.TypeName(base.at, base, marks.count("*"), "&" in marks or "&&" in marks)
+        return s.TypeName(
+            base.at,
+            base,
+            marks.count("*"),
+            "&" in marks or "&&" in marks,
+            is_const=(is_const or "const" in marks) and "&&" not in marks,
+        )
 
     def type_name(self) -> s.TypeName:
-        self.specifiers()
-        return self.marked(self.base_type())
+        is_const = "const" in self.specifiers()
+        return self.marked(self.base_type(), is_const)
 
     def _type_before(self, *closers: str) -> s.TypeName | None:
         type = self.type_name()
-        if self.peek() == "(" and self.texts[type.at - 2] == "function":
-            self.skip()
-            return s.TypeName(type.at, s.Name(type.at, ("auto",)))
         return type if self.peek() in closers else None
 
     def expression(self) -> s.Node:
@@ -286,10 +302,10 @@ class ExpressionParser(Cursor, ABC):
                 return s.Literal(
                     at, (literals.character if text[0] == "'" else literals.number)(text)
                 )
-            pieces = [literals.string(text)]
+            pieces = [text]
             while self.peek()[:1] == '"':
-                pieces.append(literals.string(self.take()))
-            return s.Literal(at, "".join(pieces))
+                pieces.append(self.take())
+            return s.Literal(at, literals.characters(pieces))
         except EvaluationError as fault:
             raise EvaluationError(fault.message, at) from None
 
@@ -297,7 +313,9 @@ class ExpressionParser(Cursor, ABC):
 def _fundamental(words: list[str]) -> str:
     """One name for the many spellings of a type such as `long unsigned int`."""
     if "double" in words or words == ["char"]:
-        return words[-1]
+        return " ".join(sorted(words, reverse=True))
+    if words.count("long") == 2:
+        return "unsigned long long" if "unsigned" in words else "long long"
     bits = next((n for word, n in (("char", 8), ("short", 16), ("long", 64)) if word in words), 32)
     return f"{'u' * ('unsigned' in words)}int{bits}_t"
 

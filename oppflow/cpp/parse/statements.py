@@ -100,8 +100,7 @@ class Parser(DeclarationParser):
     def _for(self, at: int, keyword: str) -> s.Node:
         self.expect("(")
         if not self._holds_statement():
-            self.specifiers()
-            variable = self.declarator(self.base_type())
+            variable = self.parameter()
             self.expect(":")
             items = self.operand()
             self.expect(")")

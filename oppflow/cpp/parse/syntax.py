@@ -31,6 +31,14 @@ class TypeName(Node, frozen=True):
     pointers: int = 0
     is_reference: bool = False
     extents: tuple[Node | None, ...] = ()
+    is_const: bool = False
+
+
+class Signature(Node, frozen=True):
+    """The `R(A, B)` of `std::function`."""
+
+    result: TypeName
+    parameters: list[TypeName]
 
 
 class TypeOf(Node, frozen=True):
@@ -129,6 +137,12 @@ class Variable(Node, frozen=True):
     is_extern: bool = False
     bindings: tuple[str, ...] = ()
     """The names of `auto [a, b]`."""
+    is_constexpr: bool = False
+    end: int = 0
+
+    @property
+    def can_change(self) -> bool:
+        return not (self.type.is_const or self.is_constexpr) or self.type.pointers > 0
 
 
 class TemplateParameter(Node, frozen=True):
@@ -196,6 +210,9 @@ class Unparsed(Node, frozen=True):
 
     name: str
     message: str
+    span: tuple[int, int] = (0, 0)
+    may_run: bool = False
+    """Whether it may be code that runs when the program starts."""
 
 
 class OperatorOverload(Node, frozen=True):

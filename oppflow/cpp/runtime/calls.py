@@ -6,17 +6,22 @@ from typing import Any, TypeVar
 
 from oppflow.core.findings import quoted
 from oppflow.cpp.context import Context, EvaluationError
-from oppflow.cpp.runtime.scope import Scope, constant, value_of
+from oppflow.cpp.runtime.numbers import BOOL, NumberType
+from oppflow.cpp.runtime.scope import Ref, Scope, constant, value_of
 from oppflow.cpp.runtime.values import (
     CONSTRUCTED,
+    CONVERTED,
     EXACT,
     FUNCTION,
+    POINTER,
     Braces,
+    Container,
     Mutable,
     Rank,
     Type,
     copies,
     copy,
+    decayed,
     listed,
     type_of,
 )
@@ -26,6 +31,14 @@ Implementation = TypeVar("Implementation", bound=Callable[..., object])
 
 class Function(ABC):
     is_virtual = False
+
+    def mutable_references(self, count: int) -> frozenset[int]:
+        """Which of its first parameters are references that are not `const`."""
+        return frozenset()
+
+    def copy(self, context: Context) -> "Function":
+        """Only a lambda has anything to copy."""
+        return self
 
     @abstractmethod
     def takes(self, count: int) -> bool: ...
@@ -43,14 +56,20 @@ class Function(ABC):
         """`explicit` holds the template arguments that the caller wrote."""
 
 
-class Overloads:
+class Overloads(Mutable):
     """The functions of one name in one scope."""
 
-    __slots__ = ("explicit", "functions", "name")
-    type = FUNCTION
+    __slots__ = ("explicit", "functions", "name", "type")
 
     def __init__(self, name: str, functions: list[Function], explicit: Sequence[Any] = ()) -> None:
         self.name, self.functions, self.explicit = name, functions, explicit
+        self.type = FUNCTION
+
+    def copy(self, context: Context) -> "Overloads":
+        functions = [function.copy(context) for function in self.functions]
+        twin = Overloads(self.name, functions, self.explicit)
+        twin.type = self.type
+        return twin
 
     def call(self, this: object, operands: Sequence[Any], context: Context) -> Any:
         return self.choose(operands, context).run(this, operands, self.explicit, context)
@@ -62,7 +81,13 @@ class Overloads:
         context.spend(len(self.functions))
         candidates = [function for function in self.functions if function.takes(count)]
         if len(candidates) > 1:
-            candidates = self.best([value_of(operand) for operand in operands], context)
+            values = [value_of(operand) for operand in operands]
+            is_library = isinstance(candidates[0], Builtin)
+            if not is_library and any(POINTER.holds(decayed(value)) for value in values):
+                raise EvaluationError(
+                    f"overloads of {quoted(self.name)} on pointers are not supported"
+                )
+            candidates = self.best(values, context)
         if len(candidates) != 1:
             verdict = "several forms" if candidates else "no form"
             raise EvaluationError(f"{verdict} of {quoted(self.name)} can take ({listed(operands)})")
@@ -76,12 +101,21 @@ class Overloads:
             if function.takes(len(values))
             and (cost := function.cost(values, self.explicit, context)) is not None
         ]
+        if len({function.mutable_references(len(values)) for _, function in costs}) > 1:
+            # The choice depends on which arguments are `const` or temporary, which is not tracked.
+            return [function for _, function in costs]
         lowest = min((cost for cost, _ in costs), default=0)
         return [function for cost, function in costs if cost == lowest]
 
 
 def total_rank(types: Sequence[Type], values: Sequence[Any], context: Context) -> Rank:
-    ranks = [type.rank(value, context) for type, value in zip(types, values, strict=False)]
+    ranks = [
+        # A `const char *` becomes a `bool` more readily than a `std::string`.
+        CONVERTED
+        if type is BOOL and type_of(value).name == "const char *"
+        else type.rank(value, context)
+        for type, value in zip(types, values, strict=False)
+    ]
     return None if None in ranks else sum(filter(None, ranks))
 
 
@@ -108,6 +142,14 @@ class Builtin(Function):
         self, this: Any, operands: Sequence[Any], explicit: Sequence[Any], context: Context
     ) -> Any:
         values = list(map(value_of, operands))
+        if explicit:
+            if (
+                len(explicit) > 1
+                or not isinstance(explicit[0], NumberType)
+                or self._types != [NUMBER] * 2
+            ):
+                raise EvaluationError("these template arguments are not supported")
+            values = [explicit[0].convert(value, context) for value in values]
         for index, type in enumerate(self._types):
             if not type.holds(values[index]):
                 values[index] = type.convert(values[index], context)
@@ -115,7 +157,10 @@ class Builtin(Function):
             return self._implementation(context, *values)
         if this is None:
             raise EvaluationError("a method is called without an object")
-        return self._implementation(context, native_part(this), *values)
+        this = native_part(this)
+        if not isinstance(this, Container | str):
+            context.writes.append(this)
+        return self._implementation(context, this, *values)
 
 
 class Library(Scope):
@@ -178,6 +223,12 @@ class NativeType(Type):
         values = value.items if type(value) is Braces else [value]
         return CONSTRUCTED if self._constructors.best(values, context) else None
 
+    def bind(self, operand: Any, context: Context) -> Ref:
+        """A reference to the base must not find the members of the derived class."""
+        value = value_of(operand)
+        is_derived = type(value) is Instance and self.holds(value)
+        return constant(value.native) if is_derived else super().bind(operand, context)
+
     def construct(self, operands: Sequence[Any], context: Context) -> Any:
         if len(operands) == 1 and self.holds(value_of(operands[0])):
             return super().construct(operands, context)
@@ -222,6 +273,7 @@ class AnyOf(Type):
 
 
 ANYTHING = AnyOf("any value", object)
+NUMBER = AnyOf("a number", int, float)
 CALLABLE = AnyOf("a function", Overloads)
 
 

@@ -57,6 +57,7 @@ def _back(context: Context, sequence: Container) -> Ref:
 
 @ARRAY.define("fill", ANYTHING)
 def _fill(context: Context, array: Container, value: Any) -> None:
+    context.writes.append(array.items)
     array.items[:] = array.type.repeated(len(array.items), value, context)
 
 
@@ -69,6 +70,7 @@ def _reserve(context: Context, vector: Container, count: int = 0) -> None:
 @VECTOR.define("push_back", ANYTHING)
 def push_back(context: Context, vector: Container, value: Any) -> None:
     context.fit(len(vector.items) + 1)
+    context.writes.append(vector)
     vector.items.append(vector.type.element.convert(value, context))
 
 
@@ -81,12 +83,14 @@ def _emplace_back(context: Context, vector: Container, *values: Any) -> Ref:
 @VECTOR.define("pop_back")
 def _pop_back(context: Context, vector: Container) -> None:
     _back(context, vector)
+    context.writes.append(vector)
     vector.items.pop()
 
 
 @VECTOR.define("clear")
 @VECTOR.define("assign", ...)
 def _assign(context: Context, vector: Container, *values: Any) -> None:
+    context.writes.append(vector)
     vector.items = vector.type.construct(values, context).items
 
 
@@ -96,6 +100,7 @@ def _resize(context: Context, vector: Container, count: int, value: Any = None) 
     context.fit(count)
     missing = max(count - len(vector.items), 0)
     filler = Braces([]) if value is None else value
+    context.writes.append(vector)
     vector.items[count:] = vector.type.repeated(missing, filler, context)
 
 
@@ -124,6 +129,7 @@ def _splice(context: Context, vector: Container, first: Any, last: Any, new: lis
         raise EvaluationError("this iterator is outside its container")
     context.fit(len(vector.items) + len(new))
     context.handle(len(vector.items) - first.key)
+    context.writes.append(vector)
     vector.items[first.key : last.key] = new
     return vector.iterator(first.key)
 
@@ -155,5 +161,7 @@ def _add(context: Context, table: Container, *values: Any) -> None:
     index, found = table.type.search(table, key, context)
     if not found:
         context.handle(len(table.items) + 1)
-        # A new list, so that older iterators keep pointing at their elements.
-        table.items = [*table.items[:index], element, *table.items[index:]]
+        context.writes.append(table)
+        old, table.items = table.items, [*table.items[:index], element, *table.items[index:]]
+        # Older iterators would step over the new element, so they are made to fail.
+        old.clear()

@@ -1,12 +1,13 @@
 """The types of the standard containers."""
 
+import math
 from bisect import bisect_left
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from oppflow.cpp.context import Context, EvaluationError
 from oppflow.cpp.runtime.calls import Library, spelled
-from oppflow.cpp.runtime.numbers import UINT64, NumberType
+from oppflow.cpp.runtime.numbers import UINT64, EnumType, NumberType
 from oppflow.cpp.runtime.scope import Ref, value_of
 from oppflow.cpp.runtime.values import (
     CONSTRUCTED,
@@ -153,7 +154,7 @@ class ArrayType(SequenceType):
     def __init__(self, kind: str, element: Type, length: int | None) -> None:
         super().__init__(kind, element, *(() if length is None else (length,)))
         self._length = length
-        self.size = length and element.size and length * element.size
+        self.size = length * element.size if length and element.size else None
 
     def rank(self, value: Any, context: Context) -> Rank:
         if isinstance(value, Braces):
@@ -209,11 +210,16 @@ class LookupType(SequenceType):
         ) == wanted
 
 
-def comparable(value: Any, context: Context) -> Any:
+def comparable(value: Any, context: Context, sign: str = "<") -> Any:
     """A Python value that compares as the C++ one does."""
+    if isinstance(type := type_of(value), EnumType | ContainerType):
+        for refuse in context.overloads.get("==" if sign in ("==", "!=") else "<", ()):
+            refuse(type)
+    if isinstance(value, float) and math.isnan(value):
+        raise EvaluationError("cannot compare containers that hold NaN")
     if isinstance(value, Container):
         context.spend(len(value.items))
-        return tuple(comparable(item, context) for item in value.items)
+        return tuple(comparable(item, context, sign) for item in value.items)
     if not isinstance(value, int | float | str):
         raise EvaluationError(f"cannot compare values of {type_of(value).name}")
     return value

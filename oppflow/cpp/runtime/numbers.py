@@ -32,11 +32,12 @@ class NumberType(Type):
     def rank(self, value: Any, context: Context) -> Rank:
         if self.holds(value) or not isinstance(value, int | float):
             return super().rank(value, context)
-        return (
-            PROMOTED
-            if _promoted(value) is self or (self, value.__class__) == _WIDENED
-            else CONVERTED
-        )
+        source = _number_type(value)
+        if isinstance(source, EnumType) and source.is_scoped:
+            return None
+        is_underlying = isinstance(source, EnumType) and source.underlying is self
+        is_promoted = _promoted(source) is self or (self, source) == (DOUBLE, FLOAT)
+        return PROMOTED if is_promoted or is_underlying else CONVERTED
 
     def construct(self, operands: Sequence[Any], context: Context) -> Any:
         value = value_of(operands[0]) if operands else 0
@@ -61,9 +62,11 @@ class IntegerType(NumberType):
 
 
 class EnumType(IntegerType):
-    def __init__(self, name: str, underlying: IntegerType, scope: Scope) -> None:
+    def __init__(
+        self, name: str, underlying: IntegerType, scope: Scope, is_scoped: bool = False
+    ) -> None:
         super().__init__(name, underlying.size, underlying.lowest < 0)
-        self.scope = scope
+        self.scope, self.underlying, self.is_scoped = scope, underlying, is_scoped
 
     def rank(self, value: Any, context: Context) -> Rank:
         return Type.rank(self, value, context)
@@ -71,6 +74,9 @@ class EnumType(IntegerType):
 
 class _Float(NumberType):
     def cast(self, value: float) -> Any:
+        if isinstance(value, int) and (spare := abs(value).bit_length() - 53) > 0:
+            # Keeping a trace of the lost bits stops the step through double from rounding twice.
+            value = (value >> spare | bool(value % (1 << spare))) << spare
         try:
             return self.value_class(struct.unpack("f", struct.pack("f", value))[0])
         except OverflowError:
@@ -89,9 +95,10 @@ INTEGERS = {
     for name in [f"{sign}int{8 * size}_t"]
 }
 UINT32, INT64, UINT64 = INTEGERS["uint32_t"], INTEGERS["int64_t"], INTEGERS["uint64_t"]
+LONG_LONG = IntegerType("long long", 8, is_signed=True)
+UNSIGNED_LONG_LONG = IntegerType("unsigned long long", 8, is_signed=False)
 
-_WIDENED = DOUBLE, FLOAT.value_class
-_BY_RANK: list[NumberType] = [INT, UINT32, INT64, UINT64, FLOAT, DOUBLE]
+_BY_RANK = [INT, UINT32, INT64, UINT64, LONG_LONG, UNSIGNED_LONG_LONG, FLOAT, DOUBLE]
 
 COMPARISONS: dict[str, Callable[[Any, Any], bool]] = {
     "==": operator.eq,
@@ -127,9 +134,8 @@ _ON_INTEGERS = _ON_FLOATS | {
 
 def arithmetic(sign: str, left: float, right: float) -> Any:
     is_shift = sign in ("<<", ">>")
-    type = _promoted(left)
+    type = common(_number_type(left), INT if is_shift else _number_type(right))
     if not is_shift:
-        type = max(type, _promoted(right), key=_BY_RANK.index)
         left, right = type.cast(left), type.cast(right)
     if sign in COMPARISONS:
         return COMPARISONS[sign](left, right)
@@ -141,14 +147,27 @@ def arithmetic(sign: str, left: float, right: float) -> Any:
     if is_shift and not 0 <= right < 8 * type.size:
         raise EvaluationError(f"cannot shift {type.name} by {right}")
     result = operations[sign](left, right)
-    if type in (INT, INT64) and not is_shift and not type.lowest <= result <= type.highest:
+    if (
+        type in (INT, INT64, LONG_LONG)
+        and not is_shift
+        and not type.lowest <= result <= type.highest
+    ):
         raise EvaluationError(f"the result overflows {type.name}")
     return type.cast(result)
 
 
-def _promoted(value: float) -> NumberType:
+def common(one: NumberType, other: NumberType) -> NumberType:
+    """The type in which C++ computes with the two."""
+    types = {_promoted(one), _promoted(other)}
+    return UNSIGNED_LONG_LONG if types == {UINT64, LONG_LONG} else max(types, key=_BY_RANK.index)
+
+
+def _number_type(value: float) -> NumberType:
     type = type_of(value)
     assert isinstance(type, NumberType)
-    if isinstance(type, EnumType) and type.size >= INT.size:
-        return INTEGERS[f"{'' if type.lowest else 'u'}int{8 * type.size}_t"]
+    return type
+
+
+def _promoted(type: NumberType) -> NumberType:
+    type = type.underlying if isinstance(type, EnumType) else type
     return type if type in _BY_RANK else INT

@@ -5,6 +5,7 @@ from typing import Any
 
 from oppflow.cpp.context import Context, EvaluationError
 from oppflow.cpp.runtime import container_methods, containers, strings
+from oppflow.cpp.runtime.calls import Instance
 from oppflow.cpp.runtime.numbers import CHAR, COMPARISONS, INT64, EnumType, arithmetic
 from oppflow.cpp.runtime.scope import Ref
 from oppflow.cpp.runtime.values import POINTER, Container, Pointer, decayed, listed, type_of
@@ -13,17 +14,19 @@ from oppflow.cpp.runtime.values import POINTER, Container, Pointer, decayed, lis
 def truth(value: object) -> bool:
     if isinstance(value, int | float):
         return bool(value)
+    if isinstance(value, strings.Ordering):
+        return bool(value.sign)
     if isinstance(value, str) or POINTER.holds(value):
         return value is not None
     raise EvaluationError(f"{type_of(value).name} is neither true nor false")
 
 
 def require_built_in(sign: str, operands: Sequence[object], context: Context) -> None:
-    """Classes have no built-in operators to mistake for their own, but enums do."""
+    """Classes have no built-in operators to mistake for their own, but enums and containers do."""
     for refuse in context.overloads.get(sign, ()):
         context.spend()
         for type in map(type_of, operands):
-            if isinstance(type, EnumType):
+            if isinstance(type, EnumType | containers.ContainerType):
                 refuse(type)
 
 
@@ -55,12 +58,18 @@ def binary(sign: str, left: Any, right: Any, context: Context) -> Any:
             return one.is_at(other) == (sign == "==")
         case Pointer() as one, Pointer() as other if sign in COMPARISONS:
             return COMPARISONS[sign](0, one.distance_to(other))
+        case strings.Ordering(order), 0 if sign in COMPARISONS:
+            return COMPARISONS[sign](order, 0)
+        case 0, strings.Ordering(order) if sign in COMPARISONS:
+            return COMPARISONS[sign](0, order)
+        case strings.Characters(), strings.Characters() if sign in COMPARISONS:
+            raise EvaluationError("this compares the addresses of two strings, not their text")
         case (None, _) | (_, None) if sign in ("==", "!="):
             return (truth(left) == truth(right)) == (sign == "==")
         case (str(), str()) | (Container(), Container()) if sign in COMPARISONS:
-            if type_of(left).name == type_of(right).name:
+            if isinstance(left, str) or type_of(left).name == type_of(right).name:
                 return COMPARISONS[sign](
-                    *(containers.comparable(v, context) for v in (left, right))
+                    *(containers.comparable(v, context, sign) for v in (left, right))
                 )
     raise EvaluationError(f'cannot apply "{sign}" to ({listed((left, right))})')
 
@@ -76,5 +85,20 @@ def subscript(target: Any, key: Any, context: Context) -> Any:
 def assign(place: Ref, value: Any, context: Context) -> None:
     """A place has the type of the value that it holds; only a null pointer's is open."""
     old = place.get()
-    is_text_pointer = {type(old), type(value)} == {str, type(None)}
-    place.set(value if is_text_pointer else type_of(old).convert(value, context))
+    is_text_pointer = old is None and isinstance(value, strings.Characters)
+    context.writes.append(place.store)
+    _overwrite(place, value if is_text_pointer else type_of(old).convert(value, context))
+
+
+def _overwrite(place: Ref, new: Any) -> None:
+    """References to the fields of an object, or to the items of an array, outlive an assignment."""
+    old = place.get()
+    if isinstance(old, Instance):
+        old.native = new.native
+        for name, field in new.fields.items():
+            _overwrite(Ref(old.fields, name), field)
+    elif isinstance(old, Container) and old.is_like(new):
+        for index, item in enumerate(new.items):
+            _overwrite(Ref(old.items, index), item)
+    else:
+        place.set(new)

@@ -3,7 +3,11 @@
 from collections.abc import Callable
 from typing import Any
 
+from oppflow.core.findings import quoted
 from oppflow.cpp.context import EvaluationError
+
+MOVED = object()
+"""What `std::move` leaves of a string or an object."""
 
 
 class Ref:
@@ -16,11 +20,14 @@ class Ref:
 
     def get(self) -> Any:
         try:
-            return self.store[self.key]
+            value = self.store[self.key]
         except LookupError:
             raise EvaluationError(
                 "this refers to something that does not exist at this point"
             ) from None
+        if value is MOVED:
+            raise EvaluationError("this is used after std::move")
+        return value
 
     def set(self, value: object) -> None:
         self.get()
@@ -58,6 +65,19 @@ class Lazy:
         self.is_spoiled = is_spoiled
         """One declaration of this name was unreadable, so no other may stand in for it."""
 
+    @classmethod
+    def of(cls, value: object, since: int) -> "Lazy":
+        """A function, template or namespace, which needs no evaluation."""
+        made = cls(_circular, since)
+        made._place = constant(value)
+        return made
+
+    def spoil(self, fault: EvaluationError) -> None:
+        def fail() -> object:
+            raise fault
+
+        self._make, self._place, self.is_spoiled = fail, None, True
+
     def place(self) -> Ref:
         if self._place is None:
             make, self._make = self._make, _circular
@@ -66,6 +86,11 @@ class Lazy:
             finally:
                 self._make = make
         return self._place
+
+
+def known(entry: Ref | Lazy | None) -> Any:
+    """The value of a scope's entry, if that takes no evaluation."""
+    return value_of(entry._place if isinstance(entry, Lazy) else entry)
 
 
 def _circular() -> object:
@@ -94,9 +119,22 @@ class Scope:
         scope: Scope | None = self
         while scope:
             if (name in scope.names or scope.visible) and (found := scope.member(name, at)):
+                if name not in scope.names and (
+                    scope.instance or scope.is_local or not scope.owner
+                ):
+                    scope._require_no_outer(name, found, at)
                 return found
             scope = scope.parent
         return None
+
+    def _require_no_outer(self, name: str, lent: Ref, at: int) -> None:
+        """A name from `using namespace`, or from a template's base, may lose to an outer one."""
+        outer = self.parent
+        while outer:
+            own = outer.member(name, at) if name in outer.names else None
+            if own and own.get() is not lent.get() and not isinstance(own.get(), Scope):
+                raise EvaluationError(f"{quoted(name)} may mean either of two declarations")
+            outer = outer.parent
 
     def local(self, name: str) -> Ref | None:
         """The variable of this name in the enclosing function, if there is one."""

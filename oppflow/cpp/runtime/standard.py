@@ -10,7 +10,10 @@ from oppflow.cpp.runtime import container_methods, strings
 from oppflow.cpp.runtime.calls import (
     ANYTHING,
     CALLABLE,
+    NUMBER,
     AnyOf,
+    Builtin,
+    Instance,
     Library,
     NativeType,
     Overloads,
@@ -22,13 +25,17 @@ from oppflow.cpp.runtime.numbers import (
     CHAR,
     DOUBLE,
     FLOAT,
+    INT,
     INT64,
     INTEGERS,
+    LONG_LONG,
     UINT64,
+    UNSIGNED_LONG_LONG,
     IntegerType,
+    common,
 )
 from oppflow.cpp.runtime.operators import assign, binary, truth
-from oppflow.cpp.runtime.scope import Ref, Scope, value_of
+from oppflow.cpp.runtime.scope import MOVED, Ref, Scope, value_of
 from oppflow.cpp.runtime.strings import STRING
 from oppflow.cpp.runtime.values import (
     POINTER,
@@ -39,6 +46,7 @@ from oppflow.cpp.runtime.values import (
     Rank,
     Type,
     copy,
+    decayed,
     type_of,
 )
 
@@ -54,6 +62,12 @@ class _Auto(Type):
     def rank(self, value: Any, context: Context) -> Rank:
         return 0 if self.holds(value) else None
 
+    def convert(self, value: Any, context: Context) -> Any:
+        return super().convert(decayed(value), context)
+
+    def construct(self, operands: Sequence[Any], context: Context) -> Any:
+        return super().construct([decayed(value_of(operand)) for operand in operands], context)
+
     def from_braces(self, braces: Braces, context: Context) -> Any:
         element = type_of(braces.items[0]) if braces.items else self
         return SequenceType("std::initializer_list", element).from_braces(braces, context)
@@ -61,7 +75,6 @@ class _Auto(Type):
 
 AUTO = _Auto("auto")
 _CONTAINER = AnyOf("a container", Container)
-_NUMBER = AnyOf("a number", int, float)
 
 _FLOAT_LIMITS = {
     FLOAT: {"min": 2.0**-126, "max": (2 - 2.0**-23) * 2.0**127, "epsilon": 2.0**-23},
@@ -69,12 +82,18 @@ _FLOAT_LIMITS = {
 }
 _INTEGER_NAMES = {name[:-2].upper(): type for name, type in INTEGERS.items()}
 _INTEGER_NAMES |= {"INT": INTEGERS["int32_t"], "UINT": INTEGERS["uint32_t"], "SIZE": UINT64}
-_INTEGER_NAMES |= {"LONG": INT64, "LLONG": INT64}
+_INTEGER_NAMES |= {"LONG": INT64, "LLONG": LONG_LONG}
 
 GLOBALS.add(std=STD, auto=AUTO, void=VOID, bool=BOOL, char=CHAR, float=FLOAT, double=DOUBLE)
 GLOBALS.add(NULL=None, INFINITY=FLOAT.cast(math.inf), NAN=FLOAT.cast(math.nan), M_PI=math.pi)
-GLOBALS.add(**{f"{name}_MIN": type.cast(type.lowest) for name, type in _INTEGER_NAMES.items()})
-GLOBALS.add(**{f"{name}_MAX": type.cast(type.highest) for name, type in _INTEGER_NAMES.items()})
+GLOBALS.add(**{type.name: type for type in (LONG_LONG, UNSIGNED_LONG_LONG)})
+GLOBALS.add(
+    **{
+        f"{name}_{end}": common(type, INT).cast(value)
+        for name, type in _INTEGER_NAMES.items()
+        for end, value in (("MIN", type.lowest), ("MAX", type.highest))
+    }
+)
 GLOBALS.add(
     **{
         f"{prefix}_{name.upper()}": type.cast(value)
@@ -103,7 +122,7 @@ def _template(
 
 
 def _types_of(values: Sequence[Any]) -> list[Type]:
-    return [type_of(value) for value in values]
+    return [type_of(decayed(value)) for value in values]
 
 
 def _limits(name: str, type: Any) -> Scope:
@@ -125,7 +144,7 @@ def _getter(name: str, index: int) -> object:
     return value_of(getter.names["get"])
 
 
-for _name in ("vector", "list", "deque", "initializer_list"):
+for _name in ("vector", "deque", "initializer_list"):
     _template(_name, [Type], SequenceType, lambda values: _types_of(values[-1:]))
 for _name in ("set", "unordered_set"):
     _template(_name, [Type], LookupType, lambda values: _types_of(values[:1]))
@@ -134,7 +153,7 @@ for _name in ("map", "unordered_map"):
 for _name in ("pair", "tuple"):
     _template(_name, None, lambda kind, *types: TupleType(kind, types), _types_of)
 _template("array", [Type, int], ArrayType, lambda values: [*_types_of(values[:1]), len(values)])
-_template("function", None, lambda kind, *types: POINTER)
+_template("function", [Type], lambda kind, signature: signature)
 _template("numeric_limits", [Type], _limits)
 _template("get", [int], _getter)
 _template("is_same_v", [Type, Type], lambda kind, one, other: one.name == other.name)
@@ -143,12 +162,27 @@ STD.define("size", _CONTAINER)(container_methods.size)
 STD.define("begin cbegin", _CONTAINER)(container_methods.begin)
 STD.define("end cend", _CONTAINER)(container_methods.end)
 STD.define("strcmp", STRING, STRING)(strings.compare)
-STD.define("printf", ...)(lambda context, *values: 0)
+STD.define("printf", ...)(lambda context, *values: None)
 
 
-@STD.define("move", ANYTHING)
-def _move(context: Context, value: Any) -> object:
-    return value.moved() if isinstance(value, Container) else value
+class _Move(Builtin):
+    """Whether C++ empties the source depends on what takes it, so the source becomes unknown."""
+
+    def run(
+        self, this: Any, operands: Sequence[Any], explicit: Sequence[Any], context: Context
+    ) -> Any:
+        source, value = operands[0], value_of(operands[0])
+        if isinstance(value, Container):
+            context.writes.append(value)
+            return value.moved()
+        if isinstance(source, Ref) and type(value) in (str, Instance):
+            context.writes.append(source.store)
+            source.set(MOVED)
+            return value
+        return source
+
+
+STD.add(move=Overloads("move", [_Move(copy, [ANYTHING], is_method=False)]))
 
 
 @STD.define("make_pair", AUTO, AUTO)
@@ -161,24 +195,31 @@ def _make_tuple(context: Context, *values: Any) -> object:
     return TupleType("std::tuple", _types_of(values)).construct(values, context)
 
 
-@STD.define("to_string", _NUMBER)
+@STD.define("to_string", NUMBER)
 def _to_string(context: Context, number: float) -> str:
     return f"{number:f}" if isinstance(number, float) else str(int(number))
 
 
-@STD.define("sqrt", _NUMBER)
+@STD.define("sqrt", NUMBER)
 def _square_root(context: Context, number: float) -> object:
     return (FLOAT if FLOAT.holds(number) else DOUBLE).cast(
         math.sqrt(number) if number >= 0 else math.nan
     )
 
 
-@STD.define("min", _NUMBER, _NUMBER)
+@GLOBALS.define("sqrt", NUMBER)
+def _c_square_root(context: Context, number: float) -> object:
+    if FLOAT.holds(number):
+        raise EvaluationError("the type of this root depends on the headers; write std::sqrt")
+    return _square_root(context, number)
+
+
+@STD.define("min", NUMBER, NUMBER)
 def _min(context: Context, one: float, other: float) -> float:
     return min(one, other)
 
 
-@STD.define("max", _NUMBER, _NUMBER)
+@STD.define("max", NUMBER, NUMBER)
 def _max(context: Context, one: float, other: float) -> float:
     return max(one, other)
 
@@ -189,7 +230,7 @@ class _Appender:
     type = NativeType("std::back_insert_iterator")
 
     def __init__(self, context: Context, vector: Container) -> None:
-        if vector.type.kind not in ("std::vector", "std::list", "std::deque"):
+        if vector.type.kind not in ("std::vector", "std::deque"):
             raise EvaluationError(f"cannot append to {vector.type.name}")
         self.vector = vector
 
@@ -222,12 +263,14 @@ def _copy_n(context: Context, first: Any, count: int, output: Any) -> object:
 
 @STD.define("generate", POINTER, POINTER, CALLABLE)
 def _generate(context: Context, first: Any, last: Any, function: Overloads) -> None:
+    function = function.copy(context)
     for place in between(first, last, context):
         assign(place, value_of(function.call(None, (), context)), context)
 
 
 @STD.define("transform", POINTER, POINTER, ANYTHING, CALLABLE)
 def _transform(context: Context, first: Any, last: Any, output: Any, function: Overloads) -> object:
+    function = function.copy(context)
     for place in between(first, last, context):
         output = _write(context, output, [value_of(function.call(None, [place], context))])
     return output
@@ -252,6 +295,7 @@ def _reverse(context: Context, first: Any, last: Any) -> None:
 
 @STD.define("for_each", POINTER, POINTER, CALLABLE)
 def _for_each(context: Context, first: Any, last: Any, function: Overloads) -> None:
+    function = function.copy(context)
     for place in between(first, last, context):
         function.call(None, [place], context)
 
@@ -268,4 +312,5 @@ def _find(context: Context, first: Any, last: Any, value: Any) -> object:
 
 @STD.define("find_if", POINTER, POINTER, CALLABLE)
 def _find_if(context: Context, first: Any, last: Any, test: Overloads) -> object:
+    test = test.copy(context)
     return _first(context, first, last, lambda place: value_of(test.call(None, [place], context)))

@@ -5,6 +5,7 @@ mutable, and is copied wherever C++ copies it.
 """
 
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from typing import Any, NoReturn, Self
 
 from oppflow.cpp.context import Context, EvaluationError, Excess
@@ -149,13 +150,18 @@ class Pointer:
         return self.key
 
 
+class Bits(list[Any]):
+    """The items of a `std::vector<bool>`, for which `auto` makes a reference and not a copy."""
+
+
 class Container(Mutable):
     """A vector, array, pair, tuple, map or set."""
 
     __slots__ = ("items", "type")
 
     def __init__(self, type: Any, items: list[Any]) -> None:
-        self.type, self.items = type, items
+        self.type = type
+        self.items = Bits(items) if type.name == "std::vector<bool>" else items
 
     def __getattr__(self, name: str) -> NoReturn:
         """Reached for `items` only once `moved` has taken them."""
@@ -171,6 +177,12 @@ class Container(Mutable):
 
     def copy(self, context: Context) -> Self:
         return type(self)(self.type, copies(self.items, context))
+
+    def is_like(self, other: "Container") -> bool:
+        """Whether it still has items, and as many as the other."""
+        with suppress(EvaluationError):
+            return len(self.items) == len(other.items)
+        return False
 
     def iterator(self, index: int) -> Pointer:
         return Pointer(self.items, index, self.type.is_ordered)
