@@ -122,7 +122,8 @@ int n@ = 0; int g@() { return ++n@; } int h@(int a, int b) { return a * 9 + b; }
 ==> int n = 1; «using R = int &; R¦int &q = n; decltype(q)» r = n; r = 2; return n;
 ==> int n = 1; std::pair<int &, int> p{n, 0}; p.first = 2; return n;
 ==> int n = 1;
-    return «sizeof(n++) + n¦sizeof("abc")¦sizeof(long double)¦(0.1L == 0.1)¦std::string("a\\0b").size()»;
+    return «sizeof(n++) + n¦sizeof("abc")¦sizeof(long double)¦(0.1L == 0.1)¦sizeof(n + 1L)»;
+==> return std::string("a\\0b").size();
 ==> std::string s = "abc", t = std::move(s); return s.size();
 ==> std::map<int, int> m{{1, 1}, {5, 5}}; int r = 0; for (auto &[k, v] : m) { r += k; m[3] = 0; }
     return r;
@@ -151,7 +152,8 @@ class Program:
         if rng.random() < 0.5:
             return self._call(depth - 1)
         left, right = (f"({rng.choice(INTEGERS)})F({self._number(depth - 1)})" for _ in "lr")
-        return f"F({left} {rng.choice(['+', '-', '&', '|', '^', '<', '>=', '==', '&&', '||'])} {right})"
+        sign = rng.choice(["+", "-", "&", "|", "^", "<", ">=", "==", "&&", "||"])
+        return f"F({left} {sign} {right})"
 
     def _call(self, depth):
         rng = self._rng

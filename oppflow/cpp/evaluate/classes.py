@@ -192,7 +192,14 @@ class ClassType(Type):
         frame.this = this
         return frame
 
+    def _require_buildable(self) -> None:
+        """Raises for a destructor or copy constructor that acts, or an unreadable constructor."""
+        for name in ("~", self.node.name):
+            if isinstance(spoiled := self.scope.names.get(name), Lazy):
+                spoiled.place()
+
     def _build(self, this: Instance, operands: Sequence[Any]) -> None:
+        self._require_buildable()
         interpreter = self._interpreter
         has_own = any(function.takes(len(operands)) for function in self.constructors.functions)
         if not has_own and (self._inherits_constructors or (self._is_aggregate and not operands)):
@@ -231,10 +238,7 @@ class ClassType(Type):
         """A field is given an initialiser to evaluate in `frame`, a value, or nothing."""
         interpreter = self._interpreter
         interpreter.spend(1 + len(self._fields))
-        # Raises for a destructor or copy constructor that acts, or an unreadable constructor.
-        for name in ("~", self.node.name):
-            if isinstance(spoiled := self.scope.names.get(name), Lazy):
-                spoiled.place()
+        self._require_buildable()
         for base in self.bases:
             if isinstance(base, ClassType):
                 base._build(this, for_bases.get(base, ()))
