@@ -105,10 +105,13 @@ def library_findings(
     # CANN's own package keeps its libraries elsewhere.
     if is_our_metadata or os.path.basename(folder) == BUILT_IN:
         return
-    for part, needers in _missing_parts(ops, libraries).items():
-        if part.library:
-            message = f"{part.name} is missing, and is needed by {_named(needers)}"
-            yield LIBRARY_MISSING.at(Location(shown + part.library.rstrip("/")), message)
+    missing = {part: who for part, who in _missing_parts(ops, libraries).items() if part.library}
+    # A sound package may have no library at all, if its TBE ops replace CANN's and use its protos.
+    if not libraries and missing.keys() == {_PROTO}:
+        return
+    for part, needers in missing.items():
+        message = f"{part.name} is missing, and is needed by {_named(needers)}"
+        yield LIBRARY_MISSING.at(Location(shown + part.library.rstrip("/")), message)
 
 
 def _needs(op: PackagedOp) -> list[Part]:

@@ -16,8 +16,6 @@ def opp(project, monkeypatch):
             f"vendors/a/{OP_INFO}": '{"Add": {}, "Own": {}}',
             f"vendors/b/{OP_INFO}": '{"Add": {}}',
             "vendors/b/" + OP_INFO.replace("910b", "950"): '{"Own": {}}',
-            "vendors/a/op_proto/libproto.so": "code",
-            "vendors/b/op_proto/libproto.so": "code",
             "built-in/" + OP_INFO.replace(".json", "-nn.json"): '{"Add": {}}',
             "built-in/" + OP_INFO.replace("910b", "310p"): '{"Add": {}}',
         }

@@ -101,6 +101,13 @@ def test_a_damaged_installation(oppflow, build, case, out, content, rules, statu
 
 
 def test_our_own_metadata_is_no_fault(oppflow, build, project, out):
-    build(project({f"{INI}a.ini": ini("Foo")}))
+    build(project({f"{INI}a.ini": ini("Foo", extra="dynamicShapeSupport.flag=true")}))
     for command in (["vendors", "--opp", out], ["check", out]):
         assert json.loads(oppflow(*command, "--format", "json").out)["findings"] == []
+
+
+@pytest.mark.parametrize(("flag", "missing"), [("false", 0), ("true", 2)])
+def test_a_package_without_any_library(oppflow, project, flag, missing):
+    op_info = json.dumps({"Add": {"dynamicShapeSupport": {"flag": flag}}})
+    opp = project({"vendors/config.ini": "load_priority=a", f"vendors/a/{OP_INFO}": op_info})
+    assert oppflow("vendors", "--opp", opp).out.count("[library-missing]") == missing

@@ -91,7 +91,7 @@ def test_vector_core_ops_are_in_no_ai_core_file(build, case, out, flags):
 
 
 def test_other_stores_are_carried_unchanged(build, oppflow, case, out):
-    root = write_files(case("other-stores"), {"op_proto/libproto.so": "code"})
+    root = case("other-stores")
     assert oppflow("check", "--profile=strict", root).status == build(root).status == 0
     assert read_files(out / "vendors/other-stores") == read_files(root)
 
