@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from prefect import State, flow
 from pydantic import PositiveInt
 
+from oppflow.core.defines import WrittenDefines
 from oppflow.core.findings import UsageError
 from oppflow.core.policy import Profile
 from oppflow.flows.alerts import send_alerts
@@ -49,6 +50,7 @@ def build(
     archive: bool = False,
     jobs: PositiveInt | None = None,
     dask: str | None = None,
+    defines: WrittenDefines | None = None,
 ) -> State[RunRecord]:
     """Returns the run record. Raises `BuildFailed`, or `UsageError` if it could not run.
 
@@ -67,6 +69,7 @@ def build(
         archive: Also write each package as a tar.gz.
         jobs: How many worker processes to use.
         dask: The address of a Dask scheduler to do the work.
+        defines: The macros of the projects' builds, by name. Null means known to be undefined.
     """
     request = Request(**locals())
     try:

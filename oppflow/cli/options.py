@@ -3,6 +3,7 @@
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from typing import get_args
 
+from oppflow.cli.defines import add_defines
 from oppflow.core.policy import Profile
 from oppflow.kernels.codes import KeyFormat
 from oppflow.pipeline.plan import Request
@@ -29,6 +30,7 @@ def add_selection(parser: ArgumentParser, *, narrowing: bool = True) -> None:
     add("--profile", choices=get_args(Profile), help="how strictly to judge (default: default)")
     add("--key-format", choices=get_args(KeyFormat), help="of inserted keys (default: legacy)")
     add("--baseline", metavar="FILE", help="accepted findings (default: oppflow-baseline.json)")
+    add_defines(parser)
     add("-j", "--jobs", type=_positive, metavar="N", help="worker processes (default: every core)")
 
 

@@ -9,6 +9,7 @@ import os
 import re
 from pathlib import Path
 
+from oppflow.cli.defines import add_defines
 from oppflow.cli.output import print_findings
 from oppflow.core.files import is_file_name, read_bytes, write_atomically
 from oppflow.core.findings import Finding, InputError, UsageError, quoted
@@ -31,6 +32,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "4 or OP_TYPE_4",
     )
     parser.add_argument("--source", metavar="DIR", help="read this project instead of a library")
+    add_defines(parser)
     parser.add_argument("--soc", type=soc_named, help="such as ascend910b, or a chip: Ascend910B3")
     parser.add_argument("--out", metavar="DIR", default="", help="default: the current folder")
     parser.add_argument(
@@ -49,6 +51,8 @@ def run(args: argparse.Namespace) -> int:
         raise UsageError("--source takes neither a library nor keys: it finds every key itself")
     path = os.path.join(args.out, file_name(args.op_name))
     _check_replaceable(path, args.source)
+    if args.source is None and args.defines:
+        raise UsageError("-D and -U need --source: a library is already compiled")
     contents, findings = _from_library(args) if args.source is None else _from_sources(args)
     status = print_findings(findings, args.source or "")
     if contents:
@@ -98,7 +102,7 @@ def _from_sources(args: argparse.Namespace) -> tuple[HeaderContents | None, list
 
     if not os.path.isdir(args.source):
         raise UsageError(f"{args.source}: no such folder")
-    op = single_op(args.source, args.op_type, args.op_name)
+    op = single_op(args.source, args.op_type, args.op_name, args.defines)
     if args.soc and op.socs and args.soc not in op.socs:
         socs = ", ".join(sorted(map(str, op.socs)))
         raise UsageError(f"{args.op_type} is not defined for {quoted(args.soc)}, only for {socs}")

@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from functools import cached_property
 
+from oppflow.core.defines import Defines
 from oppflow.core.files import read_with_status
 from oppflow.core.text import decode
 
@@ -14,8 +15,10 @@ class Tree:
     result depends on, including the files that were looked for and not found.
     """
 
-    def __init__(self, root: str, paths: Collection[str]) -> None:
+    def __init__(self, root: str, paths: Collection[str], defines: Defines | None = None) -> None:
         self.root = root
+        self.defines = defines or {}
+        """The macros that the user gave. Every cached result depends on them."""
         self._paths = paths
 
     def read(self, path: str) -> bytes:

@@ -4,7 +4,7 @@ A kernel is compiled many times, with macros that only the build knows, so it ha
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 
 from msgspec import Struct
@@ -12,13 +12,21 @@ from msgspec import Struct
 from oppflow.core.findings import InputError, Location
 from oppflow.core.rules import LIMIT_EXCEEDED
 from oppflow.core.socs import ARCHITECTURES, Soc
-from oppflow.cpp.lexer import Passage, passages, split
+from oppflow.cpp.lexer import Passage, blank_comments, passages, split
 from oppflow.cpp.preprocess.conditions import DEFINED, TESTS, holds
+from oppflow.cpp.preprocess.macros import Macros
 
 _CORE_MACRO = re.compile(r"__DAV_([CM]\d{3})_\w*_")
 
 MAX_KERNEL_CONDITIONS = 200
 """The `#if` and `#elif` lines that one line depends on."""
+
+
+class KernelBuild(Struct, frozen=True):
+    """What is the same in all compilations of a kernel for one SoC."""
+
+    soc: Soc | None
+    defines: tuple[tuple[str, str | None], ...] = ()
 
 
 class Branch(Struct, frozen=True, gc=False):
@@ -27,8 +35,8 @@ class Branch(Struct, frozen=True, gc=False):
     start: Location
     conditions: tuple[str, ...]
 
-    def is_taken(self, soc: Soc | None) -> bool | None:
-        *earlier, own = (decide(condition, soc) for condition in self.conditions)
+    def is_taken(self, build: KernelBuild) -> bool | None:
+        *earlier, own = (decide(condition, build) for condition in self.conditions)
         if own is False or True in earlier:
             return False
         return None if own is None or None in earlier else True
@@ -57,31 +65,47 @@ def branched_passages(text: str, path: str) -> Iterator[tuple[Passage, tuple[Bra
             raise LIMIT_EXCEEDED.error(where, message)
 
 
-def undecided(branches: tuple[Branch, ...], soc: Soc | None) -> tuple[Branch, ...] | None:
-    """None if the SoC rules one of them out."""
-    verdicts = {branch: branch.is_taken(soc) for branch in branches}
+def undecided(branches: tuple[Branch, ...], build: KernelBuild) -> tuple[Branch, ...] | None:
+    """None if the build rules one of them out."""
+    verdicts = {branch: branch.is_taken(build) for branch in branches}
     if False in verdicts.values():
         return None
     return tuple(branch for branch, verdict in verdicts.items() if verdict is None)
 
 
+def decide(condition: str, build: KernelBuild) -> bool | None:
+    """The value of a kernel's `#if`; None unless the SoC and the given macros settle it."""
+    return _evaluate(condition, build)[0]
+
+
+def undecided_macros(branches: Iterable[Branch], build: KernelBuild) -> list[str]:
+    """For each of their conditions that is not settled, a macro that it waits for."""
+    names = (_evaluate(each, build)[1] for branch in branches for each in branch.conditions)
+    return list(dict.fromkeys(filter(None, names)))
+
+
 @lru_cache(maxsize=4096)
-def decide(condition: str, soc: Soc | None) -> bool | None:
-    """The value of a kernel's `#if`; None unless the SoC alone settles it."""
-    known, core = _macros(soc), ARCHITECTURES[soc].core if soc in ARCHITECTURES else ""
+def _evaluate(condition: str, build: KernelBuild) -> tuple[bool | None, str]:
+    soc = build.soc
+    core = ARCHITECTURES[soc].core if soc in ARCHITECTURES else ""
+    known = {**_macros(soc), **dict(build.defines)}
+    macros = Macros()
+    for name, text in known.items():
+        macros.define(f"{name} {0 if text is None else blank_comments(text)}")
 
     def answer(defined: re.Match[str]) -> str:
         name = defined[1] or defined[2]
-        if core and (macro := _CORE_MACRO.fullmatch(name)) and macro[1] != core:
-            return " 0 "
-        return " 1 " if name in known else f" {name} "
+        if name in known:
+            return " 0 " if known[name] is None else " 1 "
+        is_foreign = core and (macro := _CORE_MACRO.fullmatch(name)) and macro[1] != core
+        return " 0 " if is_foreign else f" {name} "
 
-    texts = [known.get(text, text) for text in split(DEFINED.sub(answer, condition), 0)[0]]
     try:
+        texts = macros.expand(*split(DEFINED.sub(answer, condition), 0), "")[0]
         value, unknown = holds(texts, Location(""))
     except InputError:
-        return None
-    return None if unknown else value
+        return None, ""
+    return None if unknown else value, unknown
 
 
 def _macros(soc: Soc | None) -> dict[str, str]:

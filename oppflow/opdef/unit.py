@@ -8,10 +8,12 @@ from msgspec.structs import replace
 
 from oppflow.core.findings import Finding, InputError, Location, Severity, quoted
 from oppflow.core.omissions import Omission
+from oppflow.core.rules import LIMIT_EXCEEDED
 from oppflow.core.socs import Soc
 from oppflow.core.tree import Tree
 from oppflow.cpp.context import Undeclared
-from oppflow.cpp.preprocess.preprocessor import Source, whatever_the_build
+from oppflow.cpp.preprocess.builds import whatever_the_build
+from oppflow.cpp.preprocess.preprocessor import Source
 from oppflow.cpp.rules import CPP_UNREADABLE
 from oppflow.opdef.cpu import cpu_section, unused_configs
 from oppflow.opdef.model import CoreConfig
@@ -20,9 +22,11 @@ from oppflow.opdef.reader import Program
 from oppflow.opdef.rules import FIELD_LOST, FOLLOW, IGNORED_CALL, NO_OP, NOT_COMPILED
 from oppflow.opdef.sections import Section, sections
 from oppflow.opinfo.convert import Options, entry_of
+from oppflow.ops.compiler_flags import host_flags
 from oppflow.ops.layout import Role, is_in
 
 _WAYS_OUT = "write it in plainer C++, exclude the file, or supply the ini that op_build generates"
+_GENERAL_ADVICE = ("", CPP_UNREADABLE.fix, LIMIT_EXCEEDED.fix)
 _UNREADABLE = "its definition cannot be read"
 
 # These faults leave a tensor without a list, which need not be said again.
@@ -59,7 +63,8 @@ def outcome_of(tree: Tree, job: DefinitionJob) -> DefinitionFile:
     kind = None if job.is_cpu else job.aclnn_kind
     try:
         read = partial(_read, tree, job, kind in ("aclnn", "aclnn_inner"))
-        reading = whatever_the_build(tree, job.path, read, meaning=_Reading.meaning)
+        flags = host_flags(tree, job.path)
+        reading = whatever_the_build(tree, job.path, read, flags, _Reading.meaning)
     except InputError as error:
         where = Location(job.path)
         ops = [
@@ -126,7 +131,8 @@ def _read(tree: Tree, job: DefinitionJob, has_api: bool, source: Source) -> _Rea
                 omitted.append(_omission(name, reason, where))
         except InputError as error:
             is_undeclared = isinstance(error.__cause__, Undeclared)
-            failure = _with_missing(error.finding, source) if is_undeclared else error.finding
+            failure = source.explained(error)
+            failure = _with_missing(failure, source) if is_undeclared else failure
             ops.append(_Op(name, where, [], failure))
     for finding in program.unregistered():
         findings.append(finding)
@@ -157,7 +163,10 @@ def _configs_elsewhere(tree: Tree, paths: Sequence[str], name: str) -> dict[Soc,
     def read(path: str, source: Source) -> dict[Soc, CoreConfig]:
         return Program(source, path).configs(name)
 
-    found = (whatever_the_build(tree, path, partial(read, path)) for path in paths)
+    found = (
+        whatever_the_build(tree, path, partial(read, path), host_flags(tree, path))
+        for path in paths
+    )
     return {soc: config for configs in found for soc, config in configs.items()}
 
 
@@ -172,7 +181,7 @@ def _unreadable(cause: Finding, name: str, where: Location) -> Finding:
     return replace(
         cause,
         message=f"cannot evaluate the definition of {quoted(name)}: {cause.message}",
-        help=_WAYS_OUT,
+        help=_WAYS_OUT if cause.help in _GENERAL_ADVICE else cause.help,
         op=name,
         see=None if cause.path == where.path else where,
     )

@@ -27,10 +27,12 @@ MAX_ARGUMENT_CHARACTERS = 100_000
 _KERNEL_SOURCES = "add_kernel_sources"
 _SETTINGS = (_KERNEL_SOURCES, "ACLNNTYPE", "DEPENDENCIES")
 _QUOTED = any_number_of(r'[^"\\]++|\\.')
+# In `A="b c"`, the quotes are part of the argument.
+_UNQUOTED = any_number_of(r'[^\s()\#"\\]++|\\.|"[^"\n()\#\\]*+"')
 _TOKEN = re.compile(
     rf"""\#\[(=*+)\[.*?(?:\]\1\]|\Z) | \#[^\n]*+
       | "(?P<quoted>{_QUOTED})"?
-      | (?P<plain>[()]|[^\s()\#"]++)""",
+      | (?P<plain>[()]|[^\s()\#"]{_UNQUOTED})""",
     re.VERBOSE | re.DOTALL,
 )
 _VARIABLE = re.compile(r"\$\{(\w++)\}")
@@ -44,6 +46,8 @@ class Command(Struct, frozen=True, array_like=True):
     arguments: list[str]
     lines: list[int]
     """The line of each argument."""
+    is_conditional: bool = False
+    """It stands in an `if`, a loop or a function."""
 
     def value(self, keyword: str) -> str | None:
         """The one argument that follows a keyword."""
@@ -115,7 +119,7 @@ def commands(text: str, path: str, variables: dict[str, str]) -> Iterator[Comman
     """A file's commands, with lists split into their items. `set` updates `variables`."""
     blocks = 0
     for name, where, words in _calls(text, path):
-        command = Command(name, where, [], [])
+        command = Command(name, where, [], [], blocks > 0)
         for word, line in words:
             items = list(filter(None, _expanded(word, variables, where).split(";")))
             command.arguments.extend(items)
@@ -148,7 +152,8 @@ def _calls(text: str, path: str) -> Iterator[tuple[str, Location, list[tuple[str
                 yield name, where, words
             depth = max(depth - 1, 0)
         elif depth:
-            words.append((token[token.lastgroup], line))
+            word = token[token.lastgroup]
+            words.append((word.replace('\\"', '"'), line))
         else:
             name, where, words = token[0].lower(), Location(path, line), []
 

@@ -99,16 +99,17 @@ def mentions_in(text: str) -> OpMentions | None:
 
 def expand_file(tree: Tree, path: str) -> tuple[OpMentions | None, list[Finding]]:
     """A unit of work: what a source registers in any build, once its macros are expanded."""
-    from oppflow.cpp.preprocess.preprocessor import project_include, readings
+    from oppflow.cpp.preprocess.builds import readings
+    from oppflow.ops.compiler_flags import host_flags
 
     try:
-        sources = [source.tokens.texts for _, source in readings(tree, path, project_include)]
+        found = readings(tree, path, flags=host_flags(tree, path))
     except InputError:
         # It may be a definition, and the reader of definitions says what is wrong with it.
         return mentions_in(tree.text(path)) or OpMentions(), []
     calls = [
         (text, texts[at + 2])
-        for texts in sources
+        for texts in (source.tokens.texts for _, source in found)
         for at, text in enumerate(texts[:-2])
         if text in (ADD, CONFIGURE) and texts[at + 1] == "("
     ]

@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal
 import msgspec
 from msgspec import Meta, Struct
 
+from oppflow.core.defines import WrittenDefines, define_faults
 from oppflow.core.files import is_file_name, read_text
 from oppflow.core.findings import InputError, Severity, UsageError, did_you_mean, quoted
 from oppflow.core.policy import Level, Profile
@@ -54,6 +55,7 @@ class Shared(Settings, frozen=True, kw_only=True):
     profile: Profile | None = None
     key_format: KeyFormat | None = None
     archive: bool | None = None
+    defines: WrittenDefines = {}
     # YAML reads a bare `off` as false.
     rules: dict[str, Level | bool] = {}
 
@@ -119,11 +121,11 @@ def load_config(path: str) -> Config:
 
 def _faults(config: Config) -> Iterator[tuple[Keys, str]]:
     """What types alone cannot rule out."""
-    yield from _rule_faults(config, ())
+    yield from _shared_faults(config, ())
     names = [vendor.name for vendor in config.vendors]
     for index, vendor in enumerate(config.vendors):
         at = "vendors", index
-        yield from _rule_faults(vendor, at)
+        yield from _shared_faults(vendor, at)
         if vendor.name is not None and not is_vendor_name(vendor.name):
             yield (*at, "name"), f"the name {quoted(vendor.name)} is not {NAME_RULE}"
         elif vendor.name and vendor.name in names[:index]:
@@ -137,7 +139,9 @@ def _faults(config: Config) -> Iterator[tuple[Keys, str]]:
                 yield (*at, setting), f"{setting}: {error}"
 
 
-def _rule_faults(settings: Shared, at: Keys) -> Iterator[tuple[Keys, str]]:
+def _shared_faults(settings: Shared, at: Keys) -> Iterator[tuple[Keys, str]]:
+    for name, fault in define_faults(settings.defines).items():
+        yield (*at, "defines", name), fault
     if not settings.rules:
         return
     from oppflow.reports.catalogue import all_rules
@@ -170,7 +174,7 @@ def _explain(error: msgspec.ValidationError) -> tuple[Keys, str]:
     hint = ""
     if choices := getattr(expected, "values", None):
         hint = "choose from " + ", ".join(sorted(map(str, choices)))
-    elif re.search(r"expected str.*, got (int|float|bool)", text):
+    elif re.search(r"expected .*str.*, got (int|float|bool)", text):
         hint = "put it in quotes"
     setting = next((key for key in reversed(keys) if isinstance(key, str)), "the configuration")
     return keys, _hinted(f"{setting}: {text}", hint)

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
+from oppflow.core.defines import Defines, WrittenDefines, as_text, define_faults
 from oppflow.core.files import is_file_name
 from oppflow.core.findings import Finding, Severity, UsageError, did_you_mean, quoted
 from oppflow.core.policy import Level, Profile
@@ -37,6 +38,7 @@ class Request(Struct, frozen=True, kw_only=True):
     force: bool = False
     jobs: int | None = None
     dask: str | None = None
+    defines: WrittenDefines | None = None
 
 
 class Vendor(Struct, frozen=True, kw_only=True):
@@ -49,6 +51,7 @@ class Vendor(Struct, frozen=True, kw_only=True):
     key_format: KeyFormat
     archive: bool
     rules: dict[str, Level]
+    defines: Defines
     soc: Soc | None
     """For files that name none."""
     config: VendorConfig
@@ -87,6 +90,8 @@ class Planner:
         self.config = load_config(path) if path else Config()
         self._origin = os.path.abspath(path or DEFAULT_CONFIG)
         self._baseline = os.path.abspath(request.baseline or self._resolve(self.config.baseline))
+        if faults := define_faults(request.defines or {}):
+            raise UsageError("\n".join(faults.values()))
         for soc in request.socs:
             if not is_file_name(soc):
                 raise UsageError(f"{quoted(soc)} cannot be the name of a SoC")
@@ -204,6 +209,7 @@ class Planner:
             archive=request.archive
             or bool(config.archive if entry.archive is None else entry.archive),
             rules={name: "off" if isinstance(to, bool) else to for name, to in levels.items()},
+            defines=as_text(config.defines | entry.defines | (request.defines or {})),
             soc=entry.soc or (soc_from_label(self._socs[0]) if len(self._socs) == 1 else None),
             config=entry,
         )

@@ -3,6 +3,7 @@
 import os
 from typing import TYPE_CHECKING
 
+from oppflow.core.defines import Defines
 from oppflow.core.files import StrPath
 from oppflow.core.findings import quoted
 from oppflow.core.socs import soc_named
@@ -22,10 +23,10 @@ if TYPE_CHECKING:
     import numpy as np
 
 
-def single_op(root: str, op_type: str, name: str = "") -> SingleOp:
+def single_op(root: str, op_type: str, name: str = "", defines: Defines | None = None) -> SingleOp:
     root = os.path.realpath(root)
     listing = walk(root, Stamps(root).scan, (), installed=False)
-    work = Work(Tree(root, listing.paths()))
+    work = Work(Tree(root, listing.paths(), defines))
     work.findings += listing.findings
     sources = OpSources.read(work, source_files(listing))
     paths = [path for path in sources.definition_files if op_type in sources.definitions[path].ops]

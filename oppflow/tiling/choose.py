@@ -5,10 +5,12 @@ from collections import defaultdict
 from msgspec import Struct
 from msgspec.structs import replace
 
+from oppflow.core.defines import how_to_give
 from oppflow.core.findings import Finding, InputError, Severity, did_you_mean, quoted
 from oppflow.core.rules import Rule
 from oppflow.core.socs import Soc
 from oppflow.core.tree import Tree
+from oppflow.cpp.scan import KernelBuild, undecided_macros
 from oppflow.tiling.header import USERS_CHOICE, HeaderContents, Headers
 from oppflow.tiling.host.parse import REGISTER
 from oppflow.tiling.host.registrations import Registered
@@ -124,7 +126,10 @@ class _Chooser:
         choices = [mention for mention in mentions if mention.kind.chooses]
         reads = [mention for mention in mentions if not mention.kind.chooses]
         from_host = [read for read in reads if _needs_host(read, choices, host, kernel)]
-        default = self._default(host, choices, reads, from_host, findings)
+        build = (
+            kernel.build(soc) if kernel and any(c.branches for c in choices) else KernelBuild(soc)
+        )
+        default = self._default(host, choices, reads, from_host, build, findings)
         if choices and not from_host:
             host = HeaderContents((), None)
         elif kernel:
@@ -137,6 +142,7 @@ class _Chooser:
         choices: list[Mention],
         reads: list[Mention],
         from_host: list[Mention],
+        build: KernelBuild,
         findings: list[Finding],
     ) -> str | None:
         plain = [read for read in reads if read.kind is Use.READ]
@@ -161,8 +167,13 @@ class _Chooser:
             rivals = " or ".join(quoted(name) for name in names[:4] if name != USERS_CHOICE)
             message = "the struct that GET_TILING_DATA reads depends on the build"
             message += f": {rivals}" if rivals else ""
+            advice = DEFAULT_UNDECIDED.fix
+            if macros := undecided_macros((b for d in defaults for b in d.branches), build):
+                advice += f"; if all its builds agree on {macros[0]}, {how_to_give(macros[0])}"
             findings.append(
-                DEFAULT_UNDECIDED.at(plain[0].location, message, see=defaults[0].location)
+                DEFAULT_UNDECIDED.at(
+                    plain[0].location, message, see=defaults[0].location, help=advice
+                )
             )
         return USERS_CHOICE
 

@@ -1,7 +1,7 @@
 """What a kernel says about its tiling data.
 
 A kernel is compiled once for each dtype and tiling key, with macros that only the build knows. So
-no branch is ruled out here unless the SoC alone rules it out.
+no branch is ruled out here unless the SoC and the macros that are known rule it out.
 """
 
 import re
@@ -21,7 +21,14 @@ from oppflow.core.text import searchable
 from oppflow.core.tree import Tree
 from oppflow.cpp.preprocess.conditions import TESTS
 from oppflow.cpp.preprocess.includes import find_include, include_graph, included_name
-from oppflow.cpp.scan import MAX_KERNEL_CONDITIONS, Branch, branched_passages, undecided
+from oppflow.cpp.scan import (
+    MAX_KERNEL_CONDITIONS,
+    Branch,
+    KernelBuild,
+    branched_passages,
+    undecided,
+)
+from oppflow.ops.compiler_flags import kernel_defines
 
 MAX_KERNEL_MENTIONS = 2_000
 
@@ -57,6 +64,9 @@ _MENTION = re.compile(
 _DECLARED = re.compile(
     rb"(?:struct|class|using|typename|define|typedef [\w:<>, ]{1,200} |\})"
     rb"\s*+(?:alignas\(\w++\)\s*+|__attribute__\(\([\w(), ]{1,80}\)\)\s*+)?(\w+)"
+)
+_REDEFINED = re.compile(
+    rb"#[ \t]*+(?:ifndef[ \t]++(\w++)\s*+#[ \t]*+)?(?:define|undef)[ \t]++(\w++)"
 )
 _MACRO_HEAD = re.compile(r"\w*+(?:\(([^()]*+)\))?")
 
@@ -111,6 +121,7 @@ class KernelUses:
 
     def __init__(self, tree: Tree, entry: str) -> None:
         self._tree, self._entry = tree, entry
+        self._builds: dict[Soc | None, KernelBuild] = {}
         self._scanned: dict[str, list[Mention]] = {}
 
     def mentions(self, soc: Soc | None, *, follow: bool) -> list[Mention]:
@@ -136,6 +147,26 @@ class KernelUses:
                     raise LIMIT_EXCEEDED.error(mention.location, message)
         return found
 
+    def build(self, soc: Soc | None) -> KernelBuild:
+        """A macro that the kernel's own files define or undefine is not known."""
+        if soc not in self._builds:
+            defines = kernel_defines(self._tree, self._entry, soc).items()
+            known = tuple((name, text) for name, text in defines if name not in self._redefined)
+            self._builds[soc] = KernelBuild(soc, known)
+        return self._builds[soc]
+
+    @cached_property
+    def _redefined(self) -> set[str]:
+        """But for the defaults under `#ifndef`, which yield to a value from the build."""
+        found = (_REDEFINED.findall(searchable(self._tree.read(path))) for path in self._graph)
+        unset = {name for name, value in self._tree.defines.items() if value is None}
+        return {
+            name.decode()
+            for matches in found
+            for tested, name in matches
+            if tested != name or name.decode() in unset
+        }
+
     def _in_file(self, path: str, soc: Soc | None, follow: bool) -> list[Mention]:
         """Without repeats, and with the path of each include that is worth following."""
         if path not in self._scanned:
@@ -147,7 +178,8 @@ class KernelUses:
                 subject = (follow and find_include(self._tree, path, subject)) or ""
                 if not subject or subject not in self._relevant:
                     continue
-            if (branches := undecided(mention.branches, soc)) is not None:
+            branches = mention.branches and undecided(mention.branches, self.build(soc))
+            if branches is not None:
                 first = Mention(mention.kind, subject, mention.location, branches)
                 found.setdefault((mention.kind, subject, branches), first)
         return list(found.values())

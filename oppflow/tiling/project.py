@@ -1,15 +1,18 @@
 """The tiling headers of a whole project, from its sources."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
+
+from msgspec.structs import replace
 
 from oppflow.core.findings import Finding, Location, Severity, quoted
 from oppflow.core.rules import LIMIT_EXCEEDED, Rule
 from oppflow.core.socs import Soc, arch_folder
 from oppflow.core.work import Work
+from oppflow.cpp.preprocess.includes import Includers
 from oppflow.ops.index import Op, OpIndex
 from oppflow.ops.kernel_entry import kernel_entry
-from oppflow.ops.layout import Role, by_folder, role_of
+from oppflow.ops.layout import Role, by_folder, is_source_file, role_of
 from oppflow.tiling.choose import OpJob, SocGroup, make_headers
 from oppflow.tiling.header import Headers
 from oppflow.tiling.host.registrations import Registrations
@@ -36,7 +39,7 @@ class Project:
     def __init__(self, work: Work, index: OpIndex) -> None:
         self._work = work
         paths = (path for path in index.sources.cpp if role_of(path) not in _WITHOUT_TILING)
-        self._surveys = _survey(work, by_folder(paths))
+        self._surveys = _survey(work, by_folder(paths), index.sources.includes)
         self._registrations = Registrations(self._surveys.values(), {op.type for op in index.ops})
         self.registered = self._registrations.places()
         """By op type, a place that registers its tiling data."""
@@ -103,7 +106,9 @@ class Project:
                 yield UNUSED_INVALID.at(fault.location, message, subject=name)
 
 
-def _survey(work: Work, files: dict[str, list[str]]) -> dict[str, Survey]:
+def _survey(
+    work: Work, files: dict[str, list[str]], includes: Mapping[str, list[str]]
+) -> dict[str, Survey]:
     """A file that declares structs through a project's own macro shows no sign of it.
 
     So the folders are searched again whenever a search finds more such macros.
@@ -114,7 +119,7 @@ def _survey(work: Work, files: dict[str, list[str]]) -> dict[str, Survey]:
         surveys = work.map(survey_folder, jobs)
         new = {macro: path for survey in surveys.values() for macro, path in survey.macros.items()}
         if not new:
-            return surveys
+            return surveys | work.map(survey_folder, _with_includers(work, jobs, surveys, includes))
         macros = sorted({*macros, *new})
         if len(macros) > MAX_DECLARING_MACROS:
             break
@@ -124,3 +129,27 @@ def _survey(work: Work, files: dict[str, list[str]]) -> dict[str, Survey]:
     )
     work.findings.append(LIMIT_EXCEEDED.at(Location(min(new.values())), message))
     return surveys
+
+
+def _with_includers(
+    work: Work,
+    jobs: dict[str, Search],
+    surveys: dict[str, Survey],
+    includes: Mapping[str, list[str]],
+) -> dict[str, Search]:
+    """The searches to repeat, because a header must be read as the host's sources see it."""
+    graph = Includers(includes, work.tree)
+    again = {}
+    for folder, survey in surveys.items():
+        includers = {
+            header: sources
+            for header in survey.open_headers
+            if (sources := sorted(filter(_is_host_source, graph.reaching([header]))))
+        }
+        if includers:
+            again[folder] = replace(jobs[folder], includers=includers)
+    return again
+
+
+def _is_host_source(path: str) -> bool:
+    return is_source_file(path) and role_of(path) not in (Role.KERNEL, *_WITHOUT_TILING)

@@ -7,15 +7,15 @@ from typing import Any
 
 from msgspec import msgpack
 
+from oppflow.core.defines import Defines
 from oppflow.core.findings import Finding, Location
-from oppflow.core.outputs import digest
 from oppflow.core.rules import INPUT_CHANGED
 from oppflow.core.tree import Tree
 from oppflow.core.work import Job, Result, Unit, Work
 from oppflow.work.cache import Cache
 from oppflow.work.file_state import START, Stamp, Stamps
 from oppflow.work.pool import Pool
-from oppflow.work.worker import Batch, Done, Outcome, decoders, run_batch, run_jobs
+from oppflow.work.worker import Batch, Done, Outcome, decoders, job_digest, run_batch, run_jobs
 
 Progress = Callable[[int, int], None]
 """Told how many units are done, of how many."""
@@ -33,9 +33,15 @@ class CachedWork(Work):
     FIRST_RUN = "nothing was cached"
 
     def __init__(
-        self, paths: list[str], stamps: Stamps, cache: Cache, pool: Pool, progress: Progress
+        self,
+        paths: list[str],
+        stamps: Stamps,
+        cache: Cache,
+        pool: Pool,
+        progress: Progress,
+        defines: Defines | None = None,
     ) -> None:
-        super().__init__(Tree(stamps.root, paths))
+        super().__init__(Tree(stamps.root, paths, defines))
         self.reused = 0
         self.rebuilt: dict[str, list[str]] = defaultdict(list)
         self.is_repeatable = True
@@ -49,7 +55,7 @@ class CachedWork(Work):
 
     def use_listing(self, paths: list[str]) -> None:
         self.paths = paths
-        self.tree = Tree(self.tree.root, paths)
+        self.tree = Tree(self.tree.root, paths, self.tree.defines)
 
     def map(self, unit: Unit[Job, Result], jobs: Mapping[str, Job]) -> dict[str, Result]:
         outcomes = self._outcomes(unit, jobs)
@@ -124,7 +130,8 @@ class CachedWork(Work):
         for path, was_there in earlier.probes.items():
             if self.tree.has(path) != was_there:
                 return f"{path} is gone" if was_there else f"{path} appeared"
-        return "" if earlier.job == digest(job) else "its settings or related files changed"
+        is_same = earlier.job == job_digest(self.tree, job)
+        return "" if is_same else "its settings or related files changed"
 
     def _run(self, unit: Unit[Any, Any], jobs: dict[str, bytes]) -> Iterator[Done]:
         """Start in this process, and call on the pool only once the work proves worth it."""
@@ -139,7 +146,9 @@ class CachedWork(Work):
             paths = "\n".join(self.paths)
             # Neighbours share headers, so a batch is a run of them.
             runs = self._pool.split(waiting, _BATCHES_PER_WORKER)
-            batches = [Batch(unit, self.tree.root, paths, dict(run)) for run in runs]
+            batches = [
+                Batch(unit, self.tree.root, paths, self.tree.defines, dict(run)) for run in runs
+            ]
             for encoded in self._pool.run(run_batch, batches):
                 yield msgpack.decode(encoded, type=Done)
 

@@ -6,6 +6,7 @@ from typing import Any, get_args, get_type_hints
 
 from msgspec import Struct, msgpack
 
+from oppflow.core.defines import Defines
 from oppflow.core.files import read_with_status
 from oppflow.core.findings import (
     Finding,
@@ -37,7 +38,7 @@ class Outcome(Struct, frozen=True, array_like=True):
     """What a unit gave, and all that this depended on."""
 
     job: bytes
-    """The digest of its job."""
+    """Its `job_digest`."""
     reads: dict[str, bytes]
     """The digest of each file read; empty for one that could not be."""
     lookups: dict[str, tuple[str, ...]]
@@ -58,6 +59,7 @@ class Batch(Struct, frozen=True):
     root: str
     paths: str
     """The tree's listing, a path per line: one string is much cheaper to send than a list."""
+    defines: Defines
     jobs: dict[str, bytes]
 
 
@@ -68,7 +70,7 @@ class Done(Struct, frozen=True):
 
 class RecordingTree(Tree):
     def __init__(self, tree: Tree) -> None:
-        self.root = tree.root
+        self.root, self.defines = tree.root, tree.defines
         self._tree = tree
         self._contents: dict[str, bytes] = {}
         self.stamps: dict[str, Stamp] = {}
@@ -103,7 +105,12 @@ class RecordingTree(Tree):
 
 def run_batch(batch: Batch) -> bytes:
     """An encoded `Done`."""
-    return msgpack.encode(run_jobs(batch.unit, _tree(batch.root, batch.paths), batch.jobs))
+    tree = _tree(batch.root, batch.paths, tuple(batch.defines.items()))
+    return msgpack.encode(run_jobs(batch.unit, tree, batch.jobs))
+
+
+def job_digest(tree: Tree, job: bytes) -> bytes:
+    return digest(job + msgpack.encode(tree.defines))
 
 
 def run_jobs(unit: Unit[Any, Any], tree: Tree, jobs: dict[str, bytes]) -> Done:
@@ -124,7 +131,7 @@ def run_jobs(unit: Unit[Any, Any], tree: Tree, jobs: dict[str, bytes]) -> Done:
             findings = [INTERNAL_ERROR.at(Location(name.partition("#")[0]), message)]
         findings = with_source_lines(findings, recording.text, MAX_SOURCE_LINE)
         asked = recording.reads, recording.lookups, recording.probes
-        done.outcomes[name] = Outcome(digest(job), *asked, encoded, findings)
+        done.outcomes[name] = Outcome(job_digest(tree, job), *asked, encoded, findings)
         done.stamps.update(recording.stamps)
     return done
 
@@ -137,5 +144,5 @@ def decoders(unit: Unit[Any, Any]) -> tuple[msgpack.Decoder[Any], msgpack.Decode
 
 
 @lru_cache(maxsize=1)
-def _tree(root: str, paths: str) -> Tree:
-    return Tree(root, paths.split("\n"))
+def _tree(root: str, paths: str, defines: tuple[tuple[str, str | None], ...]) -> Tree:
+    return Tree(root, paths.split("\n"), dict(defines))

@@ -4,13 +4,13 @@ from oppflow.core.findings import Location
 from oppflow.core.tree import Tree
 from oppflow.cpp.evaluate.interpreter import Interpreter
 from oppflow.cpp.lexer import blank_comments, split
-from oppflow.cpp.preprocess.preprocessor import whatever_the_build
+from oppflow.cpp.preprocess.builds import whatever_the_build
 from oppflow.cpp.runtime.standard import GLOBALS
 
 
 class MemoryTree(Tree):
-    def __init__(self, files):
-        super().__init__("", list(files))
+    def __init__(self, files, defines=None):
+        super().__init__("", list(files), defines)
         self._files = files
 
     def read(self, path):

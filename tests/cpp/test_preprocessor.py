@@ -3,13 +3,13 @@ import pytest
 from oppflow.core.findings import InputError, Location
 from oppflow.cpp.constants import Constants
 from oppflow.cpp.lexer import blank_comments, split
+from oppflow.cpp.preprocess.builds import readings
 from oppflow.cpp.preprocess.includes import resolve
-from oppflow.cpp.preprocess.preprocessor import project_include, readings
 from tests.cpp.support import MemoryTree, result_of
 
 
 def preprocess(tree, path):
-    ((_, source),) = readings(tree, path, project_include)
+    ((_, source),) = readings(tree, path)
     return source
 
 
@@ -77,6 +77,8 @@ def test_a_build_macro_that_changes_nothing_is_harmless(code):
         ("#if CORE == 220\nn = 2;\n#endif", 2, "CORE"),
         ("#ifdef A\n#if defined(B)\nn = 2;\n#endif\n#endif", 3, "B"),
         ("int k = 0;\n#if A\nk++;\n#endif\n#if B\nk++;\n#endif\nn += k / 2;", 3, "A"),
+        ("#ifdef TILE_H\nn = 2;\n#endif", 2, "TILE_H"),
+        ("#ifdef A\nn++;\n#endif\n#if A\nn--;\n#endif", 2, "A"),
         ("#if __has_include(<new.h>)\nn = 2;\n#endif", 2, "__has_include"),
     ],
 )
@@ -109,9 +111,17 @@ DOUBLING = "".join(f"#define M{n + 1} M{n} M{n}\n" for n in range(40))
             "".join(f"#ifdef A{n}\n#endif\n" for n in range(65)),
             "a.cpp:129: more than 64 conditions depend on macros that the build sets",
         ),
+        (
+            "".join(f"#ifdef A{n}\nint a{n};\n#endif\n" for n in range(9)),
+            "a.cpp:13: more than 256 combinations of conditions "
+            "depend on macros that the build sets",
+        ),
+        ("#include_next <a.h>", "a.cpp:1: #include_next is not supported"),
+        ("#include CONFIG", 'a.cpp:1: cannot tell which file "CONFIG" names'),
+        ('#pragma pop_macro("N")', 'a.cpp:1: "N" is popped, but was not pushed'),
         ('#include "0.h"', "63.h:1: includes nest more than 64 deep"),
     ],
-    ids=range(11),
+    ids=range(15),
 )
 def test_faults_are_located(text, message):
     files = {f"{n}.h": f'#include "{n + 1}.h"' for n in range(70)}
@@ -132,6 +142,13 @@ SIZES = {
 }
 
 
+def constant(expression, namespace=()):
+    call = f"namespace {'::'.join(namespace) or 'other'} {{ FIELD({expression}, name); }}"
+    files = {**SIZES, "op/tiling.h": f"{SIZES['op/tiling.h']}\n\n{call}"}
+    source = preprocess(MemoryTree(files), "op/tiling.h")
+    return Constants(source).integer(source.tokens.texts.index("FIELD"), 0)
+
+
 @pytest.mark.parametrize(
     ("expression", "namespace", "value"),
     [
@@ -142,7 +159,7 @@ SIZES = {
     ],
 )
 def test_constants(expression, namespace, value):
-    assert Constants(MemoryTree(SIZES), "op/tiling.h").integer(expression, 9, namespace) == value
+    assert constant(expression, namespace) == value
 
 
 @pytest.mark.parametrize(
@@ -151,5 +168,5 @@ def test_constants(expression, namespace, value):
 )
 def test_what_is_no_constant_is_reported_where_it_stands(expression, message):
     with pytest.raises(InputError) as caught:
-        Constants(MemoryTree(SIZES), "op/tiling.h").integer(expression, 9)
+        constant(expression)
     assert str(caught.value) == f"op/tiling.h:9: {message}"

@@ -276,7 +276,8 @@ def test_a_header_may_rely_on_the_file_that_includes_it(read):
     others = {"op_host/a.cpp": user(3), "op_host/unrelated.cpp": "constexpr int kRank = 5;"}
     assert members(read(header, others).header, "Data") == ["int64_t dims[3]"]
     assert read(header, {**others, "op_host/b.cpp": user(4)}).messages == [
-        f'{HOST}:2: cpp-unreadable: "kRank" differs between the files that include this one'
+        f"{HOST}:1: cpp-unreadable: this differs between the files that include it: "
+        '"op_host/a.cpp" and "op_host/b.cpp"'
     ]
 
 

@@ -343,6 +343,8 @@ class DeclarationParser(ExpressionParser):
         while self.accept("["):
             extents.append(None if self.peek() == "]" else self.operand())
             self.expect("]")
+        if self.peek() == "__attribute__":
+            self.specifiers()
         type = replace(type, extents=tuple(extents))
         is_deduced = isinstance(base, s.Name) and base.parts == ("auto",)
         if is_deduced and self.accept("{"):

@@ -12,6 +12,7 @@ TESTS = {"if": "{}", "elif": "{}", "ifdef": "defined {}", "ifndef": "!defined {}
 """The expression that each directive stands for, given the rest of its line."""
 
 _SPELLED_OUT = {"and": "&&", "or": "||", "not": "!", "true": "1", "false": "0"}
+_INTEGER = re.compile(r"(\d[\w']*?)([uUlL]*)")
 _PLAIN = (["1"], ["!", "0"], ["0"], ["!", "1"])
 """What guards and `#else` come to: the true ones, then the false."""
 
@@ -33,6 +34,7 @@ def holds(texts: list[str], where: Location) -> tuple[bool, str]:
     texts = [_SPELLED_OUT.get(text, text) for text in texts]
     if texts in _PLAIN:
         return texts in _PLAIN[:2], ""
+    texts = list(map(_widened, texts))
     zeros = _Zeros()
     interpreter = Interpreter(
         Tokens(texts, [where.line] * (len(texts) + 1), [(0, where.path)]), zeros
@@ -47,3 +49,11 @@ def holds(texts: list[str], where: Location) -> tuple[bool, str]:
             raise
         return False, names[0]
     return value, zeros.asked[0] if zeros.asked else ""
+
+
+def _widened(text: str) -> str:
+    """Conditions are computed in 64 bits."""
+    integer = _INTEGER.fullmatch(text)
+    if not integer:
+        return text
+    return integer[1] + ("ULL" if "u" in integer[2].lower() else "LL")

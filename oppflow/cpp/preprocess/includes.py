@@ -19,22 +19,24 @@ def included_name(directive: str) -> str | None:
     return (match[1] or match[2]).replace("\\", "/") if match else None
 
 
-def resolve(tree: Tree, includer: str, name: str) -> str | None:
-    """The file beside the includer, else the nearest one whose path ends in `name`.
+def candidates(tree: Tree, includer: str, name: str, *, is_quoted: bool = True) -> list[str]:
+    """The file beside the includer, else all whose path ends in `name`, the nearest first.
 
-    None is no fault: toolkit and system headers are not in the tree.
+    To find none is no fault: toolkit and system headers are not in the tree.
     """
     folder = posixpath.dirname(includer)
     beside = posixpath.normpath(posixpath.join(folder, name))
-    if beside != includer and tree.has(beside):
-        return beside
+    if is_quoted and beside != includer and tree.has(beside):
+        return [beside]
     ending = "/" + re.sub(r"^(?:\.\./)+", "", posixpath.normpath(name))
-    candidates = [
-        path
-        for path in tree.named(posixpath.basename(ending))
-        if f"/{path}".endswith(ending) and path != includer
-    ]
-    return min(candidates, key=lambda path: _distance(folder, path), default=None)
+    named = tree.named(posixpath.basename(ending))
+    found = [path for path in named if f"/{path}".endswith(ending) and path != includer]
+    return sorted(found, key=lambda path: _distance(folder, path))
+
+
+def resolve(tree: Tree, includer: str, name: str) -> str | None:
+    """The likeliest of the `candidates`."""
+    return next(iter(candidates(tree, includer, name)), None)
 
 
 def find_include(tree: Tree, includer: str, name: str) -> str | None:
@@ -70,23 +72,35 @@ def include_graph(tree: Tree, path: str) -> dict[str, list[str]]:
     return graph
 
 
-def reaching(includes: Mapping[str, list[str]], targets: Iterable[str], tree: Tree) -> set[str]:
-    """The files that include one of `targets`, however indirectly.
+class Includers:
+    """Which files may include which, across a project."""
 
-    `includes` holds the `included_names` of each file. `tree` may list files that are deleted.
-    """
-    by_base_name = defaultdict(list)
-    for includer, names in includes.items():
-        for name in names:
-            by_base_name[name.rpartition("/")[2]].append((includer, name))
-    found: set[str] = set()
-    waiting = list(targets)
-    for path in waiting:
-        for includer, name in by_base_name.get(posixpath.basename(path), ()):
-            if includer not in found and find_include(tree, includer, name) == path:
-                found.add(includer)
-                waiting.append(includer)
-    return found
+    def __init__(self, includes: Mapping[str, list[str]], tree: Tree) -> None:
+        """`includes` holds the `included_names` of each file. `tree` may list deleted files."""
+        self._tree = tree
+        self._by_base_name = defaultdict(list)
+        for includer, names in includes.items():
+            for name in names:
+                self._by_base_name[name.rpartition("/")[2]].append((includer, name))
+
+    def reaching(self, targets: Iterable[str]) -> set[str]:
+        """The files that may include one of `targets`, however indirectly."""
+        found: set[str] = set()
+        waiting = list(targets)
+        for path in waiting:
+            for includer, name in self._by_base_name.get(posixpath.basename(path), ()):
+                if includer not in found and self._may_mean(includer, name, path):
+                    found.add(includer)
+                    waiting.append(includer)
+        return found
+
+    def _may_mean(self, includer: str, name: str, path: str) -> bool:
+        found = candidates(self._tree, includer, name)
+        return path in found if found else path == find_include(self._tree, includer, name)
+
+
+def reaching(includes: Mapping[str, list[str]], targets: Iterable[str], tree: Tree) -> set[str]:
+    return Includers(includes, tree).reaching(targets)
 
 
 def _distance(folder: str, path: str) -> tuple[int, int, str]:

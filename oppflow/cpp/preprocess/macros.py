@@ -16,6 +16,9 @@ MAX_MACRO_DEPTH = 100
 MAX_PASTED_LENGTH = 10_000
 
 _DEFINITION = re.compile(r"\s*(\w+)(?:\(([^()]*)\))?(.*)", re.DOTALL)
+_WORD = re.compile(r"\w+")
+_UNKNOWN_STRING = "__stringified_punctuation__"
+"""Nothing declares this, so it is reported if its value is needed. Most are only log messages."""
 
 _Token = tuple[str, int, frozenset[str]]
 """Text, line, and the macros that made it, which may not expand it again."""
@@ -32,6 +35,7 @@ class Macros:
 
     def __init__(self) -> None:
         self.defined: dict[str, _Macro] = {}
+        self._pushed: dict[str, list[_Macro | None]] = {}
         self._budget = MAX_EXPANDED_TOKENS
         self._path = ""
 
@@ -44,6 +48,17 @@ class Macros:
                 names = [parameter.strip() for parameter in listed.split(",")]
                 parameters = tuple(n.rstrip(". ") or "__VA_ARGS__" for n in names if n)
             self.defined[name] = _Macro(parameters, "..." in (listed or ""), body)
+
+    def push(self, name: str) -> None:
+        self._pushed.setdefault(name, []).append(self.defined.get(name))
+
+    def pop(self, name: str) -> None:
+        if not self._pushed.get(name):
+            return
+        if macro := self._pushed[name].pop():
+            self.defined[name] = macro
+        else:
+            self.defined.pop(name, None)
 
     def expand(self, texts: list[str], lines: list[int], path: str) -> tuple[list[str], list[int]]:
         """A macro's body takes the line of its use; its arguments keep their own."""
@@ -143,6 +158,8 @@ class Macros:
 
 
 def _stringified(tokens: Sequence[_Token]) -> str:
-    """Tokens do not record spacing, so only neighbouring words are kept apart."""
-    text = re.sub(r"(?<!\w)\0|\0(?!\w)", "", "\0".join(token[0] for token in tokens))
-    return '"' + re.sub(r'["\\]', r"\\\g<0>", text).replace("\0", " ") + '"'
+    """Tokens do not record spacing, so it is known only between words."""
+    texts = [token[0] for token in tokens]
+    if len(texts) > 1 and not all(map(_WORD.fullmatch, texts)):
+        return _UNKNOWN_STRING
+    return '"' + re.sub(r'["\\]', r"\\\g<0>", " ".join(texts)) + '"'

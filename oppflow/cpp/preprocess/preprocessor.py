@@ -1,74 +1,84 @@
-"""Includes, macros and conditions: a file to the tokens that a compiler would parse.
+"""Includes, macros and conditions: a file to the tokens that a compiler would parse."""
 
-Which macros a build defines is not known. A condition that asks about one is a `Guess`, and
-`whatever_the_build` accepts a result only if it stays the same when guesses are reversed.
-"""
-
+import posixpath
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable
-from contextlib import suppress
+from collections.abc import Callable
 from functools import lru_cache
-from typing import TypeVar
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from oppflow.core.findings import InputError, Location, quoted
+from oppflow.core.defines import how_to_give
+from oppflow.core.findings import Finding, InputError, Location, quoted
 from oppflow.core.rules import LIMIT_EXCEEDED
 from oppflow.core.tree import Tree
-from oppflow.cpp.lexer import UNCLOSED_COMMENT, Passage, Tokens, passages, split
+from oppflow.cpp.context import Undeclared
+from oppflow.cpp.lexer import UNCLOSED_COMMENT, Passage, Tokens, blank_comments, passages, split
 from oppflow.cpp.preprocess.conditions import DEFINED, TESTS, holds
-from oppflow.cpp.preprocess.includes import included_name, resolve
+from oppflow.cpp.preprocess.flags import CompilerFlags, is_system_macro
+from oppflow.cpp.preprocess.includes import included_name, included_names
 from oppflow.cpp.preprocess.macros import Macros
 from oppflow.cpp.rules import CPP_UNREADABLE
 
 MAX_INCLUDE_DEPTH = 64
-MAX_GUESSES = 64
 MAX_FILE_CHARACTERS = 2_000_000
 # These three count a file with its includes, over all its readings.
 MAX_CHARACTERS = 16_000_000
 MAX_TOKENS = 1_000_000
 MAX_DIRECTIVES = 50_000
 
-_WORD = re.compile(r"\w*")
-_PREDEFINED = ("__cplusplus 201703L", "__GNUC__ 12", "__linux__ 1")
+_DEFINITION = re.compile(r"(\w*)\s*(.*)", re.DOTALL)
+_GUARD_NAME = re.compile(r"\w*_H(?:PP)?_*")
+_MACRO_PRAGMA = re.compile(r'(push|pop)_macro\s*\(\s*"(\w+)"\s*\)')
+_STATEFUL_PRAGMA = re.compile(r'"\s*(?:push_macro|pop_macro|once)\b')
+_UNSUPPORTED = ("include_next", "import", "elifdef", "elifndef")
+_PREDEFINED = {"__cplusplus": "201703L", "__GNUC__": "12", "__linux__": "1"}
+_NEVER_DEFINED = dict.fromkeys(("_WIN32", "_WIN64", "_MSC_VER", "__APPLE__"))
 _TOOLKIT_FOLDERS = ("register/", "graph/", "exe_graph/")
-_NEVER_DEFINED = frozenset({"_WIN32", "_WIN64", "_MSC_VER", "__APPLE__"})
+_IS_DEFINED = "__defined__"
+"""Marks the unknown value of `defined A`, which is not that of `A`: the build may say `-DA=0`."""
 
 Follow = Callable[[str], bool]
 """Whether to look for the file that an `#include` names, given as written."""
-Reading = TypeVar("Reading")
-Result = TypeVar("Result")
 
 
 class Guess(Struct, frozen=True):
-    """A condition that was decided as if the build did not define `macro`."""
+    """A condition or an include that only the build can decide."""
 
     condition: str
-    macro: str
     location: Location
+    message: str
+    help: str
+    is_idle: bool = False
+    """Its branch holds nothing, so it need not be reversed."""
 
     def error(self) -> InputError:
-        message = f"the result depends on {quoted(self.macro)}, which only the build can set"
-        return CPP_UNREADABLE.error(self.location, message)
+        return CPP_UNREADABLE.error(self.location, self.message, help=self.help)
 
 
 class Source(Struct, frozen=True):
     tokens: Tokens
     guesses: list[Guess]
-    macros: Macros
-    """As they stand at the end of the file."""
     missing: list[str]
     """The includes that were looked for and not found."""
     has_defaults: bool
-    """Whether a macro got a value under `#ifndef`, which a skipped include may have set before."""
+    """Whether a macro got a value under `#ifndef`, which a file not read may have set before."""
     readings: int = 1
     """How many readings of the file there are, to share one budget of evaluation steps."""
 
     def says_the_same(self, other: "Source") -> bool:
-        same_macros = self.macros.defined == other.macros.defined
-        return same_macros and self.tokens.texts == other.tokens.texts
+        return self.tokens.texts == other.tokens.texts and self.has_defaults == other.has_defaults
+
+    def explained(self, error: InputError) -> Finding:
+        """The finding, with advice if it is about a name that looks like a build's macro."""
+        cause = error.__cause__
+        if isinstance(cause, Undeclared) and cause.at is not None:
+            name = "".join(self.tokens.texts[cause.at : cause.at + 1])
+            if name.isupper():
+                advice = f'if it is a macro of the build, use -D {name}=VALUE or "defines"'
+                return replace(error.finding, help=advice)
+        return error.finding
 
 
 def project_include(name: str) -> bool:
@@ -78,59 +88,6 @@ def project_include(name: str) -> bool:
 
 def no_include(name: str) -> bool:
     return False
-
-
-def readings(tree: Tree, path: str, follow: Follow) -> list[tuple[Guess | None, Source]]:
-    """The file with every guess as first made, then each reversal that changes it.
-
-    Guesses are reversed one at a time, and last of all together.
-    """
-    trials: list[tuple[Guess | None, frozenset[str]]] = [(None, frozenset())]
-    sources: list[tuple[Guess | None, Source]] = []
-    seen: set[str] = set()
-    allowance = _Allowance()
-    for guess, reverse in trials:
-        source = _Preprocessor(tree, follow, reverse, allowance).source(path)
-        for new in source.guesses:
-            if new.condition not in seen:
-                seen.add(new.condition)
-                trials.append((new, reverse | {new.condition}))
-            if len(seen) > MAX_GUESSES:
-                message = f"more than {MAX_GUESSES} conditions depend on macros that the build sets"
-                raise LIMIT_EXCEEDED.error(new.location, message)
-        if not (sources and source.says_the_same(sources[0][1])):
-            sources.append((guess, source))
-        if reverse == trials[-1][1] != seen:
-            trials.append((trials[1][0], frozenset(seen)))
-    return [(guess, replace(source, readings=len(sources))) for guess, source in sources]
-
-
-def agreed(
-    readings: Iterable[tuple[Guess | None, Reading]],
-    read: Callable[[Reading], Result],
-    meaning: Callable[[Result], object] = lambda result: result,
-) -> Result:
-    """What `read` makes of the first reading, provided that no other changes its `meaning`."""
-    for guess, reading in readings:
-        if guess is None:
-            result = read(reading)
-            continue
-        with suppress(InputError):
-            if meaning(read(reading)) == meaning(result):
-                continue
-        raise guess.error()
-    return result
-
-
-def whatever_the_build(
-    tree: Tree,
-    path: str,
-    read: Callable[[Source], Result],
-    follow: Follow = project_include,
-    meaning: Callable[[Result], object] = lambda result: result,
-) -> Result:
-    """What `read` makes of the file, provided that no guess changes its `meaning`."""
-    return agreed(readings(tree, path, follow), read, meaning)
 
 
 class _Branch(Struct):
@@ -143,7 +100,9 @@ class _Branch(Struct):
     """Whether it, or one around it, rests on a guess."""
 
 
-class _Allowance:
+class Allowance:
+    """What all the readings of one file may spend."""
+
     def __init__(self) -> None:
         self._used: Counter[str] = Counter()
 
@@ -159,9 +118,14 @@ def _passages(text: str) -> list[Passage]:
     return list(passages(text))
 
 
-class _Preprocessor:
+class Preprocessor:
     def __init__(
-        self, tree: Tree, follow: Follow, reverse: frozenset[str], allowance: _Allowance
+        self,
+        tree: Tree,
+        follow: Follow,
+        flags: CompilerFlags,
+        reverse: frozenset[str],
+        allowance: Allowance,
     ) -> None:
         """`reverse` holds the conditions of the guesses to make the other way."""
         self._tokens = Tokens([], [], [])
@@ -169,20 +133,29 @@ class _Preprocessor:
         self._macros = Macros()
         self._missing: list[str] = []
         self._has_defaults = False
-        self._tree, self._follow, self._reverse = tree, follow, reverse
-        self._undefined = set(_NEVER_DEFINED)
+        self._lacks_generated_header = False
+        self._tree, self._follow, self._flags, self._reverse = tree, follow, flags, reverse
+        self._undefined: set[str] = set()
+        self._undefined_at_push: dict[str, list[bool]] = {}
         self._open: list[str] = []
         self._once: set[str] = set()
         self._allowance = allowance
         self._texts: list[str] = []
         self._lines: list[int] = []
-        for definition in _PREDEFINED:
-            self._macros.define(definition)
+        for name, text in {
+            **_PREDEFINED,
+            **_NEVER_DEFINED,
+            **flags.defines,
+            **tree.defines,
+        }.items():
+            if text is None:
+                self._undefined.add(name)
+            else:
+                self._macros.define(f"{name} {blank_comments(text)}")
 
     def source(self, path: str) -> Source:
         self._read(path)
-        guesses = list(self._guesses.values())
-        return Source(self._tokens, guesses, self._macros, self._missing, self._has_defaults)
+        return Source(self._tokens, list(self._guesses.values()), self._missing, self._has_defaults)
 
     def _read(self, path: str) -> None:
         text = self._tree.text(path)
@@ -215,6 +188,11 @@ class _Preprocessor:
         """Code waits until the macros change, because a macro's arguments may span an `#if`."""
         texts, lines = self._macros.expand(self._texts, self._lines, self._open[-1])
         self._allowance.take(len(texts), "tokens", MAX_TOKENS, Location(self._open[-1]))
+        if "_Pragma" in texts:
+            for text, operand, line in zip(texts, texts[2:], lines, strict=False):
+                if text == "_Pragma" and _STATEFUL_PRAGMA.match(operand):
+                    message = "this _Pragma is not supported; write it as #pragma"
+                    raise CPP_UNREADABLE.error(Location(self._open[-1], line), message)
         self._tokens.texts.extend(texts)
         self._tokens.lines.extend(lines)
         self._texts, self._lines = [], []
@@ -224,6 +202,8 @@ class _Preprocessor:
         where = Location(self._open[-1], parts[index].line)
         active = not branches or branches[-1].active
         is_guessed = bool(branches) and branches[-1].is_guessed
+        if keyword in _UNSUPPORTED and (active or keyword.startswith("elif")):
+            raise CPP_UNREADABLE.error(where, f"#{keyword} is not supported")
         if keyword in ("if", "ifdef", "ifndef"):
             branches.append(_Branch(where.line, False, not active, is_guessed))
         elif keyword not in ("elif", "else", "endif"):
@@ -240,10 +220,31 @@ class _Preprocessor:
             branch.active = False
         else:
             test = TESTS[keyword].format(rest)
-            if guarded := _guarded(test, parts[index + 1 : index + 3]):
-                self._undefined.add(guarded)
-                self._has_defaults |= index > 0
-            branch.active = branch.decided = self._decide(test, where, branch)
+            following = [_command(part) for part in parts[index + 1 : index + 3]]
+            self._note_default(test, following, is_first=index == 0)
+            keywords = [word for word, _ in following]
+            is_idle = keywords[:1] == ["endif"] or keywords == ["error", "endif"]
+            branch.active = branch.decided = self._decide(test, where, branch, is_idle=is_idle)
+
+    def _note_default(self, test: str, following: list[tuple[str, str]], *, is_first: bool) -> None:
+        """`#ifndef A` and then `#define A` is a guard or a default: `A` is taken to be unset."""
+        match = DEFINED.fullmatch(test[1:].lstrip()) if test.startswith("!") else None
+        if not match:
+            return
+        name = match[1] or match[2]
+        texts = dict(_DEFINITION.findall(rest)[0] for word, rest in following if word == "define")
+        is_short = following[-1:] == [("endif", "")]
+        if name not in texts:
+            # A guard may define a misspelt name.
+            bare = next((other for other, text in texts.items() if not text), "")
+            is_unset = bool(_GUARD_NAME.fullmatch(name) and _GUARD_NAME.fullmatch(bare))
+        elif not is_short and (_GUARD_NAME.fullmatch(name) or (is_first and not texts[name])):
+            is_unset = True
+        else:
+            self._has_defaults = True
+            is_unset = not (self._lacks_generated_header or (texts[name] and is_system_macro(name)))
+        if is_unset and name not in self._flags.doubtful_macros:
+            self._undefined.add(name)
 
     def _obey(self, keyword: str, rest: str, where: Location) -> None:
         if self._texts:
@@ -251,38 +252,75 @@ class _Preprocessor:
         if keyword == "define":
             self._macros.define(rest)
         elif keyword == "undef":
-            self._macros.defined.pop(rest, None)
-            self._undefined.add(rest)
-        elif keyword == "pragma" and rest == "once":
-            self._once.add(where.path)
+            name = _DEFINITION.findall(rest)[0][0]
+            self._macros.defined.pop(name, None)
+            self._undefined.add(name)
+        elif keyword == "pragma":
+            self._pragma(rest, where)
         elif keyword == "error":
             raise CPP_UNREADABLE.error(where, f"#error {quoted(rest)}")
         elif keyword == "include":
-            if rest.isidentifier():
-                rest = "".join(self._macros.expand([rest], [where.line], where.path)[0])
-            name = included_name(f"include {rest}")
-            if name and self._follow(name):
-                self._include(name, where)
+            self._include(rest, where)
 
-    def _include(self, name: str, where: Location) -> None:
-        path = resolve(self._tree, where.path, name)
-        if path is None:
+    def _pragma(self, text: str, where: Location) -> None:
+        if text == "once":
+            self._once.add(where.path)
+        elif match := _MACRO_PRAGMA.match(text):
+            verb, name = match.groups()
+            pushed = self._undefined_at_push.setdefault(name, [])
+            if verb == "push":
+                self._macros.push(name)
+                pushed.append(name in self._undefined)
+            elif not pushed:
+                raise CPP_UNREADABLE.error(where, f"{quoted(name)} is popped, but was not pushed")
+            else:
+                self._macros.pop(name)
+                if not pushed.pop():
+                    self._undefined.discard(name)
+
+    def _include(self, operand: str, where: Location) -> None:
+        if operand[:1] not in '"<':
+            operand = "".join(self._macros.expand(*split(operand, where.line), where.path)[0])
+        if operand[:1] not in '"<':
+            message = f"cannot tell which file {quoted(operand)} names"
+            advice = how_to_give(operand) if operand.isupper() else ""
+            raise CPP_UNREADABLE.error(where, message, help=advice)
+        name = included_name(f"include {operand}")
+        if not (name and self._follow(name)):
+            return
+        paths = self._flags.search(self._tree, where.path, name, is_quoted=operand[0] == '"')
+        if not paths:
             self._missing.append(name)
-        elif path not in self._once and path not in self._open:
+            self._lacks_generated_header |= bool(self._tree.named(f"{posixpath.basename(name)}.in"))
+        elif (path := self._choose(name, paths, where)) not in self._once:
             if len(self._open) > MAX_INCLUDE_DEPTH:
                 message = f"includes nest more than {MAX_INCLUDE_DEPTH} deep"
                 raise LIMIT_EXCEEDED.error(where, message)
             self._read(path)
             self._tokens.files.append((len(self._tokens.texts), where.path))
 
-    def _decide(self, test: str, where: Location, branch: _Branch) -> bool:
-        def is_known(name: str) -> bool:
-            is_guard = name.rstrip("_").endswith(("_H", "_HPP"))
-            return is_guard or name in self._macros.defined or name in self._undefined
+    def _choose(self, name: str, paths: list[str], where: Location) -> str:
+        """Each file but the first is a guess, unless it is a mere copy."""
+        tree, first = self._tree, paths[0]
+        for other in paths[1:]:
+            is_copy = tree.read(other) == tree.read(first) and not included_names(tree, other)
+            if other == first or is_copy:
+                continue
+            message = (
+                f"the result depends on whether {quoted(name)} is "
+                f"{quoted(first, 300)} or {quoted(other, 300)}"
+            )
+            advice = "write more of its path, or name its folder in CMake's include_directories"
+            if self._is_reversed(Guess(f"#include {name} {other}", where, message, advice)):
+                return other
+        return first
 
+    def _decide(self, test: str, where: Location, branch: _Branch, *, is_idle: bool) -> bool:
         def answer(defined: re.Match[str]) -> str:
             name = defined[1] or defined[2]
-            return f" {int(name in self._macros.defined)} " if is_known(name) else f" {name} "
+            if name in self._macros.defined:
+                return " 1 "
+            return " 0 " if name in self._undefined else f" {_IS_DEFINED}{name} "
 
         texts = self._macros.expand(*split(DEFINED.sub(answer, test), where.line), where.path)[0]
         texts = ["0" if text in self._undefined else text for text in texts]
@@ -293,14 +331,19 @@ class _Preprocessor:
         branch.is_guessed = True
         # `#ifdef A` and `#ifndef A` are one guess.
         condition = " ".join(texts[1:] if texts == ["!", unknown] else texts)
-        self._guesses.setdefault(condition, Guess(condition, unknown, where))
-        return value != (condition in self._reverse)
+        macro = unknown.removeprefix(_IS_DEFINED)
+        message = f"the result depends on {quoted(macro)}, which only the build can set"
+        is_operator = macro.startswith("__has_") or macro == "defined"
+        advice = "write the condition in another way" if is_operator else how_to_give(macro)
+        return value != self._is_reversed(Guess(condition, where, message, advice, is_idle))
+
+    def _is_reversed(self, guess: Guess) -> bool:
+        """Notes the guess, at the first place where it matters."""
+        if guess.condition in self._guesses and self._guesses[guess.condition].is_idle:
+            del self._guesses[guess.condition]
+        self._guesses.setdefault(guess.condition, guess)
+        return guess.condition in self._reverse
 
 
-def _guarded(test: str, following: list[Passage]) -> str | None:
-    """The macro, if this is `#ifndef A` and then `#define A`: a guard or a default, not a guess."""
-    match = DEFINED.fullmatch(test[1:].lstrip()) if test.startswith("!") else None
-    name = match and (match[1] or match[2])
-    commands = (part.command() for part in following if part.is_directive)
-    defined = (_WORD.findall(rest)[0] for keyword, rest in commands if keyword == "define")
-    return name if name and name in defined else None
+def _command(part: Passage) -> tuple[str, str]:
+    return part.command() if part.is_directive else ("", "")

@@ -48,7 +48,8 @@ class Evaluation:
     def run(self, step: str, progress: Progress = silently) -> StepRecord:
         """Run one step. After a transient `OSError` it can be run again."""
         started = time.monotonic()
-        work = CachedWork(self._paths, self._stamps, self._cache, self._pool, progress)
+        defines = self.results.vendor.defines
+        work = CachedWork(self._paths, self._stamps, self._cache, self._pool, progress, defines)
         run: Callable[[Results, CachedWork], StepResult]
         run = importlib.import_module(f"oppflow.pipeline.steps.{step}").run
         try:

@@ -13,6 +13,7 @@ from oppflow.core.findings import Finding, InputError, Location, did_you_mean, q
 from oppflow.cpp.constants import Constants
 from oppflow.cpp.preprocess.preprocessor import Source
 from oppflow.tiling.model import INVALID_STRUCT, StructDefinition, StructMember, scalar_named
+from oppflow.tiling.toolkit import CONSTANTS
 
 BEGIN, END = "BEGIN_TILING_DATA_DEF", "END_TILING_DATA_DEF"
 REGISTER = "REGISTER_TILING_DATA_CLASS"
@@ -30,6 +31,7 @@ _NESTING = {"(": 1, "{": 1, ")": -1, "}": -1}
 _MAX_DECLARATION_TOKENS = 64
 
 _QUALIFIED_NAME = re.compile(r"(?::: )?(?:[^\W\d]\w* :: )*[^\W\d]\w*")
+_PLAIN_NUMBER = re.compile(r"[1-9][0-9]{0,8}")
 
 Namespace = tuple[str, ...]
 
@@ -89,16 +91,33 @@ def visible(written: str, scope: Namespace, names: Collection[Namespace]) -> Nam
     return next((name for depth in depths if (name := scope[:depth] + parts) in names), None)
 
 
+def _with_scopes(source: Source) -> Source:
+    """Each struct as a namespace, since it may have constants of its own. No token moves."""
+    texts = list(source.tokens.texts)
+    opener = None
+    for index in [index for index, text in enumerate(texts) if text in (BEGIN, END)]:
+        if texts[index] == BEGIN:
+            opener = index if texts[index + 3 : index + 4] == [")"] else None
+        elif opener is not None:
+            texts[opener : opener + 4] = ["namespace", texts[opener + 2], "{", ";"]
+            texts[index], opener = "}", None
+    return replace(source, tokens=replace(source.tokens, texts=texts))
+
+
 class Reader:
-    def __init__(
-        self, source: Source, path: str, constants: Constants, missing: list[tuple[int, str]]
-    ) -> None:
+    def __init__(self, source: Source, path: str, missing: list[tuple[int, str]]) -> None:
         """`missing` holds the line and name of each include that was not found, in order."""
         self._tokens, self._texts = source.tokens, source.tokens.texts
-        self._path, self._constants, self._missing = path, constants, missing
+        self._source, self._path, self._missing = source, path, missing
+        self._constants: Constants | None = None
         self._scope: Namespace = ()
         self._aliases: dict[Namespace, str] = {}
         self._meanings: dict[str, set[str]] = defaultdict(set)
+
+    @property
+    def may_be_hidden(self) -> bool:
+        """Whether a file that was not read could change an array's size."""
+        return bool(self._constants and self._constants.may_be_hidden)
 
     def read(self) -> FileDeclarations:
         declared = FileDeclarations()
@@ -224,8 +243,14 @@ class Reader:
             raise self._error(index, message, advice)
         count = None
         if self._texts[index] == _ARRAY:
-            count = self._constants.integer(" ".join(arguments[1]), line, self._scope)
+            count = self._count(index, " ".join(arguments[1]))
         return StructMember(name, scalar, count, line)
+
+    def _count(self, index: int, written: str) -> int:
+        if _PLAIN_NUMBER.fullmatch(written):
+            return int(written)
+        self._constants = self._constants or Constants(_with_scopes(self._source), CONSTANTS)
+        return self._constants.integer(index, 1)
 
     def _arguments(self, index: int) -> tuple[list[list[str]], int]:
         """Of the macro at `index`, and the index after them."""

@@ -1,72 +1,95 @@
-"""What one C++ file declares, reading no more of its includes than that takes."""
+"""What one C++ file declares, reading no more of the files around it than that takes."""
 
 import re
 from collections.abc import Sequence
-from functools import partial
-from itertools import islice
+from contextlib import suppress
 
 from msgspec.structs import replace
 
-from oppflow.core.findings import Finding, InputError
+from oppflow.core.findings import Finding, InputError, Location, quoted
+from oppflow.core.rules import LIMIT_EXCEEDED
 from oppflow.core.tree import Tree
-from oppflow.cpp.constants import Constants
 from oppflow.cpp.lexer import UNCLOSED_COMMENT, blank_comments
-from oppflow.cpp.preprocess.includes import include_graph, included_name
-from oppflow.cpp.preprocess.preprocessor import Guess, Source, no_include, project_include, readings
-from oppflow.ops.layout import Role, is_source_file, role_of
+from oppflow.cpp.preprocess.builds import readings
+from oppflow.cpp.preprocess.includes import included_name
+from oppflow.cpp.preprocess.preprocessor import Follow, Guess, no_include, project_include
+from oppflow.cpp.rules import CPP_UNREADABLE
+from oppflow.ops.compiler_flags import host_flags
 from oppflow.tiling.host.parse import BEGIN, REGISTER, Declaration, FileDeclarations, Reader
-from oppflow.tiling.toolkit import CONSTANTS
 
-MAX_INCLUDERS = 16
+MAX_INCLUDERS = 64
 
 _DIRECTIVE = re.compile(r"\n[^\S\n]*+#[^\S\n]*+(.*)")
-_IF_UNDEFINED = re.compile(r"ifndef\b|if\s*+!\s*+defined\b")
+_GUARD = re.compile(r"\s*+#\s*+ifndef\s++\w++\s*+#\s*+define[^\S\n]++\w++[^\S\n]*+(?=\n)")
+_CHANGES_MEANING = re.compile(r"\n[^\S\n]*+#[^\S\n]*+(?:define|undef)|\b(?:const|constexpr|enum)\b")
 _MENTION = re.compile(rf"({BEGIN}|{REGISTER})\s*+\(\s*+(\w+)")
 
 
 def read_declared(
-    tree: Tree, path: str, text: str, foreign_macros: bool, neighbours: Sequence[str]
-) -> FileDeclarations:
-    """`foreign_macros` says that the file declares things through another file's macros.
+    tree: Tree, path: str, text: str, foreign_macros: bool, includers: Sequence[str]
+) -> tuple[FileDeclarations, bool]:
+    """What the file declares, and whether the sources that include it could change that.
 
-    `neighbours` are the files of its op's folder.
+    `foreign_macros` says that it declares things through another file's macros. If `includers` are
+    given, it is read as they see it.
     """
     code = "\n" + blank_comments(text)
     if code.rstrip().endswith(UNCLOSED_COMMENT):
         # Reading will fail, and the fault concerns the ops that the comment swallowed too.
         code = "\n" + text
     if not foreign_macros and BEGIN not in code and REGISTER not in code:
-        return FileDeclarations()
-    late_includes = _late_includes(code)
-    constants = Constants(tree, path, CONSTANTS, partial(_includers, tree, path, neighbours))
+        return FileDeclarations(), False
+    file = _DeclaringFile(tree, path, code)
+    try:
+        if includers and (declared := file.as_included(includers)):
+            return declared, False
+        # Includes cost many times the file itself.
+        if not (foreign_macros or file.late_includes or _includes_after_definitions(code)):
+            with suppress(InputError):
+                declared, is_open = file.read(path, no_include)
+                if not is_open:
+                    return declared, False
+        return file.read(path, project_include)
+    except InputError as error:
+        return _all_failed(code, error.finding), True
 
-    def read(source: Source) -> FileDeclarations:
-        absent = set(source.missing)
-        missing = [(line, name) for line, name in late_includes if name in absent]
-        return Reader(source, path, constants, missing).read()
 
-    # Includes cost many times the file itself. Where they matter, reading without them fails,
-    # except in these cases.
-    needs_includes = foreign_macros or late_includes or _has_default_macros(code)
-    declared = None
-    for follow in (project_include,) if needs_includes else (no_include, project_include):
-        try:
-            found = [(guess, read(source)) for guess, source in readings(tree, path, follow)]
-        except InputError as error:
-            declared = declared or _all_failed(code, error.finding)
-            continue
+class _DeclaringFile:
+    def __init__(self, tree: Tree, path: str, code: str) -> None:
+        self._tree, self._path = tree, path
+        self.late_includes = _late_includes(code)
+
+    def read(self, start: str, follow: Follow) -> tuple[FileDeclarations, bool]:
+        """As the file `start` sees it, and whether a file that was not read could change that."""
+        found, is_open = [], False
+        for guess, source in readings(self._tree, start, follow, host_flags(self._tree, start)):
+            missing = [(line, name) for line, name in self.late_includes if name in source.missing]
+            reader = Reader(source, self._path, missing)
+            found.append((guess, reader.read()))
+            is_open |= source.has_defaults or reader.may_be_hidden
         declared = _in_any_build(found)
-        if declared.is_sound() and all(each == declared for _, each in found):
-            break
-    assert declared
-    return declared
+        is_open |= not declared.is_sound() or any(each != declared for _, each in found)
+        return declared, is_open
 
-
-def _includers(tree: Tree, header: str, candidates: Sequence[str]) -> list[str]:
-    """The first few host sources that reach a header."""
-    sources = (p for p in candidates if is_source_file(p) and role_of(p) is not Role.KERNEL)
-    reaching = (p for p in sources if p != header and header in include_graph(tree, p))
-    return list(islice(reaching, MAX_INCLUDERS))
+    def as_included(self, includers: Sequence[str]) -> FileDeclarations | None:
+        """None if conditions keep it out of them all."""
+        if len(includers) > MAX_INCLUDERS:
+            message = f"what it declares depends on more than {MAX_INCLUDERS} including sources"
+            raise LIMIT_EXCEEDED.error(Location(self._path), message)
+        views = {includer: self.read(includer, project_include)[0] for includer in includers}
+        seeing = [includer for includer, view in views.items() if view.parts() or view.faults]
+        if not seeing:
+            return None
+        declared = views[seeing[0]]
+        for other in seeing[1:]:
+            message = (
+                "this differs between the files that include it: "
+                f"{quoted(seeing[0], 300)} and {quoted(other, 300)}"
+            )
+            advice = "give each macro and constant that it uses one value"
+            fault = CPP_UNREADABLE.at(Location(self._path), message, help=advice)
+            declared = _joined(declared, views[other], fault)
+        return declared
 
 
 def _late_includes(code: str) -> list[tuple[int, str]]:
@@ -81,9 +104,12 @@ def _late_includes(code: str) -> list[tuple[int, str]]:
     return found
 
 
-def _has_default_macros(code: str) -> bool:
-    """Whether an `#ifndef`, other than the guard, could yield to an included file."""
-    return any(map(_IF_UNDEFINED.match, _DIRECTIVE.findall(code)[1:]))
+def _includes_after_definitions(code: str) -> bool:
+    """Whether an included file could redefine a macro or constant of this one."""
+    guard = _GUARD.match(code)
+    first = _CHANGES_MEANING.search(code, guard.end() if guard else 0)
+    later = _DIRECTIVE.findall(code, first.end()) if first else ()
+    return any(directive.startswith("include") for directive in later)
 
 
 def _in_any_build(found: list[tuple[Guess | None, FileDeclarations]]) -> FileDeclarations:
@@ -95,14 +121,21 @@ def _in_any_build(found: list[tuple[Guess | None, FileDeclarations]]) -> FileDec
         fault = guess.error().finding
         # In some builds, a struct from another file takes the place of these.
         replaced = borrowed & (_names(declared) ^ _names(other))
-        structs = _merged(declared.definitions, other.definitions, fault)
-        declared = FileDeclarations(
-            [replace(each, fault=fault) if each.name in replaced else each for each in structs],
-            _merged(declared.registrations, other.registrations, fault),
-            other.aliases | declared.aliases,
-            list(dict.fromkeys(declared.faults + other.faults)),
-        )
+        declared = _joined(declared, other, fault)
+        structs = [
+            replace(s, fault=fault) if s.name in replaced else s for s in declared.definitions
+        ]
+        declared = replace(declared, definitions=structs)
     return declared
+
+
+def _joined(ours: FileDeclarations, theirs: FileDeclarations, fault: Finding) -> FileDeclarations:
+    return FileDeclarations(
+        _merged(ours.definitions, theirs.definitions, fault),
+        _merged(ours.registrations, theirs.registrations, fault),
+        theirs.aliases | ours.aliases,
+        list(dict.fromkeys(ours.faults + theirs.faults)),
+    )
 
 
 def _names(declared: FileDeclarations) -> set[str]:
@@ -116,7 +149,13 @@ def _merged(
     known = {part.name for part in ours}
     meanings = {(part.namespace, part.shape()) for part in ours}
     changed = {part.name for part in theirs if (part.namespace, part.shape()) not in meanings}
-    kept = [replace(p, fault=p.fault or fault) if p.name in changed else p for p in ours]
+
+    def failed(part: Declaration) -> Declaration:
+        return replace(
+            part, fault=part.fault or replace(fault, line=fault.line or part.location.line)
+        )
+
+    kept = [failed(part) if part.name in changed else part for part in ours]
     return kept + [part for part in theirs if part.name not in known]
 
 

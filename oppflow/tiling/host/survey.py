@@ -21,6 +21,8 @@ class Search(Struct, frozen=True):
     paths: list[str]
     macros: list[str]
     """The project's own macros that make structs or registrations."""
+    includers: dict[str, list[str]] = {}
+    """The host sources that include each of the `open_headers` of an earlier search."""
 
 
 class Survey(Struct, array_like=True):
@@ -32,6 +34,8 @@ class Survey(Struct, array_like=True):
     headers_choose: bool = False
     """A kernel header may name the default struct, or go without one, in the entry file's stead."""
     faults: list[Finding] = []
+    open_headers: list[str] = []
+    """Those whose declarations may depend on the file that includes them."""
 
 
 def survey_folder(tree: Tree, search: Search) -> tuple[Survey, list[Finding]]:
@@ -55,7 +59,9 @@ def _survey_file(tree: Tree, path: str, search: Search, survey: Survey) -> None:
     if not uses_macros and not _declares(data) and 0 not in stored:
         return
     text = tree.text(path)
-    declared = read_declared(tree, path, text, uses_macros, search.paths)
+    declared, is_open = read_declared(tree, path, text, uses_macros, search.includers.get(path, ()))
+    if is_open and not is_source_file(path):
+        survey.open_headers.append(path)
     survey.faults += declared.faults
     if declared.definitions or declared.registrations:
         survey.declared.append(declared)

@@ -1,0 +1,49 @@
+"""What is known of the compiler's command line, and of the macros that the system defines."""
+
+import posixpath
+from functools import cache
+from importlib.resources import files
+
+from msgspec import Struct
+
+from oppflow.core.defines import Defines
+from oppflow.core.tree import Tree
+from oppflow.cpp.preprocess.includes import candidates
+
+
+class CompilerFlags(Struct, frozen=True):
+    defines: Defines = {}
+    doubtful_macros: frozenset[str] = frozenset()
+    """Those that only some builds define, so that a default under `#ifndef` may not apply."""
+    folders: tuple[str, ...] = ()
+    """Searched for includes, in order."""
+    doubtful_folders: tuple[str, ...] = ()
+    """Searched only in some builds, or at an unknown turn."""
+
+    def search(self, tree: Tree, includer: str, name: str, *, is_quoted: bool) -> list[str]:
+        """The files that an include may mean, the likeliest first."""
+
+        def within(folders: tuple[str, ...]) -> list[str]:
+            paths = (posixpath.normpath(posixpath.join(folder, name)) for folder in folders)
+            return list(filter(tree.has, paths))
+
+        if is_quoted and (beside := within((posixpath.dirname(includer),))):
+            return beside
+        if found := within(self.folders):
+            return [found[0], *within(self.doubtful_folders)]
+        return candidates(tree, includer, name, is_quoted=False)
+
+
+NO_FLAGS = CompilerFlags()
+
+
+def is_system_macro(name: str) -> bool:
+    """Whether the compiler, or a header of C, C++ or POSIX, may define it."""
+    is_reserved = name[:1] == "_" and (name[1:2] == "_" or name[1:2].isupper())
+    return is_reserved or name in _system_macros()
+
+
+@cache
+def _system_macros() -> frozenset[str]:
+    lines = files(__package__).joinpath("system_macros.txt").read_text("ascii").splitlines()
+    return frozenset(name for line in lines if line[:1] != "#" for name in line.split())
