@@ -44,3 +44,26 @@ def test_no_generated_program_is_silently_misread(tmp_path):
     assert all(finding.line for _, finding in refused)
     assert len(common) <= COUNT * 0.05, sorted(set(common))
     assert len(refused) <= COUNT * 0.3
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("enum E { A = 1u, B = A - 2 > 0 }; int Result() { return B; }", 1),
+        ("enum E { A = 1L, B = sizeof(A) }; int Result() { return B; }", 8),
+    ],
+)
+def test_inside_its_enum_an_enumerator_has_its_initialisers_type(text, expected):
+    assert result_of(text) == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("enum E { A = 1, B = 0x80000000u }; int Result() { return A - 2 > 0; }", "wider than int"),
+        ("namespace { int v = 1; int Result() { return v; } } int v = 2;", "defined twice"),
+    ],
+)
+def test_what_would_be_misread_is_refused(text, message):
+    with pytest.raises(InputError, match=message):
+        result_of(text)

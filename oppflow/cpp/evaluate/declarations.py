@@ -148,6 +148,14 @@ def _declare_named(
             variable = Lazy(make, _since(node, scope))
         elif not isinstance(earlier, Lazy) or isinstance(known(earlier), Overloads):
             return
+        elif (
+            len(node.name.parts) == 1
+            and not node.is_extern
+            and (scope, name) in interpreter.defined
+        ):
+            # An unnamed or inline namespace is read as part of the one around it.
+            earlier.spoil(EvaluationError(f"{quoted(name)} is defined twice", node.at))
+            return
         elif node.initialiser or len(node.name.parts) > 1:
             variable = Lazy(make, earlier.since)
         else:
@@ -155,6 +163,7 @@ def _declare_named(
         scope.names[name] = variable
         if node.initialiser or not (node.is_extern or (scope.owner and len(node.name.parts) == 1)):
             interpreter.startup.add(node, variable)
+            interpreter.defined.add((scope, name))
         else:
             interpreter.startup.active.add(name)
         return
@@ -212,15 +221,22 @@ def _declare_type(
 
 def _declare_enum(node: s.EnumDefinition, scope: Scope, interpreter: "Interpreter") -> None:
     members = Scope(scope)
+    # Until the closing brace, an enumerator of an enum without a base has its initialiser's type.
+    has_base = node.is_scoped or node.underlying is not None
+    inside = members if has_base else Scope(scope)
 
     def make_type() -> Type:
         underlying = interpreter.type(node.underlying, scope) if node.underlying else INT
         if not isinstance(underlying, IntegerType):
             raise EvaluationError(f"an enum cannot be based on {underlying.name}")
+        for name, _ in () if has_base else node.members:
+            value = _meaning(s.Name(name.at + 1, name.parts), inside, interpreter)
+            if isinstance(value, int) and not -(1 << 31) <= value < 1 << 31:
+                raise EvaluationError(f"{value} makes {quoted(node.name)} wider than int")
         return EnumType(interpreter.type_name(node, scope), underlying, members, node.is_scoped)
 
     def make_member(expression: s.Node) -> object:
-        value = interpreter.evaluate(expression, members)
+        value = interpreter.evaluate(expression, inside)
         member = enum.place().get().construct([value], interpreter)
         if member != value:
             raise EvaluationError(f"{value} does not fit in {quoted(node.name)}")
@@ -228,6 +244,10 @@ def _declare_enum(node: s.EnumDefinition, scope: Scope, interpreter: "Interprete
 
     enum = scope.names[node.name] = Lazy(make_type, _since(node, scope))
     for name, expression in node.members:
-        members.names[name.parts[-1]] = Lazy(partial(make_member, expression), _since(name, scope))
+        since = _since(name, scope)
+        inside.names[name.parts[-1]] = Lazy(
+            partial(interpreter.evaluate, expression, inside), since
+        )
+        members.names[name.parts[-1]] = Lazy(partial(make_member, expression), since)
     if not node.is_scoped:
         scope.names.update(members.names)

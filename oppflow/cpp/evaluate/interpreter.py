@@ -44,6 +44,8 @@ class Interpreter(Evaluator):
         self.globals.visible = (library,)
         self.macro_calls: list[tuple[s.MacroCall, Scope]] = []
         self.classes: list[tuple[s.ClassDefinition, Scope]] = []
+        self.defined: set[tuple[Scope, str]] = set()
+        """The variables outside functions that have a definition."""
         self.unparsed: list[s.Unparsed] = []
         self.namesakes = Namesakes()
         self.references = {"auto"}
