@@ -29,6 +29,12 @@ class Location(Struct, frozen=True, order=True, array_like=True, gc=False):
         return f"{self.path}:{self.line}" if self.line else self.path
 
 
+class Commit(Struct, frozen=True, gc=False):
+    id: str
+    author: str
+    subject: str
+
+
 class Finding(Struct, frozen=True, omit_defaults=True, gc=False):
     """One fault. Make it with `Rule.at`."""
 
@@ -59,6 +65,10 @@ class Finding(Struct, frozen=True, omit_defaults=True, gc=False):
     """The text of the line."""
     baselined: bool = False
     new: bool = False
+    commit: Commit | None = None
+    """For a new finding, the commit that caused it."""
+    candidates: tuple[Commit, ...] = ()
+    """The commits that may have caused it, if the one was not found."""
     predates_subjects: bool = False
     """It comes from a run record of version 1, so only its message says what it is about."""
 

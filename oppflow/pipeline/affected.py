@@ -42,6 +42,9 @@ class Affected:
         self._files = files | reaching(index.sources.includes, files, Tree(root, listed + deleted))
 
         users = results.tiling.users
+        # A CMake file sets macros and include folders for all that lies below it.
+        above = tuple(parent_of(path) for path in files if role_of(path) is Role.CMAKE)
+        self._files.update(path for path in index.sources.cpp if path.startswith(above))
         self.op_types = {op.type for path in self._files for op in index.at(path)}
         self.op_types.update(op for path in self._files for op in users.get(path, ()))
         self.op_types.update(k.op for k in results.keys.kernels if k.source in files)

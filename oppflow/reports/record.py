@@ -8,7 +8,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from oppflow.core.findings import Finding, Severity
+from oppflow.core.findings import Commit, Finding, Severity
 from oppflow.core.omissions import Omission
 
 FORMAT_VERSION = 2
@@ -38,12 +38,23 @@ class StepRecord(Struct, frozen=True):
         return self.ran == 0 and not self.idle
 
 
+class TensorRecord(Struct, frozen=True, array_like=True, gc=False):
+    """Item i of every tensor's lists is one supported combination."""
+
+    side: Literal["input", "output"]
+    name: str
+    dtypes: str
+    formats: str
+    """Both are separated by commas."""
+
+
 class OpRecord(Struct, frozen=True, gc=False):
     """One cell of the support matrix. `soc` is "cpu" for a CPU op."""
 
     name: str
     soc: str
     dtypes: tuple[str, ...]
+    tensors: tuple[TensorRecord, ...] = ()
 
 
 class Change(Struct, frozen=True):
@@ -53,6 +64,9 @@ class Change(Struct, frozen=True):
     op: str
     soc: str
     detail: str = ""
+    commit: Commit | None = None
+    candidates: tuple[Commit, ...] = ()
+    """As in `Finding`."""
 
 
 class LayoutRecord(Struct, frozen=True, gc=False):
@@ -70,11 +84,25 @@ class PackageRecord(Struct, frozen=True):
     """What its ops need and it does not hold, in words."""
 
 
+class SourceLinks(Struct, frozen=True):
+    """How the addresses of a vendor's sources start, on the site that hosts them."""
+
+    commit: str
+    """A commit's id follows."""
+    file: str
+    """A path from the vendor's root follows, and then perhaps "#L" and a line."""
+
+
 class VendorRecord(Struct, frozen=True):
     name: str
     root: str
     """Absolute. The paths of findings start here."""
     status: Status
+    revision: str | None = None
+    """The full id of the commit that was built, if the root lies in a git repository."""
+    uncommitted: bool = False
+    """The root has changes that `revision` lacks."""
+    links: SourceLinks | None = None
     published: bool = False
     """Whether the output folder now holds this run's result."""
     written: int = 0

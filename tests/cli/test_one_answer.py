@@ -61,6 +61,7 @@ def test_a_folder_of_ops_has_the_projects_includes_and_baseline(check, case, opp
     [
         ("README.md", False),
         ("gone/notes.txt", False),
+        ("CMakeLists.txt", True),
         ("tides/tide_blend/README.md", True),
         ("tides/tide_blend/op_graph/tide_blend_proto.h", True),
         ("tides/tide_blend/op_host/deleted.cpp", True),
