@@ -7,6 +7,7 @@ from collections.abc import Hashable, Iterator
 from oppflow.binconfig.faults import JsonProblem
 from oppflow.binconfig.keymode import KeyMode
 from oppflow.binconfig.model import BinaryConfig, ConfigEntry, arity, tensor_label
+from oppflow.binconfig.reader import OUTPUT_NOT_GENERIC, parse, read_config
 from oppflow.core.findings import Severity, quoted
 from oppflow.core.rules import Rule
 
@@ -70,6 +71,14 @@ def check_consistency(config: BinaryConfig, mode: KeyMode) -> Iterator[JsonProbl
     yield from _repeats(config, mode)
     if mode.value == "1" and config.is_complete and not config.has_placeholders:
         yield from _optional_inputs(config, mode)
+
+
+def faulted_entries(text: str, mode: KeyMode) -> set[int]:
+    """The entries of a config about whose keys these rules have already said all there is."""
+    config, faults = read_config(parse(text))
+    faults = [fault for fault in faults if fault.is_error or fault.rule is OUTPUT_NOT_GENERIC]
+    places = (fault.keys for fault in (*faults, *_repeats(config, mode)))
+    return {int(keys[1]) for keys in places if len(keys) > 1 and keys[0] == "op_list"}
 
 
 def _names(config: BinaryConfig) -> Iterator[JsonProblem]:

@@ -14,7 +14,7 @@ from msgspec import Struct
 from oppflow.core.findings import Finding, InputError, Location
 from oppflow.core.patterns import any_number_of
 from oppflow.core.rules import LIMIT_EXCEEDED
-from oppflow.core.socs import Soc
+from oppflow.core.socs import Soc, soc_named
 from oppflow.core.text import searchable
 from oppflow.core.tree import Tree
 from oppflow.ops.layout import CMAKE_FILE
@@ -25,7 +25,9 @@ CMAKE_FILES = (CMAKE_FILE, f"op_host/{CMAKE_FILE}", f"op_kernel/{CMAKE_FILE}")
 MAX_ARGUMENT_CHARACTERS = 100_000
 
 _KERNEL_SOURCES = "add_kernel_sources"
-_SETTINGS = (_KERNEL_SOURCES, "ACLNNTYPE", "DEPENDENCIES")
+KERNEL_OPTIONS = "add_ops_compile_options"
+_RELOCATABLE = re.compile(r"--op_relocatable_kernel_binary=true", re.IGNORECASE)
+_SETTINGS = (_KERNEL_SOURCES, KERNEL_OPTIONS, "ACLNNTYPE", "DEPENDENCIES")
 _QUOTED = any_number_of(r'[^"\\]++|\\.')
 # In `A="b c"`, the quotes are part of the argument.
 _UNQUOTED = any_number_of(r'[^\s()\#"\\]++|\\.|"[^"\n()\#\\]*+"')
@@ -78,6 +80,16 @@ class CmakeSettings(Struct, frozen=True, array_like=True):
         own = (call for call in calls if soc in call.values("COMPUTE_UNITS"))
         general = (call for call in calls if not call.values("COMPUTE_UNITS"))
         return next(chain(own, general), None)
+
+    def relocatable_flag(self, op_type: str, soc: Soc) -> str | None:
+        """The compile option, as written, that gives each of the op's kernels a twin."""
+        for call in self.commands:
+            if call.name == KERNEL_OPTIONS and call.arguments[:1] in (["ALL"], [op_type]):
+                socs = [soc_named(name.lower()) for name in call.values("COMPUTE_UNIT")]
+                flag = _RELOCATABLE.search(" ".join(call.values("OPTIONS")))
+                if flag and (not socs or soc in socs):
+                    return flag[0]
+        return None
 
     def aclnn_kind(self, definition: str) -> str | None:
         """The ACLNNTYPE of a definition file, if it is clear."""

@@ -17,15 +17,14 @@ from oppflow.core.socs import Soc
 from oppflow.core.text import decode, searchable
 from oppflow.core.tree import Tree
 from oppflow.cpp.preprocess.flags import CompilerFlags
-from oppflow.ops.cmake import CMAKE_FILES, CmakeSettings, Command, commands
+from oppflow.ops.cmake import CMAKE_FILES, KERNEL_OPTIONS, CmakeSettings, Command, commands
 from oppflow.ops.layout import CMAKE_FILE, Role, folder_of, is_source_file, parent_of, role_of
 
 _DEFINITIONS = ("add_compile_definitions", "target_compile_definitions")
 _OPTIONS = ("add_definitions", "add_compile_options", "target_compile_options")
 _FOLDERS = ("include_directories", "target_include_directories")
 _SOURCES = ("add_library", "add_executable", "target_sources")
-_KERNEL_OPTIONS = "add_ops_compile_options"
-_FOR_KERNELS = (_KERNEL_OPTIONS, "add_kernel_sources")
+_FOR_KERNELS = (KERNEL_OPTIONS, "add_kernel_sources")
 _HOST_WORDS = b"-d -u definitions include_directories set project target_ add_library".split()
 _SCOPES = ("PRIVATE", "PUBLIC", "INTERFACE")
 _OUT_OF_TURN = frozenset({"BEFORE", "SYSTEM"})
@@ -76,13 +75,13 @@ def kernel_defines(tree: Tree, entry: str, soc: Soc | None) -> Defines:
     """The user's macros, and those in the `OPTIONS` of the op's kernels."""
     files = _files(tree, (folder_of(entry) + name for name in CMAKE_FILES))
     found = list(_commands(files)) if any(b"-D" in searchable(data) for _, data in files) else []
-    calls = [call for call in found if call.name == _KERNEL_OPTIONS]
+    calls = [call for call in found if call.name == KERNEL_OPTIONS]
     calls += filter(None, [CmakeSettings(found).kernel_sources(soc)])
     values: dict[str, set[str | None]] = defaultdict(set)
     for call in calls:
         socs = [s.lower() for s in call.values("COMPUTE_UNIT") + call.values("COMPUTE_UNITS")]
         # Ops may share the folder, so options for one op by name are not certain.
-        is_for_all = call.name != _KERNEL_OPTIONS or call.arguments[:1] == ["ALL"]
+        is_for_all = call.name != KERNEL_OPTIONS or call.arguments[:1] == ["ALL"]
         is_known = is_for_all and not call.is_conditional and (not socs or soc in socs)
         for name, value in _options(" ".join(call.values("OPTIONS")).split()):
             values[name].add(value if is_known else None)

@@ -73,6 +73,11 @@ def config_place(path: str) -> tuple[str, Soc] | None:
     return (op_name, Soc(soc)) if (host, config) == ("op_host", "config") else None
 
 
+def config_path(folder: str, soc: Soc, suffix: str) -> str:
+    """Where the build looks for an op folder's binary config or key ini."""
+    return f"{folder}op_host/config/{soc}/{folder_name(folder)}{suffix}"
+
+
 def is_cpu_definition(path: str) -> bool:
     # A path has no folder when `op_kernel_aicpu` is itself the root.
     return path.endswith("_aicpu_def.cpp") and ("/" not in path or is_in(path, Role.CPU_KERNEL))

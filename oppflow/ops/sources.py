@@ -102,6 +102,11 @@ class OpSources:
                 kernels[op_folder(path)].append(path)
         return dict(kernels)
 
+    @cached_property
+    def kernel_folders(self) -> set[str | None]:
+        """The folders that have an `op_kernel/`."""
+        return {op_folder(path) for path in self.paths if role_of(path) is Role.KERNEL}
+
     def kernels_called(self, name: str) -> list[str]:
         """The files that could be a kernel of this name, for any chip, in any folder."""
         return self._by_family.get(_family(name), [])

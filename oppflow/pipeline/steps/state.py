@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from msgspec import Struct, field
 
 from oppflow.core.omissions import Omission
+from oppflow.kernelplan.model import KernelPlan
 from oppflow.kernels.listed import ListedKernel
 from oppflow.kernels.model import KernelRecord
 from oppflow.opinfo.model import RenderedOpInfo
@@ -37,6 +38,8 @@ class StepResult(Struct, frozen=True, kw_only=True):
     """If it learnt more about the ops."""
     package: CarriedPackage | None = None
     """If it ships one that the project's own build made."""
+    plan: KernelPlan | None = None
+    """If it planned the kernels."""
     omitted: list[Omission] = []
     """The ops that it is the first to meet, and that the package lacks."""
     notes: list[str] = []
@@ -93,6 +96,10 @@ class Results(Struct, frozen=True):
     @property
     def package(self) -> CarriedPackage | None:
         return next((r.package for r in reversed(self.all) if r.package), None)
+
+    @property
+    def plan(self) -> KernelPlan | None:
+        return next((r.plan for r in self.all if r.plan is not None), None)
 
     @property
     def shipped_op_info(self) -> Sequence[RenderedOpInfo]:

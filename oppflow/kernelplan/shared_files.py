@@ -1,0 +1,142 @@
+"""The files under `scripts/kernel/` that steer how a listed project compiles all of its ops."""
+
+import re
+
+import msgspec
+from msgspec import Struct
+
+from oppflow.core.findings import Finding, Location, Severity, quoted
+from oppflow.core.jsontext import JsonDocument
+from oppflow.core.rules import Rule
+from oppflow.core.socs import DEFAULT_CHIPS
+from oppflow.core.text import with_lf
+from oppflow.core.tree import Tree
+from oppflow.core.work import Work
+from oppflow.kernels.reader import wrong_type
+
+SCRIPTS = "scripts/kernel/binary_script/"
+BUILD_ENV = f"{SCRIPTS}build_env.sh"
+TASK_SCRIPT = f"{SCRIPTS}build_binary_opc_gen_task.sh"
+IMPL_MODES_INI = "scripts/kernel/binary_config/all_ops_impl_mode.ini"
+ASCENDC_CONFIG = "scripts/kernel/binary_config/ascendc_config.json"
+
+SHARED_FILE_INVALID = Rule(
+    "plan-file-invalid",
+    Severity.ERROR,
+    finds="An `ascendc_config.json` that is not a JSON list of ops, a line of "
+    "`all_ops_impl_mode.ini` that is not `Op=modes`, or a `build_env.sh` without `SOC_MAP`.",
+    why="These files give the kernel compiler its chip and impl modes, and kernels their names.",
+    fix="correct the file at this line",
+)
+
+_SOC_MAP = re.compile(r"^[ \t]*+(?:declare -A )?SOC_MAP=\(([^()]*+)\)", re.MULTILINE)
+_CHIP = re.compile(r"""\[["']?(\w++)["']?\]=["']?([\w-]++)""")
+_COMMENT = re.compile(r"(?<!\S)#.*")
+_IMPL_MODES = re.compile(r"([^=]++)=([^=]*+)")
+_FOLDER_VARIABLE = re.compile(r'\bbinary_bin_path="[^"\n]*/\$\{(\w++)\}/?"')
+
+
+class SharedValue(Struct, frozen=True, array_like=True):
+    text: str
+    location: Location
+
+
+class AscendcOp(Struct, frozen=True):
+    """An item of `ascendc_config.json`."""
+
+    name: str
+    compute_units: list[str] = []
+    impl_mode: str = ""
+
+
+class FolderNaming(Struct, frozen=True):
+    """How the name of a kernel's folder comes from `opFile`."""
+
+    dropped_endings: list[str] = []
+    renamed: dict[str, str] = {}
+
+    def folder(self, op_file: str) -> str:
+        for ending in self.dropped_endings:
+            op_file = op_file.removesuffix(ending)
+        return self.renamed.get(op_file, op_file)
+
+
+class SharedFiles(Struct, frozen=True):
+    """None stands for a file that is there and cannot be read."""
+
+    chips: dict[str, SharedValue] | None
+    """By SoC."""
+    impl_modes: dict[str, list[SharedValue]] | None
+    """Each op's lines. The build takes the first."""
+    ascendc_ops: dict[str, list[tuple[AscendcOp, Location]]] | None
+    naming: FolderNaming | None
+
+    @classmethod
+    def read(cls, work: Work) -> "SharedFiles":
+        return cls(
+            work.map(read_chips, {BUILD_ENV: BUILD_ENV}).get(BUILD_ENV),
+            work.map(read_impl_modes, {IMPL_MODES_INI: IMPL_MODES_INI}).get(IMPL_MODES_INI),
+            work.map(read_ascendc_ops, {ASCENDC_CONFIG: ASCENDC_CONFIG}).get(ASCENDC_CONFIG),
+            work.map(read_naming, {TASK_SCRIPT: TASK_SCRIPT}).get(TASK_SCRIPT),
+        )
+
+
+def read_chips(tree: Tree, path: str) -> tuple[dict[str, SharedValue], list[Finding]]:
+    """A unit of work. A project without the file gets the usual chips."""
+    if not tree.has(path):
+        return {soc: SharedValue(chip, Location(path)) for soc, chip in DEFAULT_CHIPS.items()}, []
+    text = _script(tree, path)
+    if not (table := _SOC_MAP.search(text)):
+        advice = 'define it, as in SOC_MAP=([Ascend910B]="Ascend910B1")'
+        raise SHARED_FILE_INVALID.error(Location(path, 1), "there is no SOC_MAP", help=advice)
+    chips, line, counted = {}, 1, 0
+    for pair in _CHIP.finditer(text, *table.span(1)):
+        line += text.count("\n", counted, counted := pair.start())
+        chips[pair[1].lower()] = SharedValue(pair[2], Location(path, line))
+    return chips, []
+
+
+def read_impl_modes(tree: Tree, path: str) -> tuple[dict[str, list[SharedValue]], list[Finding]]:
+    """A unit of work."""
+    modes: dict[str, list[SharedValue]] = {}
+    for number, line in enumerate(_script(tree, path).split("\n"), 1):
+        where = Location(path, number)
+        if not line.strip() or line.lstrip().startswith((";", "[")):
+            continue
+        if not (setting := _IMPL_MODES.fullmatch(line.rstrip())):
+            raise SHARED_FILE_INVALID.error(where, f"{quoted(line)} is not of the form Op=modes")
+        modes.setdefault(setting[1], []).append(SharedValue(setting[2], where))
+    return modes, []
+
+
+def read_ascendc_ops(
+    tree: Tree, path: str
+) -> tuple[dict[str, list[tuple[AscendcOp, Location]]], list[Finding]]:
+    """A unit of work."""
+    document = JsonDocument(tree.text(path) if tree.has(path) else "[]", path, SHARED_FILE_INVALID)
+    try:
+        items = msgspec.convert(document.value, list[AscendcOp])
+    except msgspec.ValidationError as error:
+        raise SHARED_FILE_INVALID.error(*wrong_type(error, document)) from None
+    ops: dict[str, list[tuple[AscendcOp, Location]]] = {}
+    line, counted = 1, 0
+    for op, item in zip(items, document.children(document.find()), strict=True):
+        line += document.text.count("\n", counted, counted := item.start)
+        ops.setdefault(op.name, []).append((op, Location(path, line)))
+    return ops, []
+
+
+def read_naming(tree: Tree, path: str) -> tuple[FolderNaming, list[Finding]]:
+    """A unit of work. It finds the script's edits to the variable that names the folder."""
+    text = _script(tree, path)
+    if not (variable := _FOLDER_VARIABLE.search(text)):
+        return FolderNaming(), []
+    name = variable[1]
+    endings = re.findall(rf'\b{name}="\$\{{{name}%(\w++)\}}"', text)
+    renamed = re.findall(rf'"\${name}" == "(\w++)" \]\]; then\s++{name}="(\w++)"', text)
+    return FolderNaming(endings, dict(renamed)), []
+
+
+def _script(tree: Tree, path: str) -> str:
+    """Without its comments. Empty if there is no such file."""
+    return _COMMENT.sub("", with_lf(tree.text(path))) if tree.has(path) else ""
