@@ -10,10 +10,11 @@ from oppflow.core.findings import Finding, Location, Severity, quoted
 from oppflow.core.policy import Profile
 from oppflow.core.rules import LIMIT_EXCEEDED, Rule
 from oppflow.core.socs import Soc
+from oppflow.core.tensors import Side, TensorRecord
 from oppflow.core.tree import Tree
 from oppflow.core.types import CPU_DTYPE_IDS, DTYPE_ALIASES
 from oppflow.opinfo.ini import read_ini
-from oppflow.opinfo.model import OpInfo, RenderedOpInfo
+from oppflow.opinfo.model import OpInfo, RenderedOpInfo, items
 from oppflow.opinfo.packaging import packaged_groups, with_refusals
 from oppflow.opinfo.reading import (
     DUPLICATE_KEY,
@@ -22,11 +23,12 @@ from oppflow.opinfo.reading import (
     SYNTAX,
     Content,
     Declaration,
+    Fields,
     shared,
 )
 from oppflow.opinfo.review import located, review
 from oppflow.opinfo.rules import cpu, tensors
-from oppflow.opinfo.rules.base import Dialect, FieldProblem
+from oppflow.opinfo.rules.base import Dialect, FieldProblem, Outline
 from oppflow.opinfo.vocabulary import CUSTOM_KERNEL_LIB, DEVICE_ENGINE
 from oppflow.opinfo.writer import member_of as member_of
 from oppflow.opinfo.writer import render
@@ -164,10 +166,10 @@ def _convert(
     content = op.content
     if is_cpu := content.is_cpu:
         soc = None
-    text, dtypes, faults = _check_and_render(content, options, is_json)
+    text, dtypes, records, faults = _check_and_render(content, options, is_json)
     kernel_file = content.get("opFile", "value")
     entry = RenderedOpInfo(
-        content.name, soc, is_cpu, op.location, text, dtypes, kernel_file, op.lines
+        content.name, soc, is_cpu, op.location, text, dtypes, kernel_file, op.lines, records
     )
     findings = [*op.findings, *located(faults, op)] if faults else op.findings
     return entry, [replace(finding, op=content.name, soc=soc) for finding in findings]
@@ -176,7 +178,7 @@ def _convert(
 @lru_cache(maxsize=1 << 12)
 def _check_and_render(
     op: Content, options: Options, is_json: bool
-) -> tuple[str, tuple[str, ...], list[FieldProblem]]:
+) -> tuple[str, tuple[str, ...], tuple[TensorRecord, ...], list[FieldProblem]]:
     outline, faults = review(op, _dialect(op, options))
     groups = op.groups
     if options.package and op.get("opInfo", "opKernelLib") == CUSTOM_KERNEL_LIB:
@@ -184,7 +186,7 @@ def _check_and_render(
     # JSON is the packaging script's output, so no build puts it through that script.
     if options.package and not op.is_cpu and not is_json:
         groups, faults = packaged_groups(op), with_refusals(faults, op)
-    return render(op.name, groups), _dtypes(outline.dtype_lists), faults
+    return render(op.name, groups), _dtypes(outline.dtype_lists), _tensors(outline), faults
 
 
 # Dialects are compared by identity, so equal ones must be one object.
@@ -207,6 +209,31 @@ def _dtypes(lists: frozenset[str | None]) -> tuple[str, ...]:
 def _usual_spellings(dtypes: str | None) -> frozenset[str]:
     names = map(str.strip, set((dtypes or "").split(",")))
     return frozenset([_USUAL_SPELLING.get(name, name) for name in names if name])
+
+
+def _tensors(outline: Outline) -> tuple[TensorRecord, ...]:
+    key = "type" if outline.op.is_cpu else "dtype"
+    inputs, outputs = outline.inputs, outline.outputs
+    return (
+        *[_tensor("input", inputs[group], key) for group in sorted(inputs, key=_by_index)],
+        *[_tensor("output", outputs[group], key) for group in sorted(outputs, key=_by_index)],
+    )
+
+
+def _by_index(group: str) -> tuple[int, str]:
+    """Puts `input10` after `input9`."""
+    return len(group), group
+
+
+@lru_cache(maxsize=1 << 15)
+def _tensor(side: Side, fields: Fields, dtype_key: str) -> TensorRecord:
+    dtypes, formats = _respelled(fields.get(dtype_key)), fields.get("format", "").replace(" ", "")
+    return TensorRecord(side, fields.get("name", ""), dtypes, formats)
+
+
+@lru_cache(maxsize=1 << 12)
+def _respelled(dtypes: str | None) -> str:
+    return ",".join([_USUAL_SPELLING.get(name, name) for name in items(dtypes)])
 
 
 def _under_profile(findings: list[Finding], options: Options) -> list[Finding]:

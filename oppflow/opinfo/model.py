@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from oppflow.core.findings import Location
 from oppflow.core.socs import Soc
+from oppflow.core.tensors import TensorRecord
 
 _TENSOR_GROUP = re.compile(r"(input|output)(\d{1,9})", re.ASCII)
 
@@ -105,6 +106,8 @@ class RenderedOpInfo(Struct, frozen=True, array_like=True, gc=False):
     """`opFile.value`."""
     lines: dict[str, int]
     """The line of each group; may be empty, and then findings point at the op."""
+    tensors: tuple[TensorRecord, ...] = ()
+    """The inputs by index, then the outputs. Their dtypes are spelled as in `dtypes`."""
 
     def op(self) -> OpInfo:
         groups = json.loads("{" + self.text + "}")[self.name]

@@ -206,7 +206,9 @@ class VendorBuild:
             status="failed" if any(finding.fails for finding in findings) else "passed",
             findings=findings,
             ops=[
-                OpRecord(info.name, soc_label(info.soc, is_cpu=info.is_cpu), info.dtypes)
+                OpRecord(
+                    info.name, soc_label(info.soc, is_cpu=info.is_cpu), info.dtypes, info.tensors
+                )
                 for info in results.shipped_op_info
                 if holds(info.name, info.soc)
             ],

@@ -10,6 +10,7 @@ from msgspec import Struct
 
 from oppflow.core.findings import Commit, Finding, Severity
 from oppflow.core.omissions import Omission
+from oppflow.core.tensors import TensorRecord as TensorRecord
 
 FORMAT_VERSION = 2
 
@@ -36,16 +37,6 @@ class StepRecord(Struct, frozen=True):
     @property
     def cached(self) -> bool:
         return self.ran == 0 and not self.idle
-
-
-class TensorRecord(Struct, frozen=True, array_like=True, gc=False):
-    """Item i of every tensor's lists is one supported combination."""
-
-    side: Literal["input", "output"]
-    name: str
-    dtypes: str
-    formats: str
-    """Both are separated by commas."""
 
 
 class OpRecord(Struct, frozen=True, gc=False):

@@ -2,7 +2,15 @@ import msgspec
 import pytest
 
 from oppflow.core.findings import Location
-from oppflow.opinfo.convert import OpInfoFile, Options, convert_file, entry_of, member_of, merge
+from oppflow.opinfo.convert import (
+    OpInfoFile,
+    Options,
+    convert_file,
+    convert_text,
+    entry_of,
+    member_of,
+    merge,
+)
 from oppflow.opinfo.model import OpInfo, RenderedOpInfo
 from tests.opinfo.samples import AI_CORE, CPU, convert, edited, output, parsed, report
 from tests.support import tree_of
@@ -91,3 +99,15 @@ def test_ops_of_different_output_files_do_not_clash():
 def test_the_reference_profile_has_only_the_reference_errors(text, rules):
     findings = convert(text, profile="reference")[1]
     assert {(f.rule, f.severity) for f in findings} == {(rule, "error") for rule in rules}
+
+
+def test_an_entry_lists_its_tensors_by_index_with_the_usual_dtype_names():
+    groups = ["output0", "input10", "input2"]
+    fields = "{0}.name=t_{0}\n{0}.dtype=float, int8\n{0}.format=ND, NCHW\n"
+    text = "[A]\n" + "".join(map(fields.format, groups))
+    (entry,), _ = convert_text(text, OpInfoFile("a.ini", None, Options()))
+    assert [(t.side, t.name, t.dtypes, t.formats) for t in entry.tensors] == [
+        ("input", "t_input2", "float32,int8", "ND,NCHW"),
+        ("input", "t_input10", "float32,int8", "ND,NCHW"),
+        ("output", "t_output0", "float32,int8", "ND,NCHW"),
+    ]
