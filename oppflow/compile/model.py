@@ -6,6 +6,9 @@ from msgspec import Struct
 
 COMPILERS = ("asc_opc", "opc")
 
+UNKNOWN_SOURCE = "the entry file was not found"
+"""The name of a part that keeps a kernel out of the store, as its source could be anywhere."""
+
 
 class KernelJob(Struct, frozen=True):
     """One entry of one compiler call: all that it takes to key or to compile one kernel."""
@@ -28,6 +31,16 @@ class KernelJob(Struct, frozen=True):
     @property
     def name(self) -> str:
         return str(self.document["op_list"][0]["bin_filename"])
+
+
+class KernelKey(Struct, frozen=True):
+    """All that a kernel's bytes depend on. Stored kernels are found by it, so keep it stable."""
+
+    op: str
+    chip: str
+    name: str
+    parts: dict[str, str]
+    """A digest of each thing, under a name for people: "the toolkit", "ascendc/add/add.h"."""
 
 
 class StoreSettings(Struct, frozen=True):

@@ -24,6 +24,20 @@ TRANSIENT_ERRORS = frozenset(
     {errno.EIO, errno.ESTALE, errno.EAGAIN, errno.EBUSY, errno.ETIMEDOUT, errno.ENFILE}
 )
 
+# Time stamps advance in ticks, so a file changed within the last tick could change again unseen.
+_TICK_NS = 20_000_000
+_COARSE_TICK_NS = 2_000_000_000
+
+
+def signature(status: os.stat_result) -> int:
+    return hash((status.st_ctime_ns, status.st_mtime_ns, status.st_size, status.st_ino))
+
+
+def is_settled(status: os.stat_result, now_ns: int) -> bool:
+    """Whether any change to the file after `now_ns` is sure to change its `signature`."""
+    changed = status.st_ctime_ns
+    return changed < now_ns - (_TICK_NS if changed % 1_000_000_000 else _COARSE_TICK_NS)
+
 
 def without_waiting(path: str, flags: int) -> int:
     """An opener for `open`, which would otherwise wait for ever on a FIFO."""

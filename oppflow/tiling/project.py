@@ -38,8 +38,7 @@ class Project:
 
     def __init__(self, work: Work, index: OpIndex) -> None:
         self._work = work
-        paths = (path for path in index.sources.cpp if role_of(path) not in _WITHOUT_TILING)
-        self._surveys = _survey(work, by_folder(paths), index.sources.includes)
+        self._surveys = survey_project(work, index.sources.cpp, index.sources.includes)
         self._registrations = Registrations(self._surveys.values(), {op.type for op in index.ops})
         self.registered = self._registrations.places()
         """By op type, a place that registers its tiling data."""
@@ -106,13 +105,14 @@ class Project:
                 yield UNUSED_INVALID.at(fault.location, message, subject=name)
 
 
-def _survey(
-    work: Work, files: dict[str, list[str]], includes: Mapping[str, list[str]]
+def survey_project(
+    work: Work, cpp: list[str], includes: Mapping[str, list[str]]
 ) -> dict[str, Survey]:
     """A file that declares structs through a project's own macro shows no sign of it.
 
     So the folders are searched again whenever a search finds more such macros.
     """
+    files = by_folder(path for path in cpp if role_of(path) not in _WITHOUT_TILING)
     macros: list[str] = []
     for _ in range(MAX_DECLARING_DEPTH + 1):
         jobs = {folder: Search(paths, macros) for folder, paths in files.items()}

@@ -7,7 +7,7 @@ from operator import attrgetter
 
 from xxhash import xxh3_128
 
-from oppflow.core.files import read_with_status
+from oppflow.core.files import is_settled, read_with_status, signature
 from oppflow.core.findings import InputError
 from oppflow.core.outputs import digest
 
@@ -24,20 +24,10 @@ START = "//start"
 UNSETTLED = 0
 MISSING: Stamp = (UNSETTLED, b"", 0)
 
-# Time stamps advance in ticks, so a file changed within the last tick could change again unseen.
-_TICK_NS = 20_000_000
-_COARSE_TICK_NS = 2_000_000_000
-
-
-def signature(status: os.stat_result) -> int:
-    return hash((status.st_ctime_ns, status.st_mtime_ns, status.st_size, status.st_ino))
-
 
 def make_stamp(status: os.stat_result, content: bytes, now_ns: int) -> Stamp:
     """`now_ns` is a time from before the status was taken and the content was read."""
-    changed = status.st_ctime_ns
-    tick = _TICK_NS if changed % 1_000_000_000 else _COARSE_TICK_NS
-    settled = signature(status) if changed < now_ns - tick else UNSETTLED
+    settled = signature(status) if is_settled(status, now_ns) else UNSETTLED
     return settled, content, stat.S_IMODE(status.st_mode)
 
 

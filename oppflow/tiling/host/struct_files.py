@@ -1,0 +1,52 @@
+"""The host files from which the kernel compiler learns an op's tiling structs."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+
+from oppflow.ops.layout import folder_of
+from oppflow.tiling.host.parse import Registration
+from oppflow.tiling.host.survey import Survey
+from oppflow.tiling.model import StructDefinition
+
+
+class StructFiles:
+    """For cache keys. Where `Registrations` chooses between rivals, this takes them all."""
+
+    def __init__(self, surveys: Iterable[Survey]) -> None:
+        self._registrations: dict[str, list[Registration]] = defaultdict(list)
+        self._definitions: dict[str, list[StructDefinition]] = defaultdict(list)
+        self._unread: set[str] = set()
+        for survey in surveys:
+            self._unread.update(fault.path for fault in survey.faults)
+            for declared in survey.declared:
+                for struct in declared.definitions:
+                    for name in (struct.name, *declared.aliases.get(struct.name, ())):
+                        self._definitions[name].append(struct)
+                for each in declared.registrations:
+                    for name in {each.name, re.sub(r"_[0-9]+$", "", each.name)}:
+                        self._registrations[name].append(each)
+
+    def of(self, op_type: str) -> set[str]:
+        """Those that register or define its structs, and those that could not be understood."""
+        files = set(self._unread)
+        waiting = [(r.struct, r.location.path) for r in self._registrations.get(op_type, ())]
+        seen = set(waiting)
+        for written, path in waiting:
+            files.add(path)
+            for struct in _nearest(self._definitions.get(written.rpartition(":")[2], []), path):
+                files.add(struct.location.path)
+                for member in struct.nested():
+                    # The compiler finds a nested struct `T` by its registration as `TOp`.
+                    helpers = self._registrations.get(f"{member.type.rpartition(':')[2]}Op", ())
+                    uses = {(r.struct, r.location.path) for r in helpers}
+                    uses.add((member.type, struct.location.path))
+                    waiting += uses - seen
+                    seen |= uses
+        return files
+
+
+def _nearest(structs: list[StructDefinition], user: str) -> list[StructDefinition]:
+    """A rival that the user includes is reached through the includes in any case."""
+    folder = folder_of(user)
+    return [struct for struct in structs if folder_of(struct.location.path) == folder] or structs
