@@ -18,6 +18,7 @@ GROUPS = {
     "launch": lambda args: import_module("benchmarks.launch").rows(args.corpus),
     "registry": lambda args: import_module("benchmarks.registry").rows(args.corpus),
     "flow": lambda args: import_module("benchmarks.flow").rows(args.corpus),
+    "compile": lambda args: import_module("benchmarks.compile").rows(),
 }
 
 

@@ -20,6 +20,7 @@ from oppflow.work.pool import collect_rarely
 COMMANDS = {
     "build": "build every vendor's package, tiling headers and reports",
     "check": "run every rule on folders or files, and write nothing",
+    "cached": "run a build command, and compile only the kernels that changed",
     "serve": "run the Prefect server, its UI and the nightly schedule",
     "convert": "convert op-info ini files to JSON",
     "keys": "insert simplified keys into kernel JSON files, in place",
@@ -79,6 +80,8 @@ def _parse(argv: Sequence[str]) -> argparse.Namespace:
         )
         parser.set_defaults(run=module.run)
         module.configure(parser)
+        if argv[0] == "cached":  # The flags after its command are that command's own.
+            return parser.parse_args(argv[1:])
         return parser.parse_intermixed_args(argv[1:])
     # Only to show the help, the version, or what is wrong.
     parser = argparse.ArgumentParser(

@@ -65,6 +65,8 @@ class KernelOutcome(Struct, frozen=True, omit_defaults=True):
     """For a failure, the compiler's own error line."""
     log: str = ""
     """The path of the compiler's output."""
+    verified: bool = False
+    """A hit that was compiled again, and came out the same. It saved no time."""
 
 
 class WrappedRun(Struct, frozen=True):
@@ -73,3 +75,5 @@ class WrappedRun(Struct, frozen=True):
     status: int | None
     """Its exit status; None if it ran out of time."""
     outcomes: list[KernelOutcome]
+    problems: list[str] = []
+    """What kept the cache from working, such as a full disk or a call that it did not know."""

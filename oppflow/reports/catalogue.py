@@ -20,6 +20,7 @@ AREAS = {
     "tiling": "Tiling data",
     "registry": "The torch_npu registry",
     "launch": "Launch plans",
+    "compile": "Builds and packages",
     "pipeline": "Builds and packages",
     "publish": "Builds and packages",
     "work": "Builds and packages",

@@ -17,7 +17,7 @@ Batch = TypeVar("Batch")
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_CLUSTER_SECONDS = 5
+CLUSTER_SECONDS = 5
 """How long a Dask cluster may be silent before it is suspected of being gone."""
 
 
@@ -62,7 +62,7 @@ class Pool:
         try:
             waiting = {self._executor.submit(work, batch) for batch in batches}
             while waiting:
-                done, waiting = wait(waiting, _CLUSTER_SECONDS, FIRST_COMPLETED)
+                done, waiting = wait(waiting, CLUSTER_SECONDS, FIRST_COMPLETED)
                 # Dask would wait for ever for new workers to join.
                 if not done and self._client and not self._client.nthreads():
                     raise WorkerDied
@@ -97,25 +97,31 @@ class Pool:
         return ProcessPoolExecutor(self.size, context, initializer=_serve_parent)
 
     def _connect(self, address: str) -> "Executor":
-        try:
-            import distributed
-        except ImportError:
-            raise UsageError('a Dask cluster needs the "dask" extra of oppflow') from None
-        from oppflow.work.cache import code_digest
-
-        connect: Any = distributed.Client
-        try:
-            client = connect(address, timeout=_CLUSTER_SECONDS, set_as_default=False)
-        except (OSError, ValueError):
-            raise UsageError(f"no Dask scheduler answers at {address}") from None
-        workers = client.run(code_digest, on_error="return")
-        if set(workers.values()) != {code_digest()}:
-            client.close()
-            raise UsageError(f"the Dask cluster at {address} needs workers with this same oppflow")
+        client = connect_cluster(address)
         self._client = client
         self.size = max(self.size, sum(client.nthreads().values()))
         executor: Executor = client.get_executor(pure=False)
         return executor
+
+
+def connect_cluster(address: str) -> Any:
+    """A Dask client, whose workers run this same oppflow."""
+    try:
+        import distributed
+    except ImportError:
+        raise UsageError('a Dask cluster needs the "dask" extra of oppflow') from None
+    from oppflow.work.cache import code_digest
+
+    connect: Any = distributed.Client
+    try:
+        client = connect(address, timeout=CLUSTER_SECONDS, set_as_default=False)
+    except (OSError, ValueError):
+        raise UsageError(f"no Dask scheduler answers at {address}") from None
+    workers = client.run(code_digest, on_error="return")
+    if set(workers.values()) != {code_digest()}:
+        client.close()
+        raise UsageError(f"the Dask cluster at {address} needs workers with this same oppflow")
+    return client
 
 
 def _usable_cores() -> int:

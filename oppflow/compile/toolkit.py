@@ -1,0 +1,79 @@
+"""The environment in which the CANN toolkit's compiler is found."""
+
+import os
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+
+from oppflow.compile.model import COMPILERS
+from oppflow.compile.process import guarded
+from oppflow.core.findings import Location, Severity, quoted
+from oppflow.core.rules import Rule
+
+TOOLKIT_UNUSABLE = Rule(
+    "toolkit-unusable",
+    Severity.ERROR,
+    "The toolkit's set-up script fails, or no kernel compiler is on PATH after it.",
+    "Nothing can be compiled.",
+    "source the CANN toolkit's set_env.sh first, or name it as the vendor's compile.setup",
+    fatal=True,
+)
+
+_SETUP_SECONDS = 120
+# The script must see no arguments, since CANN's own take some.
+_SOURCE = 'readonly _setup=$1 _result=$2; set --; . "$_setup" || exit; /usr/bin/env -0 >"$_result"'
+
+
+def environment_after(setup: str | None, cwd: str) -> dict[str, str]:
+    """Ours, after bash has sourced `setup`. Raises `InputError` unless a compiler is then found."""
+    environ = dict(os.environ) if setup is None else _source(setup, cwd)
+    compilers_in(environ, cwd, setup)
+    return environ
+
+
+def compilers_in(environ: Mapping[str, str], cwd: str, setup: str | None = None) -> list[str]:
+    """The names of those on PATH. Raises `InputError` if there is none."""
+    names = [name for name in COMPILERS if find_program(name, environ, cwd)]
+    if not names:
+        message = f"neither {' nor '.join(COMPILERS)} is on PATH"
+        if setup:
+            raise TOOLKIT_UNUSABLE.error(_place(setup, cwd), f"{message} after this script")
+        raise TOOLKIT_UNUSABLE.error(Location("."), message)
+    return names
+
+
+def find_program(name: str, environ: Mapping[str, str], cwd: str) -> str | None:
+    folders = environ["PATH"].split(os.pathsep) if "PATH" in environ else []
+    path = os.pathsep.join(os.path.join(os.path.abspath(cwd), folder) for folder in folders)
+    return shutil.which(name, path=path)
+
+
+def _source(setup: str, cwd: str) -> dict[str, str]:
+    script = os.path.abspath(os.path.join(cwd, setup))
+    advice = "source it in bash to see why, or correct compile.setup"
+    if not os.path.isfile(script):
+        message = "the set-up script does not exist"
+        raise TOOLKIT_UNUSABLE.error(_place(setup, cwd), message, help="correct compile.setup")
+    with tempfile.TemporaryDirectory() as folder:
+        result, log = Path(folder, "environ"), Path(folder, "log")
+        command = ["bash", "-c", _SOURCE, "bash", script, str(result)]
+        with (
+            log.open("wb") as output,
+            guarded(command, cwd=cwd, environ=os.environ, output=output, temporary=[folder]) as run,
+        ):
+            try:
+                ending = f"exited with status {run.wait(_SETUP_SECONDS)}"
+            except subprocess.TimeoutExpired:
+                ending = f"did not finish in {_SETUP_SECONDS} seconds"
+        if not result.exists():
+            last = log.read_text(errors="replace").strip().rpartition("\n")[2]
+            message = f"the set-up script {ending}" + (f": {quoted(last, 300)}" if last else "")
+            raise TOOLKIT_UNUSABLE.error(_place(setup, cwd), message, help=advice)
+        variables = os.fsdecode(result.read_bytes()).split("\0")
+    return dict(variable.split("=", 1) for variable in variables if "=" in variable)
+
+
+def _place(setup: str, cwd: str) -> Location:
+    return Location(setup.removeprefix(os.path.join(cwd, "")))

@@ -1,0 +1,69 @@
+"""The wrappers that stand first on a build's PATH, and our end of their connection."""
+
+import marshal
+import os
+import select
+import socket
+import sys
+from collections.abc import Iterable
+
+FOLDER_PREFIX = "oppflow-wrapper-"
+_SCRIPT = '#!/bin/sh\nexec "${0%/*}/.python" -IS "${0%/*}/.client.py" "$0" "$@"\n'
+
+
+def install_wrappers(folder: str, names: Iterable[str]) -> None:
+    """They find all that they need beside themselves, so a build may clear its environment."""
+    os.symlink(os.path.realpath(sys.executable), f"{folder}/.python")
+    os.symlink(os.path.join(os.path.dirname(__file__), "client.py"), f"{folder}/.client.py")
+    for name in names:
+        with open(f"{folder}/{name}", "w") as file:
+            file.write(_SCRIPT)
+        os.chmod(f"{folder}/{name}", 0o700)
+
+
+def without_wrappers(path: str) -> str:
+    """A value of PATH that leads to the real compiler, even if one cached run starts another."""
+    folders = path.split(os.pathsep)
+    return os.pathsep.join(f for f in folders if not os.path.basename(f).startswith(FOLDER_PREFIX))
+
+
+class WrapperCall:
+    """One running wrapper, which is `client.py`. Methods raise `EOFError` if it has gone."""
+
+    name: str
+    arguments: list[str]
+    cwd: str
+    environ: dict[str, str]
+
+    def __init__(self, connection: socket.socket) -> None:
+        self._connection = connection
+        self._answers = open(connection.fileno(), "rb", closefd=False)  # noqa: SIM115
+        self.name, self.arguments, self.cwd, self.environ = marshal.load(self._answers)
+        self.environ["PATH"] = without_wrappers(self.environ.get("PATH", ""))
+
+    def run(self, command: list[str], log: str | None = None) -> int:
+        """Has it run a command, and returns the status as a shell would."""
+        self._order("run", command, self.environ, log)
+        try:
+            status = int(marshal.load(self._answers))
+        except ConnectionError:
+            raise EOFError from None
+        return 128 - status if status < 0 else status
+
+    def print(self, output: bytes) -> None:
+        self._order("print", output)
+
+    def exit(self, status: int) -> None:
+        self._order("exit", status)
+
+    def is_waiting(self) -> bool:
+        """It sends nothing unasked, so anything to read is the end of the connection."""
+        poll = select.poll()
+        poll.register(self._connection, select.POLLIN)
+        return not poll.poll(0)
+
+    def _order(self, *order: str | int | bytes | list[str] | dict[str, str] | None) -> None:
+        try:
+            self._connection.sendall(marshal.dumps(order))
+        except ConnectionError:
+            raise EOFError from None
