@@ -12,6 +12,7 @@ from benchmarks import build
 GROUPS = {
     "corpus": lambda args: build.corpus_rows(args.corpus, args.ops_nn),
     "ops-nn": lambda args: build.checkout_rows(args.ops_nn),
+    "plan": lambda args: build.planning_rows(args.ops_nn),
     "convert": lambda args: build.convert_rows(args.corpus, args.ops_nn),
     "scale": lambda args: build.scale_rows(args.corpus),
     # Imported late, because a child's peak memory starts at the size of this process.

@@ -26,6 +26,7 @@ class Cost(NamedTuple):
     seconds: float
     megabytes: float
     """Of the largest process."""
+    cpu_seconds: float = 0
 
     def __str__(self) -> str:
         return f"{self.seconds:.2f} s, {self.megabytes:.0f} MB"
@@ -71,6 +72,23 @@ def checkout_rows(ops_nn: Path) -> Iterator[Row]:
         measured = f"{ratio:.2f} times `sha256sum` ({ours}; `sha256sum` {theirs.seconds:.2f} s)"
         met = ratio <= target and ours.megabytes < 500
         yield f"ops-nn, {case}", measured, f"at most {target}, under 500 MB", met
+
+
+def planning_rows(ops_nn: Path) -> Iterator[Row]:
+    """CPU time of a cold build, against the same build with an empty plan in place of its own."""
+    start = "import oppflow.cli, oppflow.pipeline.steps.keys as step; {}; oppflow.cli.console()"
+    edits = "pass", "step.kernel_plan = lambda *_: step.KernelPlan()"
+    costs: dict[str, list[Cost]] = {edit: [] for edit in edits}
+    for _ in range(ROUNDS):
+        for edit in edits:
+            with TemporaryDirectory() as scratch:
+                _, *arguments = _build(ops_nn, Path(scratch, "out"))
+                costs[edit].append(_run([sys.executable, "-c", start.format(edit), *arguments]))
+    planned, bare = (statistics.median(c.cpu_seconds for c in costs[edit]) for edit in edits)
+    added, megabytes = planned / bare - 1, _median(costs["pass"]).megabytes
+    measured = f"adds {added:.0%} ({planned:.2f} s of CPU against {bare:.2f} s; {megabytes:.0f} MB)"
+    met = added <= 0.25 and megabytes < 500
+    yield "Planning ops-nn, cold", measured, "at most 25%, under 500 MB", met
 
 
 def convert_rows(corpus: Path, ops_nn: Path) -> Iterator[Row]:
@@ -140,14 +158,15 @@ def _scripts(ops_nn: Path, project: Path) -> Iterator[list[Path | str]]:
 
 def _run(*commands: list[Path | str], allowed: tuple[int, ...] = (0,)) -> Cost:
     os.sync()  # Writing back the previous side's files is no cost of this one.
-    started, peak = time.perf_counter(), 0
+    started, peak, cpu = time.perf_counter(), 0, 0.0
     for command in commands:
         with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as run:
             _, status, usage = os.wait4(run.pid, 0)
         if os.waitstatus_to_exitcode(status) not in allowed:
             raise SystemExit(f"failed: {' '.join(map(str, command))}")
         peak = max(peak, usage.ru_maxrss)
-    return Cost(time.perf_counter() - started, peak / 1024)
+        cpu += usage.ru_utime + usage.ru_stime
+    return Cost(time.perf_counter() - started, peak / 1024, cpu)
 
 
 def _median(costs: list[Cost]) -> Cost:

@@ -21,6 +21,7 @@ COMMANDS = {
     "build": "build every vendor's package, tiling headers and reports",
     "check": "run every rule on folders or files, and write nothing",
     "cached": "run a build command, and compile only the kernels that changed",
+    "plan": "list the kernels that a build would compile, with their keys",
     "serve": "run the Prefect server, its UI and the nightly schedule",
     "convert": "convert op-info ini files to JSON",
     "keys": "insert simplified keys into kernel JSON files, in place",

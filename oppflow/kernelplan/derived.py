@@ -38,7 +38,9 @@ def derived_entries(op: OpInfo, *, fold: bool) -> list[JsonObject]:
     inputs = op.tensors("input")
     tensors = inputs + op.tensors("output")
     rows = _rows(tensors, [(tensor.dtypes, tensor.formats) for tensor in tensors])
-    served = _folded(tensors, rows) if fold else {number: [] for number in range(len(rows))}
+    served: dict[int, list[_Row]] = {number: [] for number in range(len(rows))}
+    if fold and any(tensor.query_dtypes or tensor.query_formats for tensor in tensors):
+        served = _folded(tensors, rows)
     types = [(attribute.name, snake_case(attribute.type)) for attribute in op.attributes()]
     attrs = [{"name": name, "dtype": dtype, "value": _ZEROS.get(dtype)} for name, dtype in types]
     needed = [n for n, tensor in enumerate(tensors) if tensor.param_type in ("required", "dynamic")]
@@ -63,7 +65,7 @@ def derived_entries(op: OpInfo, *, fold: bool) -> list[JsonObject]:
 
 def _rows(tensors: list[Tensor], columns: list[tuple[Sequence[str], Sequence[str]]]) -> list[_Row]:
     if not tensors:
-        raise NoRows("it has no tensors")
+        return [()]
     if not all(dtypes and formats for dtypes, formats in columns):
         raise NoRows("a tensor lists no dtypes or no formats")
     if any(len(items) != len(tensors[0].dtypes) for column in columns for items in column):

@@ -41,3 +41,4 @@ class KernelPlan(Struct, frozen=True):
     route: Route = "template"
     kernels: list[PlannedKernel] = []
     skipped: list[SkippedOp] = []
+    notes: list[str] = []

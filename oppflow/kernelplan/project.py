@@ -10,7 +10,7 @@ from oppflow.core.tree import Tree
 from oppflow.core.work import Work
 from oppflow.kernelplan.model import KernelPlan, Route, SkippedOp
 from oppflow.kernelplan.shared_files import SCRIPTS, SharedFiles
-from oppflow.kernelplan.unit import OpJob, Recipe, plan_op
+from oppflow.kernelplan.unit import PlanningJob, Recipe, plan_op
 from oppflow.ops.cmake import Command
 from oppflow.ops.index import Op, OpIndex
 from oppflow.ops.kernel_entry import kernel_entry
@@ -30,6 +30,7 @@ def plan_kernels(work: Work, index: OpIndex) -> KernelPlan:
     is_listed = any(path.startswith(SCRIPTS) for path in index.sources.paths)
     route: Route = "listed" if is_listed else "template"
     shared = SharedFiles.read(work) if is_listed else None
+    passes_input_mode = bool(shared and shared.passes_input_mode)
     plan, jobs = KernelPlan(route), {}
     for op in sorted(index.ops, key=lambda op: op.type):
         # An op that only an ini declares, and that has no C++ kernel, is a TBE or TIK op.
@@ -45,7 +46,7 @@ def plan_kernels(work: Work, index: OpIndex) -> KernelPlan:
             else:
                 recipes.append(recipe)
         if recipes:
-            jobs[f"{op.source}#{op.type}"] = OpJob(op.type, route, recipes)
+            jobs[f"{op.source}#{op.type}"] = PlanningJob(op.type, route, recipes, passes_input_mode)
     decode = msgspec.json.Decoder(KernelPlan).decode
     for part in map(decode, work.map(plan_op, jobs).values()):
         plan.kernels.extend(part.kernels)

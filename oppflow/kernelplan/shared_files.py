@@ -17,6 +17,7 @@ from oppflow.kernels.reader import wrong_type
 SCRIPTS = "scripts/kernel/binary_script/"
 BUILD_ENV = f"{SCRIPTS}build_env.sh"
 TASK_SCRIPT = f"{SCRIPTS}build_binary_opc_gen_task.sh"
+SPLIT_SCRIPT = f"{SCRIPTS}gen_opc_json_with_threadnum.py"
 IMPL_MODES_INI = "scripts/kernel/binary_config/all_ops_impl_mode.ini"
 ASCENDC_CONFIG = "scripts/kernel/binary_config/ascendc_config.json"
 
@@ -70,6 +71,8 @@ class SharedFiles(Struct, frozen=True):
     """Each op's lines. The build takes the first."""
     ascendc_ops: dict[str, list[tuple[AscendcOp, Location]]] | None
     naming: FolderNaming | None
+    passes_input_mode: bool | None
+    """A binary config's `optional_input_mode` reaches the compiler."""
 
     @classmethod
     def read(cls, work: Work) -> "SharedFiles":
@@ -78,6 +81,7 @@ class SharedFiles(Struct, frozen=True):
             work.map(read_impl_modes, {IMPL_MODES_INI: IMPL_MODES_INI}).get(IMPL_MODES_INI),
             work.map(read_ascendc_ops, {ASCENDC_CONFIG: ASCENDC_CONFIG}).get(ASCENDC_CONFIG),
             work.map(read_naming, {TASK_SCRIPT: TASK_SCRIPT}).get(TASK_SCRIPT),
+            work.map(passes_input_mode, {SPLIT_SCRIPT: SPLIT_SCRIPT}).get(SPLIT_SCRIPT),
         )
 
 
@@ -135,6 +139,11 @@ def read_naming(tree: Tree, path: str) -> tuple[FolderNaming, list[Finding]]:
     endings = re.findall(rf'\b{name}="\$\{{{name}%(\w++)\}}"', text)
     renamed = re.findall(rf'"\${name}" == "(\w++)" \]\]; then\s++{name}="(\w++)"', text)
     return FolderNaming(endings, dict(renamed)), []
+
+
+def passes_input_mode(tree: Tree, path: str) -> tuple[bool, list[Finding]]:
+    """A unit of work. The script writes the compiler's input files from the members it names."""
+    return not tree.has(path) or "optional_input_mode" in _script(tree, path), []
 
 
 def _script(tree: Tree, path: str) -> str:

@@ -42,10 +42,11 @@ class Recipe(Struct, frozen=True, array_like=True):
     """The flag that gives each kernel a twin."""
 
 
-class OpJob(Struct, frozen=True, array_like=True):
+class PlanningJob(Struct, frozen=True, array_like=True):
     op: str
     route: Route
     recipes: list[Recipe]
+    passes_input_mode: bool
 
 
 class _OpList(Struct, frozen=True, eq=False):
@@ -67,12 +68,12 @@ class _Memos(NamedTuple):
     keyed: Callable[[_OpList, str, str, str], list[KeyedEntry]]
 
 
-def plan_op(tree: Tree, job: OpJob) -> tuple[bytes, list[Finding]]:
+def plan_op(tree: Tree, job: PlanningJob) -> tuple[bytes, list[Finding]]:
     """A `KernelPlan` in JSON, since MessagePack cannot carry its raw entries."""
     infos = {recipe.info.text: recipe.info for recipe in job.recipes}
     ops = {text: info.op() for text, info in infos.items()}
     memos = _Memos(
-        cache(lambda text: _listed(job.op, text)),
+        cache(lambda text: _listed(job, text)),
         cache(lambda text: _derived(ops[text], job.route)),
         cache(lambda *arguments: list(_keyed(job.op, *arguments))),
     )
@@ -92,7 +93,7 @@ def plan_op(tree: Tree, job: OpJob) -> tuple[bytes, list[Finding]]:
 
 
 def _plan_soc(
-    tree: Tree, job: OpJob, recipe: Recipe, op: OpInfo, memos: _Memos
+    tree: Tree, job: PlanningJob, recipe: Recipe, op: OpInfo, memos: _Memos
 ) -> tuple[list[PlannedKernel], list[Finding]]:
     if job.route == "listed" and op.get("dynamicShapeSupport", "flag") != "true":
         raise _NotBuilt("dynamicShapeSupport is not true")
@@ -149,11 +150,11 @@ def _derived(op: OpInfo, route: Route) -> _OpList:
         raise _NotBuilt(f"no kernel can be derived, since {cause}") from None
 
 
-def _listed(op_type: str, text: str) -> _OpList:
+def _listed(job: PlanningJob, text: str) -> _OpList:
     document = parse(text)
     top = document.value if isinstance(document.value, dict) else {}
     entries, optional_input_mode = top.get("op_list"), top.get("optional_input_mode")
-    if top.get("op_type") != op_type:
+    if top.get("op_type") != job.op:
         raise _NotBuilt("its binary config is not for this op type")
     if not entries:
         raise _NotBuilt("its binary config has no entries")
@@ -170,7 +171,7 @@ def _listed(op_type: str, text: str) -> _OpList:
         line += text.count("\n", max(counted, 0), max(offset, 0))
         lines.append(line)
         counted = offset
-    return _OpList(entries, lines, optional_input_mode)
+    return _OpList(entries, lines, optional_input_mode if job.passes_input_mode else None)
 
 
 def _keyed(

@@ -8,12 +8,13 @@ import contextlib
 import os
 import subprocess
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
-from msgspec import Struct
+from msgspec import Struct, field
 from msgspec.structs import replace
 
 from oppflow.core.findings import Finding, UsageError
+from oppflow.kernelplan.model import KernelPlan
 from oppflow.pipeline.baseline import Accepted, read_baseline, with_baseline
 from oppflow.pipeline.plan import Plan, Planner, Request, Vendor
 from oppflow.pipeline.project_root import (
@@ -24,6 +25,7 @@ from oppflow.pipeline.project_root import (
 )
 from oppflow.pipeline.steps.discover import NO_INPUTS
 from oppflow.pipeline.steps.runner import Evaluation
+from oppflow.reports.record import STEPS
 from oppflow.vendors.naming import folder_name
 from oppflow.work.cache import Cache
 from oppflow.work.file_state import Stamp, Stamps
@@ -36,6 +38,7 @@ class Checked(Struct, frozen=True):
     findings: list[Finding]
     ops: set[str] | None = None
     """If only some of the vendor's paths were asked about, the op types that they concern."""
+    plan: KernelPlan = field(default_factory=KernelPlan)
 
 
 class _Asked(Struct):
@@ -49,9 +52,16 @@ class _Asked(Struct):
 
 
 def check(
-    request: Request, *, for_baseline: bool = False, use_cache: bool = True
+    request: Request,
+    *,
+    for_baseline: bool = False,
+    use_cache: bool = True,
+    steps: Collection[str] = STEPS,
 ) -> tuple[Plan, list[Checked]]:
-    """Unless `for_baseline`, `request.roots` may also name files, and folders in a project."""
+    """Unless `for_baseline`, `request.roots` may also name files, and folders in a project.
+
+    Of the steps after discovery, only those among `steps` are run.
+    """
     planner = Planner(request)
     asked = {} if for_baseline else _by_root(planner, request.roots)
     vendors = [vendor for root in asked for vendor in _vendors(planner, root, asked[root])]
@@ -63,10 +73,11 @@ def check(
     with contextlib.closing(Pool(plan.jobs)) as pool:
         for vendor in plan.selected:
             cache = user_cache(vendor.root) if use_cache and not vendor.only else Cache(None)
-            evaluation = _evaluate(vendor, cache, pool)
+            evaluation = _evaluate(vendor, cache, pool, steps)
             findings = with_baseline(evaluation.findings(), vendor.name, baseline)
             selected = Checked(vendor, [f for f in findings if plan.selection.holds(f.op, f.soc)])
-            results.append(_narrowed(selected, asked.get(vendor.root), evaluation))
+            narrowed = _narrowed(selected, asked.get(vendor.root), evaluation)
+            results.append(replace(narrowed, plan=evaluation.results.plan or KernelPlan()))
             subjects += evaluation.subjects() if plan.selection else []
     if not any(finding.fails for result in results for finding in result.findings):
         plan.selection.confirm(subjects)
@@ -83,12 +94,13 @@ def _under_own_names(baseline: list[Accepted], vendors: list[Vendor]) -> list[Ac
     return [replace(entry, vendor=renamed.get(entry.vendor, entry.vendor)) for entry in baseline]
 
 
-def _evaluate(vendor: Vendor, cache: Cache, pool: Pool) -> Evaluation:
+def _evaluate(vendor: Vendor, cache: Cache, pool: Pool, steps: Collection[str]) -> Evaluation:
     stamps = Stamps(vendor.root, cache.load("stamps", dict[str, Stamp]))
     evaluation = Evaluation(vendor, stamps, cache, pool)
     evaluation.run("discover")
     for step in evaluation.steps[1:]:
-        evaluation.run(step)
+        if step in steps:
+            evaluation.run(step)
     if stamps.seen != stamps.earlier:
         cache.store("stamps", stamps.seen)
     return evaluation

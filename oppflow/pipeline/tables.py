@@ -47,7 +47,7 @@ class Tables:
             (f.identity, f.message, f.line, f.severity, f.help, f.see, f.source, f.baselined)
             for f in vendor.findings
         ]
-        key = findings, vendor.ops, vendor.torch_functions
+        key = findings, vendor.ops, vendor.kernel_counts, vendor.torch_functions
         files = cache.load("tables", dict[str, bytes], key)
         if files is None:
             files = self._ask(vendor) or vendor_files(vendor)

@@ -215,6 +215,7 @@ class VendorBuild:
             omitted=[omission for omission in results.omitted if holds(omission.op, None)],
             layouts=[x for x in results.tiling.layouts if holds(x.op, soc_from_label(x.soc))],
             kernels=sum(holds(kernel.op, kernel.soc) for kernel in results.keys.kernels),
+            kernel_counts=[n for n in results.kernel_counts if holds(n.op, soc_from_label(n.soc))],
             headers=sum(holds(f.op, f.soc) for f in results.tiling.contents.files.values()),
             torch_functions=results.registry.torch_functions,
             notes=[note for result in results.all for note in result.notes],

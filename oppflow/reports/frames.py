@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 
 import pandas as pd
+from msgspec.structs import astuple
 
 from oppflow.core.findings import Finding, Severity
 from oppflow.reports import phrases
-from oppflow.reports.record import OpRecord, VendorRecord
+from oppflow.reports.record import KernelCount, OpRecord, VendorRecord
 
 _FINDING_COLUMNS = (
     *("vendor", "severity", "rule", "op", "soc", "path", "line", "message"),
@@ -45,6 +46,11 @@ def support_matrix(ops: Sequence[OpRecord]) -> pd.DataFrame:
     )
     matrix = cells.drop_duplicates(["op", "soc"]).pivot(index="op", columns="soc", values="dtypes")
     return matrix.fillna("").reset_index(allow_duplicates=True)
+
+
+def kernels(vendor: VendorRecord) -> pd.DataFrame:
+    rows = map(astuple, vendor.kernel_counts)
+    return pd.DataFrame(rows, columns=KernelCount.__struct_fields__, dtype=object)
 
 
 def torch_functions(vendor: VendorRecord) -> pd.DataFrame:

@@ -48,6 +48,17 @@ class OpRecord(Struct, frozen=True, gc=False):
     tensors: tuple[TensorRecord, ...] = ()
 
 
+class KernelCount(Struct, frozen=True, gc=False):
+    """The kernels of one op on one SoC."""
+
+    op: str
+    soc: str
+    planned: int = 0
+    keyless: int = 0
+    """Of the planned ones."""
+    compiled: int = 0
+
+
 class Change(Struct, frozen=True):
     """A difference in what a vendor supports, since its previous run."""
 
@@ -109,6 +120,7 @@ class VendorRecord(Struct, frozen=True):
     ops: list[OpRecord] = []
     layouts: list[LayoutRecord] = []
     kernels: int = 0
+    kernel_counts: list[KernelCount] = []
     headers: int = 0
     torch_functions: dict[str, list[str]] = {}
     """By op type, the torch functions that it may serve."""

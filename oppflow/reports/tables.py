@@ -16,6 +16,7 @@ FILE_NAMES = (
     "by_op.csv",
     "by_soc.csv",
     "support_matrix.csv",
+    "kernels.csv",
     "torch_functions.csv",
 )
 
@@ -27,14 +28,15 @@ _FORMULA_STARTS = ("=", "+", "-", "@", "＝", "＋", "－", "＠")
 
 def file_names(vendor: VendorRecord) -> list[str]:
     """The files of `vendor_files`, without the cost of making them."""
-    return [name for name in FILE_NAMES if name != "torch_functions.csv" or vendor.torch_functions]
+    rows = {"kernels.csv": vendor.kernel_counts, "torch_functions.csv": vendor.torch_functions}
+    return [name for name in FILE_NAMES if rows.get(name, True)]
 
 
 def vendor_files(vendor: VendorRecord) -> dict[str, bytes]:
     """The CSV files by name.
 
-    They depend only on the vendor's name, ops, torch functions and findings, new or not. The
-    pipeline caches them on those, so that a run which changes none does not load pandas.
+    They depend only on the vendor's name, ops, kernels, torch functions and findings, new or not.
+    The pipeline caches them on those, so that a run which changes none does not load pandas.
     """
     from oppflow.reports import frames
 
@@ -43,6 +45,7 @@ def vendor_files(vendor: VendorRecord) -> dict[str, bytes]:
         "findings.csv": findings,
         **{f"by_{column}.csv": frames.counts(findings, column) for column in ("rule", "op", "soc")},
         "support_matrix.csv": frames.support_matrix(vendor.ops),
+        "kernels.csv": frames.kernels(vendor),
         "torch_functions.csv": frames.torch_functions(vendor),
     }
     return {name: _csv(tables[name]) for name in file_names(vendor)}

@@ -66,7 +66,7 @@ def test_a_retired_vendors_step_files_go(build, project, out):
 
 
 def test_a_step_with_nothing_to_do_is_never_called_cached(build, project):
-    root = project(OP)
+    root = project({f"{INI}b.ini": ini("B")})
     for convert in ("s", "cached"):
         rows = {line.split()[0]: line for line in build(root).out.splitlines() if line[:2] == "  "}
         assert rows["keys"].split() == ["keys", "-", "nothing", "to", "do"]
@@ -120,7 +120,12 @@ def test_a_refused_run_publishes_nothing(build, project, out):
             "an input that may declare it cannot be read",
             ["binary-empty-op-list", "unreadable"],
         ),
-        (kernel_files("B"), "keys", "only a compiled kernel names it", ["op-undeclared"]),
+        (
+            kernel_files("A") | kernel_files("B"),
+            "keys",
+            "only a compiled kernel names it",
+            ["op-undeclared"],
+        ),
         (
             {"b/op_host/b_tiling.h": tiling("B"), "b/op_kernel/b.cpp": ENTRY.format("b")},
             "tiling",

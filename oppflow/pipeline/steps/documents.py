@@ -8,6 +8,7 @@ import msgspec
 
 from oppflow.core.findings import Finding
 from oppflow.core.socs import Soc
+from oppflow.kernelplan.model import KernelPlan
 from oppflow.ops.index import Op, OpIndex
 from oppflow.ops.kernel_entry import kernel_entry
 from oppflow.pipeline.steps.accounting import is_packaged
@@ -89,7 +90,25 @@ def _verdicts(results: Results, findings: list[Finding]) -> Members:
 
 
 def _keys(results: Results, findings: list[Finding]) -> Members:
-    return {"key_format": results.vendor.key_format, "kernels": results.keys.kernels}
+    plan = results.plan or KernelPlan()
+    return {
+        "key_format": results.vendor.key_format,
+        "kernels": results.keys.kernels,
+        "route": plan.route,
+        "planned": [
+            {
+                "op": kernel.op,
+                "soc": kernel.soc,
+                "bin_filename": kernel.bin_filename,
+                "origin": kernel.origin,
+                "location": str(kernel.location),
+                "keys": kernel.keys,
+            }
+            for kernel in plan.kernels
+        ],
+        "skipped": plan.skipped,
+        "notes": plan.notes,
+    }
 
 
 def _headers(results: Results, findings: list[Finding]) -> Members:

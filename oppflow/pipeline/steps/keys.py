@@ -1,10 +1,18 @@
-"""Insert simplified keys into the package's copy of each kernel, and index the kernels."""
+"""Plan the kernels and their keys, and key, index and compare those that are compiled."""
+
+from collections.abc import Collection
+
+from msgspec.structs import replace
 
 from oppflow.core.findings import Location
+from oppflow.core.socs import Soc
+from oppflow.kernelplan.model import KernelPlan
 from oppflow.kernels.codes import LEGACY_NOTE
 from oppflow.kernels.listed import DeclaredOp
+from oppflow.kernels.model import KernelRecord
 from oppflow.pipeline.steps.accounting import NamedOp, account
 from oppflow.pipeline.steps.convert import SOC_UNKNOWN
+from oppflow.pipeline.steps.planning import kernel_plan
 from oppflow.pipeline.steps.state import KeysResult, Results, tally
 from oppflow.publish.selection import Contents
 from oppflow.vendors.kinds import Kind
@@ -12,6 +20,37 @@ from oppflow.work.cached_work import CachedWork
 
 
 def run(earlier: Results, work: CachedWork) -> KeysResult:
+    plan, result = kernel_plan(earlier, work), _package(earlier, work)
+    if plan.kernels and not earlier.vendor.only:
+        _compare(work, plan, result.kernels, compiled_socs=())
+    planned = tally(
+        (len(plan.kernels), "planned kernel"),
+        (sum(len(kernel.keys) for kernel in plan.kernels), "planned key"),
+        (len({skipped.op for skipped in plan.skipped}), "skipped op"),
+    )
+    summary = ", ".join(filter(None, (result.summary, planned)))
+    return replace(result, plan=plan, summary=summary, notes=result.notes + plan.notes)
+
+
+def _compare(
+    work: CachedWork, plan: KernelPlan, kernels: list[KernelRecord], compiled_socs: Collection[Soc]
+) -> None:
+    if not kernels and not compiled_socs:
+        return
+    from oppflow.kernelplan.comparison import KERNEL_MISSING, compare
+    from oppflow.kernels.presence import NOT_COMPILED
+
+    said = {(f.op, f.soc) for f in work.findings if f.rule == NOT_COMPILED.name}
+    work.findings += [
+        finding
+        for finding in compare(plan, kernels, compiled_socs)
+        if finding.fails
+        or finding.rule != KERNEL_MISSING.name
+        or (finding.op, finding.soc) not in said
+    ]
+
+
+def _package(earlier: Results, work: CachedWork) -> KeysResult:
     vendor, discovered, top = earlier.vendor, earlier.discover, earlier.folder()
     carried = {path.removeprefix(f"{top}/"): f for path, f in earlier.contents.files.items()}
     package = earlier.package

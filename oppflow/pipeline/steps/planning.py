@@ -1,21 +1,10 @@
 """A vendor's kernel plan, for every step and command that needs it."""
 
-from oppflow.core.findings import Location, Severity
-from oppflow.core.rules import Rule
 from oppflow.core.work import Work
 from oppflow.kernelplan.model import KernelPlan
 from oppflow.pipeline.steps.state import Results
 from oppflow.reports.phrases import plural
 from oppflow.vendors.kinds import Kind
-
-CONFIGS_UNREAD = Rule(
-    "plan-configs-unread",
-    Severity.INFO,
-    finds="Binary configs or key inis in a project without `scripts/kernel/binary_script/`, once "
-    "per vendor.",
-    why="Such a project's build derives every kernel from the definitions, and reads neither file.",
-    fix="change the definitions to change the kernels",
-)
 
 
 def kernel_plan(earlier: Results, work: Work) -> KernelPlan:
@@ -32,7 +21,9 @@ def kernel_plan(earlier: Results, work: Work) -> KernelPlan:
     plan, inventory = plan_kernels(work, earlier.index), earlier.discover.inventory
     unread = inventory.of(Kind.BINARY_CONFIG) + inventory.of(Kind.KEY_INI)
     if plan.route == "template" and plan.kernels and unread:
-        message = "this project's build derives its kernels, so it ignores "
-        message += f"{plural(len(unread), 'file')} of binary configs and key modes"
-        work.findings.append(CONFIGS_UNREAD.at(Location("."), message, see=Location(unread[0])))
+        plan.notes.append(
+            "A project without scripts/kernel/binary_script/ derives its kernels from its "
+            "definitions: its build reads no binary config or key ini, and this one has "
+            f"{plural(len(unread), 'such file')}."
+        )
     return plan

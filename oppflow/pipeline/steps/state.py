@@ -1,10 +1,12 @@
 """What the steps return. Each result's defaults are those of a step that found nothing."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 
 from msgspec import Struct, field
 
 from oppflow.core.omissions import Omission
+from oppflow.core.socs import soc_label
 from oppflow.kernelplan.model import KernelPlan
 from oppflow.kernels.listed import ListedKernel
 from oppflow.kernels.model import KernelRecord
@@ -14,7 +16,7 @@ from oppflow.ops.sources import OpSources
 from oppflow.pipeline.plan import Vendor
 from oppflow.publish.selection import Contents
 from oppflow.reports.phrases import plural
-from oppflow.reports.record import LayoutRecord
+from oppflow.reports.record import KernelCount, LayoutRecord
 from oppflow.vendors.inventory import Inventory
 from oppflow.vendors.project_socs import ProjectSocs
 from oppflow.vendors.walk import Listing, matcher
@@ -100,6 +102,15 @@ class Results(Struct, frozen=True):
     @property
     def plan(self) -> KernelPlan | None:
         return next((r.plan for r in self.all if r.plan is not None), None)
+
+    @property
+    def kernel_counts(self) -> list[KernelCount]:
+        kernels = self.plan.kernels if self.plan else []
+        planned = Counter((k.op, soc_label(k.soc)) for k in kernels)
+        keyless = Counter((k.op, soc_label(k.soc)) for k in kernels if not k.keys)
+        compiled = Counter((k.op, soc_label(k.soc)) for k in self.keys.kernels)
+        pairs = sorted(planned.keys() | compiled.keys())
+        return [KernelCount(*pair, planned[pair], keyless[pair], compiled[pair]) for pair in pairs]
 
     @property
     def shipped_op_info(self) -> Sequence[RenderedOpInfo]:

@@ -1,0 +1,95 @@
+"""List the kernels that a project's build would compile, with their keys. Nothing is compiled.
+
+Without a root the vendors are those that `build` would take.
+"""
+
+import sys
+from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator
+from itertools import groupby
+
+import msgspec
+
+from oppflow.cli.options import add_selection, request_of
+from oppflow.cli.output import print_findings
+from oppflow.core.findings import printable
+from oppflow.core.selection import Selection
+from oppflow.kernelplan.model import KernelPlan, PlannedKernel
+from oppflow.pipeline.check import Checked, check
+from oppflow.reports.phrases import plural
+
+FORMAT_VERSION = 1
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.add_argument("roots", nargs="*", metavar="ROOT", help="a project, or a folder in one")
+    add_selection(parser)
+    parser.add_argument("--format", choices=("text", "json"), default="text")
+    parser.add_argument("--no-cache", action="store_true", help="neither read nor write the cache")
+
+
+def run(args: Namespace) -> int:
+    asked, results = check(request_of(args), use_cache=not args.no_cache, steps=("convert", "keys"))
+    plans = {result.vendor.name: _selected(result, asked.selection) for result in results}
+    if args.format == "json":
+        print(_json(plans))
+    else:
+        for vendor, plan in plans.items():
+            print("\n".join(map(printable, _lines(vendor, plan))))
+    status = 0
+    for result in results:
+        for note in result.plan.notes:
+            print(printable(f"{result.vendor.name}: {note}"), file=sys.stderr)
+        # The other warnings are for `check` to show.
+        shown = [
+            finding
+            for finding in result.findings
+            if finding.fails or (finding.rule.startswith("plan-") and not finding.baselined)
+        ]
+        status |= print_findings(shown, result.vendor.root, sys.stderr)
+    return status
+
+
+def _selected(result: Checked, selection: Selection) -> KernelPlan:
+    plan, ops = result.plan, result.ops
+    return KernelPlan(
+        plan.route,
+        [k for k in plan.kernels if selection.holds(k.op, k.soc) and (ops is None or k.op in ops)],
+        [s for s in plan.skipped if selection.holds(s.op, s.soc) and (ops is None or s.op in ops)],
+    )
+
+
+def _json(plans: dict[str, KernelPlan]) -> str:
+    members = msgspec.structs.asdict
+    document = {
+        "format_version": FORMAT_VERSION,
+        "routes": {vendor: plan.route for vendor, plan in plans.items()},
+        "kernels": [
+            {"vendor": vendor, **members(kernel), "location": str(kernel.location)}
+            for vendor, plan in plans.items()
+            for kernel in plan.kernels
+        ],
+        "skipped": [
+            {"vendor": vendor, **members(skipped)}
+            for vendor, plan in plans.items()
+            for skipped in plan.skipped
+        ],
+    }
+    return msgspec.json.format(msgspec.json.encode(document), indent=2).decode()
+
+
+def _lines(vendor: str, plan: KernelPlan) -> Iterator[str]:
+    for (op, soc), group in groupby(plan.kernels, lambda kernel: (kernel.op, kernel.soc)):
+        kernels = list(group)
+        yield f"{op} on {soc}: {plural(len(kernels), 'kernel')} from {kernels[0].location.path}"
+        yield from map(_kernel_line, kernels)
+    for skipped in plan.skipped:
+        yield f"skipped: {skipped.op} on {skipped.soc}: {skipped.reason}"
+    ops, socs = ({getattr(kernel, name) for kernel in plan.kernels} for name in ("op", "soc"))
+    counts = f"{plural(len(plan.kernels), 'kernel')} of {plural(len(ops), 'op')}"
+    yield f"{vendor}: {counts} on {plural(len(socs), 'SoC')}, by the {plan.route} route"
+
+
+def _kernel_line(kernel: PlannedKernel) -> str:
+    more = f" and {len(kernel.keys) - 1} more" if kernel.keys[1:] else ""
+    return f"  {kernel.bin_filename}  {next(iter(kernel.keys), 'no key')}{more}"
