@@ -25,7 +25,11 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument("roots", nargs="*", metavar="PATH", help="a folder or a file")
     add_selection(parser)
     parser.add_argument("--format", choices=("text", "json", "sarif", "junit"), default="text")
-    parser.add_argument("--all", action="store_true", help="show every finding of a long list")
+    parser.add_argument(
+        "--all",
+        action="store_true",
+        help="show all of a long list; in SARIF, baselined findings too",
+    )
     parser.add_argument("--no-cache", action="store_true", help="neither read nor write the cache")
 
 
@@ -44,6 +48,9 @@ def run(args: Namespace) -> int:
         from oppflow.reports import ci
 
         vendors = [result.vendor.name for result in results]
+        if args.format == "sarif" and not args.all:
+            # GitHub ignores SARIF's suppressions, and would raise an alert for each of these.
+            findings = [finding for finding in findings if not finding.baselined]
         render = {"json": ci.json_text, "sarif": ci.sarif_text}.get(args.format)
         print(render(findings) if render else ci.junit_text(findings, vendors))
     return int(any(finding.fails for finding in findings))

@@ -80,6 +80,17 @@ def test_a_baseline_lets_only_new_findings_fail(build, oppflow, project, out, tm
     assert build(root).status == oppflow("check", root).status == 1
 
 
+def test_sarif_leaves_out_what_the_baseline_accepts(oppflow, project):
+    def suppressed(*flags):
+        (run,) = json.loads(oppflow("check", root, "--format", "sarif", *flags).out)["runs"]
+        return ["suppressions" in result for result in run["results"]]
+
+    root = project({f"{INI}a.ini": broken_ini("A")})
+    oppflow("baseline", root)
+    write_files(root, {f"{INI}b.ini": broken_ini("B")})
+    assert (suppressed(), suppressed("--all")) == ([False], [False, True])
+
+
 def test_a_baseline_that_is_named_has_to_exist(build, oppflow, project):
     arguments = project({f"{INI}a.ini": ini("A")}), "--baseline", "old.json"
     refusal = 2, "oppflow: old.json: no such baseline file\n"
