@@ -15,8 +15,10 @@ from oppflow.tasks.watcher import watcher
 
 SUMMARY_KEY = "build-summary"
 
-# The UI's table does not wrap, so what comes after a long path is out of sight.
-_COLUMNS = ("severity", "state", "op", "message", "place", "rule", "help")
+# The UI's table does not wrap, and shows about 85 characters in a window of 1280 px. So the
+# message follows a short form of the place, "at", and the whole place comes later.
+_COLUMNS = ("severity", "at", "message", "state", "op", "place", "rule", "help")
+_AT_LENGTH = 22
 _NO_ROWS = [{"message": "no findings"}]
 
 
@@ -41,9 +43,19 @@ def table_key(vendor: str) -> str:
     return f"findings-{plain}--{digest(vendor.encode()).hex()[:8]}"
 
 
+def _table_row(row: dict[str, str]) -> dict[str, str]:
+    at = row["place"].rpartition("/")[2]
+    if len(at) > _AT_LENGTH:
+        # The start of a file's name tells the op, and the end its kind and the line.
+        half = _AT_LENGTH // 2
+        at = f"{at[: half - 1]}…{at[-half:]}"
+    cells = row | {"at": at}
+    return {name: cells[name] for name in _COLUMNS}
+
+
 def _attach(record: RunRecord) -> None:
     for vendor in phrases.built(record):
-        rows = [{name: row[name] for name in _COLUMNS} for row in tables.artifact_rows(vendor)]
+        rows = list(map(_table_row, tables.artifact_rows(vendor)))
         # Descriptions are Markdown, in which only a code span is sure to stay text.
         name = vendor.name.replace("`", "'")
         description = f"`{name}` {vendor.status}: {phrases.tally(vendor.findings)}"
