@@ -9,7 +9,8 @@ from oppflow.core.defines import WrittenDefines
 from oppflow.core.findings import UsageError
 from oppflow.core.policy import Profile
 from oppflow.flows.alerts import send_alerts
-from oppflow.flows.outcome import failure, run_name, verdict
+from oppflow.flows.liveness import alive
+from oppflow.flows.outcome import failure, run_name, split_at_commas, verdict
 from oppflow.kernels.codes import KeyFormat
 from oppflow.pipeline.build import Build
 from oppflow.pipeline.plan import Request, make_plan
@@ -55,7 +56,7 @@ def build(
     """Returns the run record. Raises `BuildFailed`, or `UsageError` if it could not run.
 
     Args:
-        vendors: Only these vendors. Leave it empty for all.
+        vendors: Only these vendors, separated by commas. Leave it empty for all.
         socs: Only these SoCs, such as ascend910b. The rest of each package stays as it is.
         ops: Only these ops, such as ScaleShift. The rest of each package stays as it is.
         force: Ignore the cache.
@@ -71,9 +72,9 @@ def build(
         dask: The address of a Dask scheduler to do the work.
         defines: The macros of the projects' builds, by name. Null means known to be undefined.
     """
-    request = Request(**locals())
+    request = split_at_commas(Request(**locals()))
     try:
-        with Build.opened(make_plan(request), announce) as run:
+        with alive(), Build.opened(make_plan(request), announce) as run:
             for vendor in run.vendors:
                 with vendor.guarded():
                     _chain(vendor)

@@ -10,27 +10,21 @@ from uuid import UUID
 from zoneinfo import available_timezones
 
 import httpx
-from prefect import State, get_client
-from prefect.client.schemas import FlowRun, StateType
-from prefect.client.schemas.filters import DeploymentFilter, FlowRunFilter
 from prefect.runner import Runner
 from prefect.schedules import Cron, Schedule
 from prefect.server.schemas.schedules import CronSchedule
 from prefect.settings import get_current_settings
-from prefect.states import Crashed
 from prefect.types.entrypoint import EntrypointType
 
 from oppflow.core.files import read_text
 from oppflow.core.findings import UsageError, did_you_mean, quoted
 from oppflow.core.yamltext import YamlDocument
-from oppflow.flows import alerts, child, server
+from oppflow.flows import abandoned, alerts, child, server
 from oppflow.flows.build import build
 from oppflow.pipeline.config import CONFIG_INVALID, Config, load_config
 
 POLL_SECONDS = 2
 """How soon a run that somebody asks for in the UI starts, unless Prefect's own setting is made."""
-
-_UNFINISHED = [StateType.PENDING, StateType.RUNNING, StateType.CANCELLING]
 
 
 def serve(answers: int, path: str, host: str, port: int, name: str) -> None:
@@ -39,7 +33,7 @@ def serve(answers: int, path: str, host: str, port: int, name: str) -> None:
         config = load_config(path)
         schedule = schedule_of(config, path)
         alerts.remember(config.alerts)
-        with _server(host, port, answers) as is_ours:
+        with _server(host, port, config.keep_ui_days, answers) as is_ours:
             polling = get_current_settings().runner
             runner = Runner(
                 name,
@@ -57,8 +51,7 @@ def serve(answers: int, path: str, host: str, port: int, name: str) -> None:
                 parameters={"config": path},
                 entrypoint_type=EntrypointType.MODULE_PATH,
             )
-            if is_ours:
-                _close_abandoned_runs(cast(UUID, deployment))
+            abandoned.close_runs(cast(UUID, deployment), is_own_server=is_ours)
             settings = get_current_settings()
             print(f"Prefect UI:  {settings.ui_url}\nPrefect API: {settings.api.url}")
             print(f"Deployment:  {build.name}/{name}, {schedule.cron} ({schedule.timezone})")
@@ -93,18 +86,22 @@ def schedule_of(config: Config, path: str) -> Schedule:
 
 
 @contextlib.contextmanager
-def _server(host: str, port: int, answers: int) -> Iterator[bool]:
+def _server(host: str, port: int, keep_days: int | None, answers: int) -> Iterator[bool]:
     """Yields whether the server is this command's own."""
     url = server.configured_url()
     # People point Prefect at the server that this command is about to start.
     if url and not (_is_at(url, host, port) and server.trouble(url)):
         server.require(url, "start it, or unset PREFECT_API_URL")
         print(f"using the configured Prefect server, {url}", file=sys.stderr)
+        if keep_days:
+            print("keep_ui_days does not apply to that server", file=sys.stderr)
         yield False
         return
+    if keep_days:
+        server.prune_after(keep_days)
     with server.state_file() as state, server.listen(host, port) as listener:
         print("starting the Prefect server", file=sys.stderr)
-        with server.running(listener, embedded=False) as process:
+        with server.running(listener, host, embedded=False) as process:
             state.write(f"{server.configured_url()}\n")
             is_over = threading.Event()
 
@@ -127,20 +124,3 @@ def _is_at(url: str, host: str, port: int) -> bool:
         parts = httpx.URL(url)
         return parts.port == port and parts.host in (host, "localhost", server.LOOPBACK)
     return False
-
-
-def _close_abandoned_runs(deployment: UUID) -> None:
-    """A run that was killed with its server would look alive for ever, and block the next."""
-    with get_client(sync_client=True) as client:
-        abandoned: list[FlowRun] = client.read_flow_runs(
-            deployment_filter=DeploymentFilter.model_validate({"id": {"any_": [deployment]}}),
-            flow_run_filter=FlowRunFilter.model_validate(
-                {"state": {"type": {"any_": _UNFINISHED}}}
-            ),
-        )
-        for run in abandoned:
-            state: State[None] = Crashed(
-                message="oppflow serve was killed, or its machine went down"
-            )
-            client.set_flow_run_state(run.id, state, force=True)
-            alerts.send_alerts(build, run, state)

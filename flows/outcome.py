@@ -1,5 +1,10 @@
-"""What a run of the flow is called, and the state that it ends in."""
+"""What a run of the flow is asked for and called, and the state that it ends in."""
 
+from collections.abc import Sequence
+from typing import cast
+
+from coolname.data import config as word_lists
+from msgspec.structs import replace
 from prefect import State
 from prefect.runtime import flow_run
 from prefect.states import Completed, Failed
@@ -23,12 +28,35 @@ class BuildFailed(Exception):
         return phrases.headline(self.record)
 
 
+def split_at_commas(request: Request) -> Request:
+    """People type several names into one field of the UI's form, as on the command line."""
+
+    def names(items: Sequence[str]) -> tuple[str, ...]:
+        return tuple(filter(None, map(str.strip, ",".join(items).split(","))))
+
+    return replace(
+        request, vendors=names(request.vendors), socs=names(request.socs), ops=names(request.ops)
+    )
+
+
 def run_name() -> str:
+    given = flow_run.get_name()
+    if given and not is_random_name(given):
+        return given
     return name_for(Request(**flow_run.get_parameters()))
+
+
+def is_random_name(name: str) -> bool:
+    """Prefect does not record who named a run. Its own names are coolname's, as "brave-otter"."""
+    lists = cast(dict[str, dict[str, list[str]]], word_lists)
+    words = {word for entry in lists.values() for word in entry.get("words", ())}
+    first, _, second = name.partition("-")
+    return first in words and second in words
 
 
 def name_for(request: Request) -> str:
     """Such as "nimbus, basalt (ScaleShift on ascend910b)"."""
+    request = split_at_commas(request)
     try:
         names = [vendor.name for vendor in make_plan(request).selected]
     except (UsageError, OSError):  # The run itself will say why.

@@ -36,7 +36,7 @@ def configured_url() -> str | None:
 def served_url() -> str | None:
     """That of a running `oppflow serve`. A file that nobody has locked is stale."""
     with contextlib.suppress(OSError), open(_home() / _STATE_FILE) as file:
-        if not _try_lock(file, fcntl.LOCK_SH):
+        if not try_lock(file, fcntl.LOCK_SH):
             return file.read().strip() or None
     return None
 
@@ -45,7 +45,7 @@ def served_url() -> str | None:
 def state_file() -> Iterator[IO[str]]:
     """Where `oppflow serve` writes its URL for `served_url`."""
     with open(_home() / _STATE_FILE, "a", buffering=1) as file:
-        if not _try_lock(file, fcntl.LOCK_EX):
+        if not try_lock(file, fcntl.LOCK_EX):
             raise UsageError(
                 f"oppflow serve is already running ({served_url() or 'starting'}); "
                 "stop it, or give this one another PREFECT_HOME"
@@ -103,7 +103,9 @@ def url_of(listener: socket.socket) -> str:
 
 
 @contextlib.contextmanager
-def running(listener: socket.socket, *, embedded: bool) -> Iterator["subprocess.Popen[bytes]"]:
+def running(
+    listener: socket.socket, host: str = LOOPBACK, *, embedded: bool
+) -> Iterator["subprocess.Popen[bytes]"]:
     """A server for the length of the block. An embedded one has no UI and no scheduler."""
     url, descriptor = url_of(listener), listener.fileno()
     # Otherwise the UI calls port 4200, wherever it was served from.
@@ -113,7 +115,7 @@ def running(listener: socket.socket, *, embedded: bool) -> Iterator["subprocess.
         with open(_home() / "oppflow-start.lock", "a") as turn:
             # Two servers that migrate one new database at once both fail.
             fcntl.flock(turn, fcntl.LOCK_EX)
-            call = f"{__name__}:serve_forever", descriptor, embedded
+            call = "oppflow.flows.app:serve_forever", descriptor, host, embedded
             server = stack.enter_context(
                 child.started(*call, grace=STOP_SECONDS, fds=[descriptor], output=log)
             )
@@ -122,6 +124,12 @@ def running(listener: socket.socket, *, embedded: bool) -> Iterator["subprocess.
             if cause := trouble(url, START_SECONDS):
                 raise UsageError(f"the Prefect server did not start: {_last_error(log) or cause}")
         yield server
+
+
+def prune_after(days: int) -> None:
+    """Have a server that is started later delete older runs, with their logs and artifacts."""
+    os.environ["PREFECT_SERVER_SERVICES_DB_VACUUM_ENABLED"] = "events,flow_runs"
+    os.environ["PREFECT_SERVER_SERVICES_DB_VACUUM_RETENTION_PERIOD"] = f"P{days}D"
 
 
 def deliver_queued() -> None:
@@ -147,16 +155,6 @@ def await_final_states(task_runs: set[UUID]) -> None:
             task_runs = task_runs - {run.id for run in stored if run.state and run.state.is_final()}
 
 
-def serve_forever(descriptor: int, embedded: bool) -> None:
-    """In the child. It is the application that `prefect server start` runs."""
-    import uvicorn
-    from prefect.server.api.server import create_app
-
-    app = create_app(ephemeral=embedded, final=True)
-    config = uvicorn.Config(app, log_level="error", lifespan="on", timeout_graceful_shutdown=2)
-    uvicorn.Server(config).run([socket.socket(fileno=descriptor)])
-
-
 def _home() -> Path:
     home = get_current_settings().home
     with contextlib.suppress(OSError):
@@ -166,7 +164,7 @@ def _home() -> Path:
     return home
 
 
-def _try_lock(file: IO[str], kind: int) -> bool:
+def try_lock(file: IO[str], kind: int) -> bool:
     try:
         fcntl.flock(file, kind | fcntl.LOCK_NB)
     except BlockingIOError:

@@ -93,6 +93,7 @@ class Config(Shared, frozen=True, kw_only=True):
     baseline: PathText = DEFAULT_BASELINE
     keep_going: bool = False
     keep_runs: Positive = 30
+    keep_ui_days: Annotated[int, Meta(ge=1, le=36500)] | None = None
     jobs: Positive | None = None
     dask: str | None = None
     schedule: Schedule = Schedule()

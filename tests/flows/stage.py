@@ -150,11 +150,7 @@ class Api:
         self.http = httpx.Client(base_url=url, timeout=PATIENCE, trust_env=False)
 
     def call(self, method, path, body=None):
-        def attempt():
-            response = self.http.request(method, path, json=body)
-            return response.status_code != 503 and response  # SQLite was busy.
-
-        response = eventually(attempt).raise_for_status()
+        response = self.http.request(method, path, json=body).raise_for_status()
         return response.json() if response.content else None
 
     def find(self, kind, **query):
@@ -163,10 +159,12 @@ class Api:
     def deployment(self, name="nightly"):
         return self.call("GET", f"deployments/name/build/{name}")
 
-    def trigger(self, deployment="nightly", **parameters):
+    def trigger(self, deployment="nightly", name=None, **parameters):
         path = f"deployments/{self.deployment(deployment)['id']}/create_flow_run"
         parameters = {k: str(v) if isinstance(v, Path) else v for k, v in parameters.items()}
-        return self.call("POST", path, {"parameters": parameters})
+        return self.call(
+            "POST", path, {"parameters": parameters} | ({"name": name} if name else {})
+        )
 
     def finished(self, run):
         def read():

@@ -1,15 +1,20 @@
 """What needs no server."""
 
+import asyncio
 import inspect
 import os
+import random
 import re
 import subprocess
 import sys
 from pkgutil import resolve_name
 
+import httpx
 import pytest
 import yaml
+from starlette.responses import PlainTextResponse
 
+from oppflow.flows.origins import OwnOriginOnly
 from oppflow.pipeline.plan import Request
 from oppflow.tasks import TELEMETRY_OFF
 from tests.support import REPOSITORY
@@ -28,6 +33,42 @@ def test_the_flow_takes_all_that_the_command_does(load):
     parameters = inspect.signature(load("oppflow.flows.build:build").fn).parameters
     assert Request(**{name: parameters[name].default for name in parameters}) == Request()
     assert set(parameters) == set(Request.__struct_fields__)
+
+
+def test_prefects_random_names_are_told_from_typed_ones(load):
+    is_random = load("oppflow.flows.outcome:is_random_name")
+    random.seed(0)
+    assert all(map(is_random, map(load("prefect.utilities.names:generate_slug"), [2] * 500)))
+    assert not any(map(is_random, ["fix-relu", "before-release", "brave-otter-2", "otter", "发布"]))
+
+
+def test_a_run_is_alive_only_while_its_file_is_locked(load, monkeypatch, tmp_path):
+    liveness = load("oppflow.flows.liveness")
+    monkeypatch.setenv("PREFECT__FLOW_RUN_ID", "living")
+    with load("prefect.settings:temporary_settings")({"home": tmp_path}), liveness.alive():
+        (tmp_path / "oppflow-runs/killed").touch()
+        assert liveness.living_runs() == {"living"}
+    assert os.listdir(tmp_path / "oppflow-runs") == []
+
+
+@pytest.mark.parametrize(
+    ("allowed", "names", "host", "origin", "status"),
+    [
+        ([], None, "buildbox:4200", "http://buildbox:4200", 200),
+        ([], None, "buildbox:4200", "http://buildbox:8000", 403),
+        ([], ["Box"], "box:4200", "http://box:4200", 200),
+        ([], ["box"], "[::1]:4200", "http://[::1]:4200", 200),
+        ([], ["box"], "[", None, 403),
+        (["https://ui.example"], ["box"], "box:4200", "https://ui.example", 200),
+        (["https://ui.example"], ["box"], "ui.example", None, 200),
+        (["https://ui.example"], ["box"], "box:4200", "https://ui.example.org", 403),
+    ],
+)
+def test_other_hosts_and_proxies(allowed, names, host, origin, status):
+    guard = OwnOriginOnly(PlainTextResponse(""), allowed, names)
+    headers = {"Host": host} | ({"Origin": origin} if origin else {})
+    client = httpx.AsyncClient(transport=httpx.ASGITransport(guard))
+    assert asyncio.run(client.get("http://127.0.0.1/", headers=headers)).status_code == status
 
 
 def test_each_vendor_has_a_table_key_of_its_own(load):

@@ -5,11 +5,14 @@ import os
 import shutil
 import signal
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from itertools import pairwise
 from types import SimpleNamespace
 
 import pytest
+from websockets.exceptions import InvalidStatus
+from websockets.sync.client import connect
 
 from oppflow.tasks import TELEMETRY_OFF
 from tests.flows.stage import FOUR, all_end, eventually, slow_ops
@@ -115,6 +118,47 @@ def test_the_ui_is_served_and_its_run_form_is_typed_and_described(served, api):
     assert kinds == ["array", "array", "array", "boolean"]
 
 
+@pytest.mark.parametrize("origin", ["http://foreign.example", "http://127.0.0.1:1", "null"])
+def test_a_page_of_another_origin_is_refused(served, api, origin):
+    resume = f"deployments/{served.deployment['id']}/resume_deployment"
+    assert api.http.post(resume, headers={"Origin": origin}).status_code == 403
+    assert api.deployment()["paused"]
+    preflight = {"Origin": origin, "Access-Control-Request-Method": "POST"}
+    assert api.http.options(resume, headers=preflight).status_code == 403
+    with pytest.raises(InvalidStatus, match="403"), events_socket(api, origin):
+        pass
+
+
+def events_socket(api, origin):
+    url = f"ws{api.url.removeprefix('http')}/events/out"
+    return connect(url, origin=origin, subprotocols=["prefect"], proxy=None)
+
+
+def test_the_ui_is_answered_but_not_under_a_foreign_name(api):
+    def status(name):
+        host = f"{name}:{api.http.base_url.port}"
+        headers = {"Host": host, "Origin": f"http://{host}"}
+        return api.http.post("flows/filter", headers=headers).status_code
+
+    assert list(map(status, ["127.0.0.1", "localhost", "foreign.example"])) == [200, 200, 403]
+    with events_socket(api, api.url.removesuffix("/api")) as events:
+        assert events.subprotocol == "prefect"
+
+
+def test_the_schedule_can_be_switched_while_others_write(served, api):
+    path = (
+        f"deployments/{served.deployment['id']}/schedules/{served.deployment['schedules'][0]['id']}"
+    )
+    with ThreadPoolExecutor(4) as pool:
+        answers = pool.map(lambda n: api.http.patch(path, json={"active": n % 2 == 1}), range(20))
+        assert {answer.status_code for answer in answers} == {204}
+
+
+def test_a_typed_name_is_kept_and_lists_take_commas(api):
+    run = api.finished(api.trigger(name="before-release", vendors=["alpha, beta"], ops=["A,B,"]))
+    assert (run["name"], run["state"]["message"][:16]) == ("before-release", "2 vendors passed")
+
+
 def test_telemetry_is_off_in_all_that_serve_starts(served):
     environments = [process.environ() for process in served.command.family()[1:3]]
     assert [TELEMETRY_OFF.items() <= found.items() for found in environments] == [True, True]
@@ -143,6 +187,7 @@ def test_a_bad_vendor_fails_the_run_and_alerts_while_the_other_is_published(stag
     assert {task["run_count"] for task in tasks.values()} == {1}
     table = next(a for key, a in api.artifacts(run).items() if key.startswith("findings-bad-1"))
     assert [row["place"] for row in json.loads(table["data"])] == [f"{INI}b.ini:3"]
+    assert list(json.loads(table["data"])[0].items())[1] == ("at", "b.ini:3")
 
     log = api.log(run)
     assert f"Bad.1 failed:\n{INI}b.ini:3: error[param-type]" in log
@@ -258,6 +303,26 @@ def test_a_second_serve_in_one_home_is_refused(stage, served, api):
     second = stage.start("oppflow", "serve", "-c", served.config, "--port", 0)
     assert second.wait() == 2
     assert second.err.startswith(f"oppflow: oppflow serve is already running ({api.url})")
+
+
+def test_a_killed_serve_on_a_configured_server_blocks_no_later_run(stage, api, slow):
+    def serve():
+        arguments = "-c", slow.config, "--name", "guest"
+        command = stage.start("oppflow", "serve", *arguments, PREFECT_API_URL=api.url)
+        eventually(lambda: "Deployment:" in command.out)
+        return command
+
+    first = serve()
+    with stage.holding() as held:
+        abandoned = api.trigger("guest")
+        held()
+        processes = first.family()
+        first.process.kill()
+        assert all_end(processes)
+    second = serve()
+    assert api.finished(abandoned)["state_name"] == "Crashed"
+    assert api.finished(api.trigger("guest"))["state_name"] == "Completed"
+    second.kill()
 
 
 def test_a_worker_runs_the_deployment_of_prefect_yaml(stage, api, tmp_path):

@@ -4,19 +4,29 @@ import contextlib
 import signal
 import socket
 import sqlite3
+from datetime import UTC, datetime, timedelta
 
+import httpx
+import psutil
 import pytest
 
-from tests.flows.stage import FOUR, all_end, eventually, free_port, is_alive, slow_ops
+from tests.flows.stage import FOUR, PATIENCE, all_end, eventually, free_port, is_alive, slow_ops
 from tests.samples import INI, broken_ini, built, op_files
 from tests.support import write_files
 
 pytestmark = pytest.mark.xdist_group("servers")
 
+RUNNING_TASKS = "select id, name from task_run where state_type = 'RUNNING'"
+
 
 def stored(stage, query):
     with contextlib.closing(sqlite3.connect(stage.home / "prefect.db")) as database:
         return dict(database.execute(query))
+
+
+def listening_port(process):
+    sockets = process.net_connections()
+    return next((one.laddr.port for one in sockets if one.status == psutil.CONN_LISTEN), None)
 
 
 def test_an_embedded_run_loses_no_task_state_and_leaves_no_server(stage):
@@ -26,6 +36,10 @@ def test_an_embedded_run_loses_no_task_state_and_leaves_no_server(stage):
     write_files(stage.home, {"oppflow-serve.url": f"http://127.0.0.1:{free_port()}/api\n"})
     build = stage.start("oppflow", "build", "-c", config)
     processes = eventually(lambda: build.family()[2:])
+    port = eventually(lambda: listening_port(processes[0]))
+    foreign = {"Origin": "http://foreign.example"}
+    health = f"http://127.0.0.1:{port}/api/health"
+    assert httpx.get(health, headers=foreign, timeout=PATIENCE, trust_env=False).status_code == 403
     assert build.wait() == 1
     assert not any(map(is_alive, processes))
     assert build.err.startswith(
@@ -42,19 +56,45 @@ def test_an_embedded_run_loses_no_task_state_and_leaves_no_server(stage):
     }
 
 
+def finished_run(stage, api, days_ago):
+    """The id of a run that has a log and an artifact."""
+    then = datetime.now(UTC) - timedelta(days_ago)
+    flow = api.call("POST", "flows/", {"name": "build"})
+    state = {"type": "COMPLETED"}
+    run = api.call("POST", "flow_runs/", {"flow_id": flow["id"], "state": state})["id"]
+    line = {
+        "name": "old",
+        "level": 20,
+        "message": "old",
+        "timestamp": str(then),
+        "flow_run_id": run,
+    }
+    api.call("POST", "logs/", [line])
+    api.call("POST", "artifacts/", {"type": "markdown", "data": "old", "flow_run_id": run})
+    with (
+        contextlib.closing(sqlite3.connect(stage.home / "prefect.db", PATIENCE)) as database,
+        database,
+    ):
+        ended = f"{then:%Y-%m-%d %H:%M:%S.%f}"
+        database.execute("update flow_run set end_time = ? where id = ?", (ended, run))
+    return run
+
+
 def test_serve_is_killed_restarted_and_stopped(stage, oppflow):
     """One story, because each start of a server costs ten seconds."""
     schedule = {"cron": "0 0 29 2 *", "timezone": "Europe/Berlin"}
-    nightly = stage.configure("nightly", {"night": slow_ops()}, schedule=schedule)
+    nightly = stage.configure("nightly", {"night": slow_ops()}, schedule=schedule, keep_ui_days=30)
     by_hand = stage.configure("by-hand", {"hand": slow_ops()})
     port = free_port()
     serve, api = stage.serve(nightly, port)
+    old, recent = finished_run(stage, api, days_ago=31), finished_run(stage, api, days_ago=29)
 
     with stage.holding() as held:
         abandoned = api.trigger()
         build = stage.start("oppflow", "build", "-c", by_hand)
         held()
         eventually(lambda: "hand: " in build.err)
+        eventually(lambda: stored(stage, RUNNING_TASKS))
         processes = serve.family()
         serve.process.kill()
         assert all_end(processes)
@@ -73,6 +113,12 @@ def test_serve_is_killed_restarted_and_stopped(stage, oppflow):
     assert [entry["schedule"]["cron"] for entry in deployment["schedules"]] == [schedule["cron"]]
     assert not deployment["paused"]
     assert api.finished(abandoned)["state_name"] == "Crashed"
+    assert [run["state_name"] for run in api.named("hand")] == ["Crashed"]
+    assert stored(stage, RUNNING_TASKS) == {}
+    for table, column in (("flow_run", "id"), ("log", "flow_run_id"), ("artifact", "flow_run_id")):
+        query = f"select {column}, 1 from {table}"
+        eventually(lambda query=query: old not in stored(stage, query))
+        assert recent in stored(stage, query)
 
     with stage.holding() as held:
         stopped = api.trigger()
