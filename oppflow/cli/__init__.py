@@ -22,6 +22,7 @@ COMMANDS = {
     "check": "run every rule on folders or files, and write nothing",
     "cached": "run a build command, and compile only the kernels that changed",
     "plan": "list the kernels that a build would compile, with their keys",
+    "why": "say which kernel serves a call, or why none does",
     "serve": "run the Prefect server, its UI and the nightly schedule",
     "convert": "convert op-info ini files to JSON",
     "keys": "insert simplified keys into kernel JSON files, in place",

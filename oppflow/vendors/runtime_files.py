@@ -28,6 +28,8 @@ class PackagedOp(Struct, frozen=True):
     soc: Soc | None
     """None for a CPU op."""
     groups: dict[str, Any]
+    path: str = ""
+    """The file that it was read from."""
 
     def get(self, group: str, field: str) -> str:
         fields = self.groups.get(group)
@@ -55,7 +57,10 @@ def read_ops(folder: str, *, built_in: bool = False) -> tuple[list[PackagedOp], 
             except InputError as error:
                 findings.append(error.finding)
                 continue
-            ops += [PackagedOp(name, soc, groups) for name, groups in members.items()]
+            ops += [
+                PackagedOp(name, soc, groups, f"{folder}/{path}")
+                for name, groups in members.items()
+            ]
     return ops, findings
 
 

@@ -1,0 +1,107 @@
+import pytest
+
+from oppflow.core.findings import UsageError
+from oppflow.explain.log import MAX_CALLS, read_log
+from oppflow.explain.model import CallTensor
+
+HALF, FLOAT = CallTensor("float16", "ND"), CallTensor("float32", "ND")
+KEY = "Cannot find bin of op Blend, integral key 0/1/|float16/ND/float/ND/."
+NAMES = "get io input info is x(DT_FLOAT16, ND) maskOptional(NULL, NULL) yOut(DT_FLOAT, ND) but it"
+FAILED = "RuntimeError: call aclnnBlend failed, detail:"
+
+
+@pytest.mark.parametrize(
+    ("line", "op", "kind", "soc", "tensors"),
+    [
+        (KEY, "Blend", "composite", None, (HALF, FLOAT)),
+        ("Cannot find binary for op Blend.", "Blend", "composite", None, ()),
+        ("Op Blend does not has any binary.", "Blend", "composite", None, ()),
+        (
+            "Config_Error(EZ1013): the JSON configuration file of operator aclnnMix_3_BlendAiCore "
+            "cannot be found.",
+            *("Blend", "composite", None, ()),
+        ),
+        (FAILED + "EZ1013: In the dyn", "aclnnBlend", "composite", None, ()),
+        (
+            "socVersion [ascend910_93] does not support opType [Blend].",
+            *("Blend", "single-op", "ascend910_93", ()),
+        ),
+        (
+            FAILED + "SoC version Ascend910B3 verification failed.",
+            *("aclnnBlend", "single-op", "ascend910b", ()),
+        ),
+        (
+            "1.SoC version ascend950 verification failed. 2.The file to which the Blend operator",
+            *("Blend", "single-op", "ascend950", ()),
+        ),
+        (FAILED + NAMES, "aclnnBlend", "single-op", None, (HALF, None, FLOAT)),
+        (
+            "OpName:[aclnnBlend_0] details of parameter are x(DT_FLOAT16, ND), y(DT_FLOAT, ND).\n"
+            "SupportInfo[0]: x(DT_INT8, ND), y(DT_INT8, ND)",
+            *("aclnnBlend", "single-op", None, (HALF, FLOAT)),
+        ),
+        (FAILED + "binary bin not found!", "aclnnBlend", "single-op", None, ()),
+        ("Cannot find kernel file for operator Blend. The", "Blend", "single-op", None, ()),
+        (FAILED + "read binary_info_config.json failed", "aclnnBlend", "single-op", None, ()),
+        ("Failed to parse file binary_info_config.json.", "", "single-op", None, ()),
+    ],
+)
+def test_each_wording(line, op, kind, soc, tensors):
+    (call,) = read_log(f"[ERROR] OP(17,python):2025-01-02 [a.cpp:3] {line}\nmore\n")
+    assert (call.op, call.kind, call.soc, call.tensors) == (op, kind, soc, tensors)
+
+
+def test_a_refused_format_loses_its_sub_format():
+    (call,) = read_log(
+        "OpName:[Blend] Cannot find any bin for output 1 with [storage format 285, p"
+    )
+    assert (call.op, call.refused_format) == ("Blend", (("output", 1), "FRACTAL_NZ"))
+
+
+def test_a_key_has_settings_lists_and_attributes():
+    (call,) = read_log("Cannot find bin of op A, integral key 1/2/|bf16/ND/dynamic num:3/|1,|a,b,.")
+    assert call.tensors == (CallTensor("bfloat16", "ND", 3),)
+    assert (call.deterministic, call.impl_mode) == (True, "high_precision")
+
+
+def test_a_cut_word_is_not_taken_for_another():
+    assert read_log(KEY[: KEY.index("16/")])[0].tensors == ()
+    assert read_log(KEY.removesuffix("/."))[0].tensors == (HALF, CallTensor("float32"))
+
+
+@pytest.mark.parametrize("line", [KEY, FAILED + NAMES])
+def test_every_cut_of_a_line_is_read_as_a_start_of_its_call(line):
+    whole = [tensor and tensor.dtype for tensor in read_log(line)[0].tensors]
+    for end in range(len(line)):
+        for call in read_log(line[:end]):
+            assert [tensor and tensor.dtype for tensor in call.tensors] == whole[
+                : len(call.tensors)
+            ]
+
+
+@pytest.mark.parametrize(
+    "spoil",
+    [
+        lambda text: text.replace("Blend", "\x1b[1;31mBlend\x1b[0m"),
+        lambda text: text.replace(" ", "\n  "),
+        lambda text: text.replace(" ", "\\n"),
+        lambda text: text.replace(" ", "\xa0"),
+        lambda text: f"{text}\n" * 1000,
+    ],
+)
+def test_colours_wrapping_and_repeats_change_nothing(spoil):
+    log = f"{KEY}\n{FAILED}{NAMES}"
+    assert len(read_log(log)) == 2
+    assert read_log(spoil(log)) == read_log(log)
+
+
+def test_each_message_takes_the_op_named_nearest():
+    log = f"call aclnnA failed\n{NAMES}\n{NAMES} (in aclnnB)\ncall aclnnC failed"
+    assert [call.op for call in read_log(log)] == ["aclnnA", "aclnnB"]
+
+
+def test_limits():
+    with pytest.raises(UsageError, match="distinct calls"):
+        read_log("".join(f"Cannot find binary for op A{n}\n" for n in range(MAX_CALLS + 1)))
+    with pytest.raises(UsageError, match="tensors"):
+        read_log(KEY[:-1] + "int8/ND/" * 1000)
