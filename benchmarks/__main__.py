@@ -18,6 +18,7 @@ GROUPS = {
     # Imported late, because a child's peak memory starts at the size of this process.
     "launch": lambda args: import_module("benchmarks.launch").rows(args.corpus),
     "registry": lambda args: import_module("benchmarks.registry").rows(args.corpus),
+    "replay": lambda args: import_module("benchmarks.replay").rows(args.ops_nn),
     "flow": lambda args: import_module("benchmarks.flow").rows(args.corpus),
     "compile": lambda args: import_module("benchmarks.compile").rows(),
 }

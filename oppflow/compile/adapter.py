@@ -48,7 +48,7 @@ class Adapter(Struct, frozen=True):
 
     def entry_files(self, named_by_build: str | None) -> list[str]:
         """Those that it may compile. Adapters differ in which they prefer, so all count."""
-        names = [text for text in self.strings if is_source_file(text) and text[0] != "."]
+        names = [text for text in self.strings if is_source_file(text)]
         folders = [self.folder, *(f"{self.staged}/{name}" for name in self.source_folders)]
         usual = [os.path.join(folder, name) for folder in folders for name in names]
         last = [f"{self.staged}/{name}/{name}.cpp" for name in self.source_folders]

@@ -78,6 +78,11 @@ def config_path(folder: str, soc: Soc, suffix: str) -> str:
     return f"{folder}op_host/config/{soc}/{folder_name(folder)}{suffix}"
 
 
+def staged_path(path: str) -> str:
+    """Kernels are compiled from a copy of the tree in which `a/op_kernel/b.h` is `a/b.h`."""
+    return f"/{path}".replace("/op_kernel/", "/")[1:]
+
+
 def is_cpu_definition(path: str) -> bool:
     # A path has no folder when `op_kernel_aicpu` is itself the root.
     return path.endswith("_aicpu_def.cpp") and ("/" not in path or is_in(path, Role.CPU_KERNEL))

@@ -172,3 +172,15 @@ def test_readers_see_whole_kernels_while_others_write_and_trim(compiled, tmp_pat
         restored = list(filter(None, pool.map(build, range(60))))
     assert restored
     assert all(files == FILES for files in restored)
+
+
+def test_a_store_of_format_1_stays_readable(store, into, tmp_path):
+    path = tmp_path / "store/v1/kernels/17/17247d91a34f06cb96bda9417b23a909"
+    path.parent.mkdir(parents=True)
+    written = (
+        "148f588d023e8a6990dc2a307f935c1e82a77365636f6e6473cb4000000000000000a566696c6573"
+        "81c4036b2e6f82a464617461c404636f6465aa65786563757461626c65c2"
+    )
+    path.write_bytes(bytes.fromhex(written))
+    assert store.restore(key(), into) == 2
+    assert files_in(into) == {"k.o": b"code"}
