@@ -85,7 +85,7 @@ def wrong_type(
     fault, _, place = str(error).replace("`", "").partition(" - at $")
     steps = (name or int(index) for name, index in _STEP.findall(place))
     fault = fault[0].lower() + fault[1:].replace(" | ", " or ")
-    message = f"{place[1:] or 'the entry'} has the wrong type: {fault}"
+    message = f"{place.removeprefix('.') or 'the entry'} has the wrong type: {fault}"
     return document.locate(*within, *steps), message
 
 
