@@ -17,6 +17,7 @@ from oppflow.pipeline.plan import Request, make_plan
 from oppflow.pipeline.vendor_build import VendorBuild
 from oppflow.reports.record import RunRecord
 from oppflow.tasks.base import announce
+from oppflow.tasks.compile import compile_kernels
 from oppflow.tasks.convert import validate_and_convert
 from oppflow.tasks.discover import discover
 from oppflow.tasks.keys import insert_keys
@@ -91,6 +92,8 @@ def _chain(vendor: VendorBuild) -> None:
     # Tasks are called, not submitted: each uses every core, and a submitted one ignores SIGTERM.
     vendor = discover(vendor).result()
     vendor = validate_and_convert(vendor).result()
+    if "compile" in vendor.steps:
+        vendor = compile_kernels(vendor).result()
     vendor = insert_keys(vendor).result()
     vendor = tiling_headers(vendor).result()
     if "registry" in vendor.steps:

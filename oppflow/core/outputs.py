@@ -5,6 +5,22 @@ from xxhash import xxh3_128_digest
 
 from oppflow.core.socs import Soc
 
+AREAS = {
+    "tiling": "published",
+    "registry": "published",
+    "packages": "published",
+    "vendors": "published",
+    "steps": "written",
+    "reports": "written",
+    "runs": "written",
+    "cache": "written",
+    "displaced": "written",
+}
+"""The folders of the output folder. In each published one, a vendor has a folder of its own, and
+all of those are replaced together or not at all. The others are written whatever the verdict."""
+
+PUBLISHED_AREAS = tuple(area for area, kind in AREAS.items() if kind == "published")
+
 
 def digest(data: bytes) -> bytes:
     """The content hash that the cache compares. It detects change; it is no signature."""

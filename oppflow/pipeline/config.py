@@ -49,6 +49,20 @@ class TilingLibrary(Settings, frozen=True):
     timeout: Annotated[float, Meta(gt=0)] = 60
 
 
+class CompileSettings(Settings, frozen=True):
+    command: PathText
+    setup: PathText | None = None
+    socs: list[Soc] = []
+    """By default, those for which kernels are planned."""
+    package: PathText | None = None
+    """Where the command stages the package, if not below `build/` or `build_out/`."""
+    cache: PathText | None = None
+    cache_gib: Annotated[float, Meta(gt=0, le=1e6)] = 20
+    verify: Annotated[float, Meta(ge=0, le=1)] = 0
+    timeout: Annotated[float, Meta(gt=0, le=1e6)] = 12 * 3600
+    """Seconds, for one SoC."""
+
+
 class Shared(Settings, frozen=True, kw_only=True):
     """Settings for all vendors at the top of the file, and for one vendor in its entry."""
 
@@ -70,6 +84,7 @@ class VendorConfig(Shared, frozen=True, kw_only=True):
     compute_units: list[str] = []
     source_package: bool = True
     required_ops: dict[str, list[str]] = {}
+    compile: CompileSettings | None = None
     tiling_library: TilingLibrary | None = None
     registry: RegistrySettings | None = None
     launch: LaunchSettings | None = None
@@ -133,6 +148,9 @@ def _faults(config: Config) -> Iterator[tuple[Keys, str]]:
             yield (*at, "name"), f"two vendors are named {quoted(vendor.name)}"
         if vendor.soc is not None and not is_file_name(vendor.soc):
             yield (*at, "soc"), f"{quoted(vendor.soc)} cannot be the name of a SoC"
+        for place, soc in enumerate(vendor.compile.socs if vendor.compile else ()):
+            if not is_file_name(soc):
+                yield (*at, "compile", "socs", place), f"{quoted(soc)} cannot be the name of a SoC"
         for setting, patterns in (("include", vendor.include), ("exclude", vendor.exclude)):
             try:
                 matcher(patterns)

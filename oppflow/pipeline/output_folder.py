@@ -4,6 +4,7 @@ import contextlib
 import errno
 import fcntl
 import os
+import shutil
 from collections.abc import Callable, Collection, Iterator
 from glob import glob
 
@@ -62,6 +63,7 @@ def retire_vendors(plan: Plan, pool: Pool, run_id: str) -> list[str]:
         is_gone = any(comes_from(publisher.manifest, origin, plan.out) for origin in plan.origins)
         if is_gone and not plan.selection:
             _write_files(f"{plan.out}/reports/{name}", {}, FILE_NAMES)
+            shutil.rmtree(logs_folder(plan.out, name), ignore_errors=True)
             write_steps(live, name, {})
             # Last, because only the manifest makes a later run try again.
             publisher.publish({}, Manifest(), "", archive=False)
@@ -103,6 +105,11 @@ def write_reports(record: RunRecord, plan: Plan, tables: Tables) -> None:
         files = tables.of(vendor, plan.cache(vendor.name))
         _write_files(f"{plan.out}/reports/{vendor.name}", files, FILE_NAMES)
     write_atomically(f"{plan.out}/{REPORT}", html.page(record))
+
+
+def logs_folder(out: str, vendor: str) -> str:
+    """It holds the logs of the vendor's last compile, and no earlier ones."""
+    return f"{out}/steps/{vendor}/compile-logs"
 
 
 def write_steps(live: Stamps, vendor: str, documents: dict[str, bytes]) -> None:

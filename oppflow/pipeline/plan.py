@@ -15,6 +15,7 @@ from oppflow.core.selection import Selection
 from oppflow.core.socs import Soc, soc_from_label, soc_named
 from oppflow.kernels.codes import KeyFormat
 from oppflow.pipeline.config import DEFAULT_CONFIG, Config, VendorConfig, load_config
+from oppflow.vendors.built import BUILD_FOLDER_PATTERNS
 from oppflow.vendors.lookup import Lookup, runtime_vendors
 from oppflow.vendors.naming import folder_name, vendor_name
 from oppflow.vendors.roots import installed_at, patterns_for, vendors_at
@@ -129,10 +130,12 @@ class Planner:
         vendors = []
         for entry in self.config.vendors:
             # These settings describe one package, so its projects are not taken apart.
-            is_one = entry.name or entry.include or entry.exclude or entry.registry
+            is_one = entry.name or entry.include or entry.exclude or entry.registry or entry.compile
             lookup = (installed_at if is_one else vendors_at)(self._resolve(entry.root))
             if entry.name and len(lookup.folders) > 1:
                 raise UsageError(f"{entry.root} holds several vendors, so it cannot take a name")
+            if entry.compile and len(lookup.folders) > 1:
+                raise UsageError(f"{entry.root} holds several vendors, so it cannot be compiled")
             vendors += self._from(lookup, self._origin, entry)
         return _uniquely_named(vendors)
 
@@ -199,6 +202,7 @@ class Planner:
                 for path in (registry.native, registry.plugin)
             )
             entry = replace(entry, registry=replace(registry, native=native, plugin=plugin))
+        entry = self._with_compile_paths(entry, root)
         levels = config.rules | entry.rules
         return Vendor(
             name=entry.name or vendor_name(folder),
@@ -212,6 +216,27 @@ class Planner:
             defines=as_text(config.defines | entry.defines | (request.defines or {})),
             soc=entry.soc or (soc_from_label(self._socs[0]) if len(self._socs) == 1 else None),
             config=entry,
+        )
+
+    def _with_compile_paths(self, entry: VendorConfig, root: str) -> VendorConfig:
+        """Make them absolute, and keep what the command writes from being read as an input."""
+        if not (settings := entry.compile):
+            return entry
+        cache, package = (
+            path and self._resolve(path) for path in (settings.cache, settings.package)
+        )
+        # Not resolved: a set-up script finds its toolkit from the path by which it is called.
+        setup = settings.setup and os.path.abspath(
+            os.path.join(os.path.dirname(self._origin), os.path.expanduser(settings.setup))
+        )
+        if package and f"{root}/".startswith(os.path.join(package, "")):
+            raise UsageError(f"{settings.package} holds the sources, so it cannot be the package")
+        socs = list(dict.fromkeys(map(soc_named, settings.socs)))
+        written = [*BUILD_FOLDER_PATTERNS, *patterns_for(root, filter(None, (cache, package)))]
+        return replace(
+            entry,
+            exclude=entry.exclude + written,
+            compile=replace(settings, setup=setup, cache=cache, package=package, socs=socs),
         )
 
     def _resolve(self, path: str) -> str:

@@ -18,8 +18,15 @@ from oppflow.pipeline.plan import Plan, Vendor
 from oppflow.pipeline.tables import Tables
 from oppflow.publish.manifest import Manifest
 from oppflow.publish.publisher import Published, Publisher
-from oppflow.publish.selection import Contents, Failures, assemble
-from oppflow.reports.record import STEPS, OpRecord, PackageRecord, StepRecord, VendorRecord
+from oppflow.publish.selection import Failures, assemble
+from oppflow.reports.record import (
+    STEPS,
+    USUAL_STEPS,
+    OpRecord,
+    PackageRecord,
+    StepRecord,
+    VendorRecord,
+)
 from oppflow.vendors.needs import files_in, is_library, package_lacks
 from oppflow.work.cached_work import Progress, silently
 from oppflow.work.file_state import Stamp, Stamps
@@ -89,6 +96,9 @@ class VendorBuild:
         self._run = run
         self._baseline = [entry for entry in run.baseline if entry.vendor == vendor.name]
         self._cache = run.plan.cache(vendor.name)
+        # A project's build makes all of its ops, so the errors of all count.
+        selection = run.plan.selection
+        self._selection = replace(selection, ops=()) if vendor.config.compile else selection
         self._done: dict[str, StepRecord] = {}
         self._evaluation: Evaluation | None = None
         self._unchanged: VendorRecord | None = None
@@ -102,7 +112,7 @@ class VendorBuild:
         """The optional steps appear here once "discover" has run."""
         if self._unchanged:
             return [step.name for step in self._unchanged.steps]
-        return self._evaluation.steps if self._evaluation else list(STEPS[:4])
+        return self._evaluation.steps if self._evaluation else list(USUAL_STEPS)
 
     def run(self, step: str, progress: Progress = silently) -> StepRecord:
         """Faults of the input become findings. Those of the machine are raised, to be retried."""
@@ -180,15 +190,16 @@ class VendorBuild:
             self._unchanged, self.subjects = last.record, last.subjects
         else:
             self._run.tables.prepare()
-            from oppflow.pipeline.steps.runner import Evaluation
+            from oppflow.pipeline.steps.runner import Compiling, Evaluation
 
             self._inputs.restart()
             self._live.restart()
-            self._evaluation = Evaluation(vendor, self._inputs, self._cache, self._run.pool)
+            pool, compiling = self._run.pool, Compiling(plan, self._baseline)
+            self._evaluation = Evaluation(vendor, self._inputs, self._cache, pool, compiling)
 
     def _publish(self, evaluation: "Evaluation") -> None:
         try:
-            done = self._write(evaluation.results.contents)
+            done = self._write(evaluation.results)
         except InputError as error:
             self._fail(error.finding)
             self._remember(None)
@@ -199,12 +210,13 @@ class VendorBuild:
         self.record = replace(self.record, written=done.written, notes=self.record.notes + notes)
 
     def _record_of(self, results: "Results", findings: list[Finding]) -> VendorRecord:
-        holds = self._run.plan.selection.holds
+        holds = self._selection.holds
         findings = [finding for finding in findings if holds(finding.op, finding.soc)]
         return replace(
             self.record,
             status="failed" if any(finding.fails for finding in findings) else "passed",
             findings=findings,
+            compile=results.compile.record,
             ops=[
                 OpRecord(
                     info.name, soc_label(info.soc, is_cpu=info.is_cpu), info.dtypes, info.tensors
@@ -221,14 +233,18 @@ class VendorBuild:
             notes=[note for result in results.all for note in result.notes],
         )
 
-    def _write(self, contents: Contents) -> Published:
+    def _write(self, results: "Results") -> Published:
         plan, failed = self._run.plan, self.record.status == "failed"
         if failed and not plan.keep_going:
             return Published()
+        contents, compiled = results.contents, results.compile.packages
+        # Metadata must not take the place of a package that was compiled.
+        if self._vendor.config.compile and not compiled:
+            return Published()
         publisher = Publisher(self.name, self._live, self._run.pool, self._cache, self._run.id)
         failures = Failures(self.record.findings)
-        files, tags = assemble(
-            contents, failures, plan.selection, publisher.manifest.files, self._live, self._inputs
+        files, tags = (compiled.assemble if compiled else assemble)(
+            contents, failures, self._selection, publisher.manifest.files, self._live, self._inputs
         )
         if failed and not files:
             return Published()
@@ -242,10 +258,19 @@ class VendorBuild:
         # A narrowed run removes nothing else that was published, so it keeps an archive current.
         archive = self._vendor.archive or (bool(plan.selection) and publisher.has_archive)
         done = publisher.publish(files, manifest, self._vendor.root, archive)
-        package = _package_record(f"{plan.out}/vendors/{self.name}")
+        folders = compiled.folders if compiled else [f"vendors/{self.name}"]
+        packages = [_package_record(f"{plan.out}/{folder}") for folder in folders]
+        package = max(packages, key=lambda package: len(package.lacks))
         self.record = replace(
             self.record, published=True, left_out=failures.names(), package=package
         )
+        if compiled and (record := self.record.compile):
+            from oppflow.pipeline.compiling.kept import KeptPackages
+
+            kept = KeptPackages(plan.out, self.name, self._inputs)
+            kept.note_published((p.soc for p in compiled.packages), complete=not failed)
+            installers = [path for path in compiled.installers if path in files]
+            self.record = replace(self.record, compile=replace(record, installers=installers))
         return done
 
     def _fail(self, finding: Finding) -> None:

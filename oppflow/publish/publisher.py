@@ -5,6 +5,7 @@ import os
 from msgspec import Struct
 
 from oppflow.core.findings import Location, Severity, quoted
+from oppflow.core.outputs import PUBLISHED_AREAS
 from oppflow.core.rules import Rule
 from oppflow.publish.commit import Journal, commit, recover
 from oppflow.publish.manifest import Manifest, Tag, manifest_path, read_manifest
@@ -15,9 +16,6 @@ from oppflow.publish.write import Wanted
 from oppflow.work.cache import Cache
 from oppflow.work.file_state import Stamps
 from oppflow.work.pool import Pool
-
-AREAS = ("tiling", "registry", "vendors")
-"""The folders of the output folder in which each vendor has one of its own."""
 
 OUTPUT_NOT_OURS = Rule(
     "output-not-ours",
@@ -70,7 +68,11 @@ class Publisher:
         if is_unrelated(self.manifest, manifest, self._out) and os.path.isdir(place):
             message = f"was built from another project, {quoted(self.manifest.origin, 300)}"
             raise VENDOR_NAME_TAKEN.error(Location(place), message)
-        *_, package = folders = [self._folder(area, files) for area in AREAS]
+        # A vendor that was never compiled leaves this folder to whoever else uses it.
+        installers = f"packages/{self._vendor}/"
+        is_compiled = any(path.startswith(installers) for path in (*files, *self.manifest.files))
+        areas = [area for area in PUBLISHED_AREAS if area != "packages" or is_compiled]
+        *_, package = folders = [self._folder(area, files) for area in areas]
         changed = [folder for folder in folders if folder.differs]
         foreign = [path for folder in changed for path in self._foreign(folder)]
         swaps = {folder.top: _differing_file(folder, foreign) for folder in changed}
@@ -125,7 +127,7 @@ class Publisher:
             return False
         from oppflow.publish.archive import write_archive
 
-        os.makedirs(f"{self._stage}/packages")
+        os.makedirs(f"{self._stage}/packages", exist_ok=True)
         folder = f"{self._stage if package.differs else self._out}/{package.top}"
         write_archive(folder, f"{self._stage}/{self._archive}")
         made = Stamps(self._stage).of(self._archive)[1]

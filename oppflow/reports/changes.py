@@ -58,6 +58,7 @@ def skipped(before: VendorRecord) -> VendorRecord:
         published=False,
         written=0,
         package=None,
+        compile=None,
         steps=[],
         findings=findings,
         notes=[],

@@ -55,6 +55,11 @@ def _details(vendor: VendorRecord) -> Iterator[str]:
         changes.append(f"added: {phrases.some(added, MAX_LISTED)}")
     if package := phrases.package(vendor):
         yield f"Package: {_inert(package)}."
+    if compiled := vendor.compile:
+        yield f"Compile: {_inert(phrases.compiled(compiled))}."
+        yield from _listed("### Installers", compiled.installers)
+        yield from _listed("### Why kernels missed the cache", phrases.misses(compiled))
+        yield from _listed("### Slowest kernels", phrases.slowest(compiled))
     yield from _listed("### Changes", changes)
     yield from _listed("### Errors and new findings", list(map(_group_line, urgent)))
     yield from _listed("### Left out", vendor.left_out)

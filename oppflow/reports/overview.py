@@ -10,7 +10,14 @@ from oppflow.core.socs import soc_label
 from oppflow.reports import phrases, tables
 from oppflow.reports.markup import Content, Html, joined, tag
 from oppflow.reports.phrases import plural
-from oppflow.reports.record import PackageRecord, RunRecord, StepRecord, TrendPoint, VendorRecord
+from oppflow.reports.record import (
+    CompileRecord,
+    PackageRecord,
+    RunRecord,
+    StepRecord,
+    TrendPoint,
+    VendorRecord,
+)
 
 MAX_LISTED = 4
 """Items in plain sight. The rest are a click away."""
@@ -65,6 +72,7 @@ def steps(record: RunRecord) -> Html:
             "div.panel",
             tag("h3", vendor.name, " ", tag("span.path.quiet", vendor.root)),
             tag("table.steps", header, tag("tbody", map(_step_row, vendor.steps))),
+            _compile_details(vendor.compile) if vendor.compile else "",
         )
         for vendor in phrases.built(record)
     )
@@ -95,6 +103,7 @@ def _card(vendor: VendorRecord, trend: list[TrendPoint]) -> Html:
         tag("p", _contents(vendor)),
         tag("p", phrases.outcome(vendor).capitalize(), "."),
         _package(vendor.package),
+        _compiled(vendor.compile) if vendor.compile else "",
         _left_out(vendor.left_out),
         _omitted(phrases.omissions(vendor)),
         tag("ul.facts", (tag("li", link) for link in _table_links(vendor))),
@@ -132,6 +141,28 @@ def _package(package: PackageRecord | None) -> Content:
     label = _label("warning" if package.lacks else "passed", package.kind)
     lacks = f" It lacks {', '.join(package.lacks)}." if package.lacks else ""
     return tag("p", "Package: ", label, lacks)
+
+
+def _compiled(record: CompileRecord) -> Content:
+    links = (
+        tag("li", tag("a.path", path, href=f"../{quote(printable(path))}"))
+        for path in record.installers
+    )
+    account = tag("p", tag("a", "Compile", href="#steps"), f": {phrases.compiled(record)}.")
+    return account, tag("ul.facts", links) if record.installers else ""
+
+
+def _compile_details(record: CompileRecord) -> Iterator[Content]:
+    if reasons := list(zip(phrases.misses(record), record.why_missed.values(), strict=True)):
+        yield tag("h4", "Why kernels missed the cache")
+        for why, names in reasons[:MAX_FOLDED]:
+            yield tag(
+                "details", tag("summary", why), tag("p.path", phrases.some(names, MAX_FOLDED))
+            )
+        yield _in_record(len(reasons[MAX_FOLDED:]))
+    if record.slowest:
+        yield tag("h4", f"Slowest kernels, of {phrases.duration(record.seconds_compiling)} in all")
+        yield (tag("div", kernel) for kernel in phrases.slowest(record))
 
 
 def _left_out(ops: list[str]) -> Content:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from msgspec import Struct
 
 from oppflow.core.findings import Finding, Location, Severity, printable
-from oppflow.reports.record import RunRecord, Shadowed, VendorRecord
+from oppflow.reports.record import CompileRecord, RunRecord, Shadowed, VendorRecord
 
 MAX_SOURCE_CHARACTERS = 200
 
@@ -81,7 +81,9 @@ def some(names: Sequence[str], limit: int) -> str:
 def duration(seconds: float) -> str:
     if seconds < 60:
         return f"{seconds:.1f} s"
-    return "{} min {} s".format(*divmod(round(seconds), 60))
+    if seconds < 3600:
+        return "{} min {} s".format(*divmod(round(seconds), 60))
+    return "{} h {} min".format(*divmod(round(seconds / 60), 60))
 
 
 def tally(findings: Iterable[Finding]) -> str:
@@ -149,6 +151,28 @@ def package(vendor: VendorRecord) -> str:
         return ""
     kind, lacks = vendor.package.kind, ", ".join(vendor.package.lacks)
     return f"{kind}; it lacks {lacks}" if lacks else kind
+
+
+def compiled(record: CompileRecord) -> str:
+    """Such as "9 of 9 planned kernels: 7 from the cache, 2 compiled; 3.0 s saved"."""
+    counts = {
+        "from the cache": record.hits,
+        "compiled": record.misses,
+        "failed": record.failed,
+        "unlike the cached copy": record.mismatches,
+    }
+    parts = ", ".join(f"{count:,} {what}" for what, count in counts.items() if count)
+    saved = f"; {duration(record.seconds_saved)} of compiling saved" if record.hits else ""
+    total = f"{sum(counts.values()):,} of {plural(record.planned, 'planned kernel')}"
+    return f"{total}: {parts}{saved}" if parts else total
+
+
+def misses(record: CompileRecord) -> list[str]:
+    return [f"{plural(len(names), 'kernel')}: {why}" for why, names in record.why_missed.items()]
+
+
+def slowest(record: CompileRecord) -> list[str]:
+    return [f"{duration(k.seconds)}, {k.name} on {k.soc}" for k in record.slowest]
 
 
 def built(record: RunRecord) -> list[VendorRecord]:

@@ -14,8 +14,10 @@ from oppflow.core.tensors import TensorRecord as TensorRecord
 
 FORMAT_VERSION = 2
 
-STEPS = ("discover", "convert", "keys", "tiling", "registry", "launch")
-"""In order. Every vendor has the first four."""
+STEPS = ("discover", "convert", "compile", "keys", "tiling", "registry", "launch")
+"""In order."""
+USUAL_STEPS = ("discover", "convert", "keys", "tiling")
+"""Those that every vendor has."""
 
 Status = Literal["passed", "failed", "skipped"]
 """A skipped vendor was not part of this run; its record repeats what was last known."""
@@ -95,6 +97,34 @@ class SourceLinks(Struct, frozen=True):
     """A path from the vendor's root follows, and then perhaps "#L" and a line."""
 
 
+class KernelTime(Struct, frozen=True):
+    name: str
+    soc: str
+    seconds: float
+
+
+class CompileRecord(Struct, frozen=True):
+    """What the project's own build did, in this run. `compile.json` lists every kernel."""
+
+    socs: list[str] = []
+    planned: int = 0
+    hits: int = 0
+    misses: int = 0
+    failed: int = 0
+    mismatches: int = 0
+    """Hits that were compiled again, and came out differently."""
+    seconds_compiling: float = 0.0
+    """The sum over all kernels that were not hits, however many ran at once."""
+    seconds_saved: float = 0.0
+    """The same for the hits, as they took when they were compiled."""
+    why_missed: dict[str, list[str]] = {}
+    """The kernels by reason, the commonest reason first."""
+    slowest: list[KernelTime] = []
+    """Of those that were compiled."""
+    installers: list[str] = []
+    """Those that were published, from the output folder."""
+
+
 class VendorRecord(Struct, frozen=True):
     name: str
     root: str
@@ -111,6 +141,7 @@ class VendorRecord(Struct, frozen=True):
     """Files that publishing added, replaced or removed."""
     package: PackageRecord | None = None
     """What is now published. None if this run published nothing."""
+    compile: CompileRecord | None = None
     left_out: list[str] = []
     """The ops that `keep_going` did not publish, as "Op" or "Op (soc)"."""
     omitted: list[Omission] = []

@@ -141,6 +141,10 @@ def _vendor_lines(vendor: VendorRecord, paint: Paint) -> list[str]:
         took = "cached" if step.cached else "-" if step.idle else phrases.duration(step.seconds)
         cells = (step.name.ljust(width), paint("faint", took.rjust(7)), printable(step.summary))
         lines.append("  ".join(cells).rstrip())
+    if compiled := vendor.compile:
+        lines += _listed("missed", phrases.misses(compiled), paint)
+        lines += _listed("slowest", phrases.slowest(compiled)[:1], paint)
+        lines += _listed("installer", compiled.installers, paint)
     losses = phrases.losses(vendor)
     for what in dict(losses):
         lines += _listed(what, [text for kind, text in losses if kind == what], paint)

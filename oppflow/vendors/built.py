@@ -8,6 +8,8 @@ from msgspec.structs import replace
 
 from oppflow.vendors.walk import Entries, Listing, walk
 
+BUILD_FOLDER_PATTERNS = ("build/", "build[_-]out/", "cmake-build-*/")
+
 _PACKAGE_FOLDERS = ("op_api/", "op_proto/", "framework/")
 _STAGED = re.compile(r"/packages/vendors/[^/]+/$")
 _CPACK = "_CPack_Packages/"

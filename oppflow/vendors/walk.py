@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from oppflow.core.files import TRANSIENT_ERRORS
 from oppflow.core.findings import Finding, Location, Severity, printable, quoted
+from oppflow.core.outputs import AREAS
 from oppflow.core.rules import LIMIT_EXCEEDED, UNREADABLE, Rule
 from oppflow.core.socs import looks_like_soc
 from oppflow.ops.layout import CPP_SUFFIXES, op_folder
@@ -15,10 +16,7 @@ MAX_FOLDER_DEPTH = 100
 
 OUTPUT_MARKER = ".oppflow"
 """The folder that marks an output folder."""
-OUTPUT_FOLDERS = frozenset(
-    {"vendors", "tiling", "registry", "packages", "reports", "runs", "cache", "displaced"}
-    | {"steps", OUTPUT_MARKER}
-)
+OUTPUT_FOLDERS = frozenset({*AREAS, OUTPUT_MARKER})
 """What oppflow writes there, which is no part of the project around it."""
 
 _INPUT_SUFFIXES = (".ini", ".json", *CPP_SUFFIXES)

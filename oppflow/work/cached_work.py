@@ -50,7 +50,7 @@ class CachedWork(Work):
         self.stamps = stamps
         self._cache = cache
         self._pool = pool
-        self._progress = progress
+        self.progress = progress
         self._calls: dict[str, int] = defaultdict(int)
 
     def use_listing(self, paths: list[str]) -> None:
@@ -89,7 +89,7 @@ class CachedWork(Work):
         for done in self._run(unit, stale):
             outcomes |= done.outcomes
             self._note(done.stamps)
-            self._progress(len(outcomes), len(jobs))
+            self.progress(len(outcomes), len(jobs))
         if stale or removed:
             kept = {key: outcome for key, outcome in outcomes.items() if outcome.is_repeatable}
             self.is_repeatable &= len(kept) == len(outcomes)

@@ -89,6 +89,16 @@ def _verdicts(results: Results, findings: list[Finding]) -> Members:
     }
 
 
+def _compiled(results: Results, findings: list[Finding]) -> Members:
+    compiled, packages = results.compile, results.compile.packages
+    return {
+        "packages": packages.folders if packages else [],
+        "differing": packages.differing if packages else [],
+        "installers": list(packages.installers) if packages else [],
+        "kernels": compiled.outcomes,
+    }
+
+
 def _keys(results: Results, findings: list[Finding]) -> Members:
     plan = results.plan or KernelPlan()
     return {
@@ -132,6 +142,7 @@ def _registry(results: Results, findings: list[Finding]) -> Members:
 _MEMBERS: dict[str, Callable[[Results, list[Finding]], Members]] = {
     "discover": _op_index,
     "convert": _verdicts,
+    "compile": _compiled,
     "keys": _keys,
     "tiling": _headers,
     "registry": _registry,

@@ -22,7 +22,7 @@ from oppflow.work.cached_work import CachedWork
 def run(earlier: Results, work: CachedWork) -> KeysResult:
     plan, result = kernel_plan(earlier, work), _package(earlier, work)
     if plan.kernels and not earlier.vendor.only:
-        _compare(work, plan, result.kernels, compiled_socs=())
+        _compare(work, plan, result.kernels, earlier.compile.socs)
     planned = tally(
         (len(plan.kernels), "planned kernel"),
         (sum(len(kernel.keys) for kernel in plan.kernels), "planned key"),

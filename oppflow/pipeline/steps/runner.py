@@ -1,16 +1,20 @@
 """Running a vendor's steps: everything up to, but not including, writing its output."""
 
+import copy
 import importlib
 import time
 from collections.abc import Callable
+from functools import partial
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from oppflow.core.findings import Finding, InputError, Location, with_source_lines
 from oppflow.core.policy import graded
 from oppflow.core.selection import Subject
 from oppflow.core.tree import Tree
-from oppflow.pipeline.plan import Vendor
+from oppflow.pipeline.baseline import Accepted, with_baseline
+from oppflow.pipeline.plan import Plan, Vendor
 from oppflow.pipeline.steps.discover import NO_INPUTS
 from oppflow.pipeline.steps.state import Results, StepResult
 from oppflow.reports.record import STEPS, StepRecord
@@ -25,8 +29,23 @@ _MAX_REASONS = 20
 _MAX_NAMES = 20
 
 
+class Compiling(Struct, frozen=True):
+    """What the compile step needs to know of a build. Without it, no command is ever run."""
+
+    plan: Plan
+    baseline: list[Accepted]
+
+
 class Evaluation:
-    def __init__(self, vendor: Vendor, stamps: Stamps, cache: Cache, pool: Pool) -> None:
+    def __init__(
+        self,
+        vendor: Vendor,
+        stamps: Stamps,
+        cache: Cache,
+        pool: Pool,
+        compiling: Compiling | None = None,
+    ) -> None:
+        self._compiling = compiling
         self.results = Results(vendor)
         self.is_repeatable = True
         self._stamps = stamps
@@ -40,6 +59,7 @@ class Evaluation:
         """The steps that this vendor has. It is complete once "discover" has run."""
         vendor, inventory = self.results.vendor, self.results.discover.inventory
         optional = {
+            "compile": self._compiling and vendor.config.compile,
             "registry": vendor.config.registry and not vendor.only,
             "launch": (vendor.config.launch and not vendor.only) or inventory.of(Kind.LAUNCH),
         }
@@ -50,8 +70,11 @@ class Evaluation:
         started = time.monotonic()
         defines = self.results.vendor.defines
         work = CachedWork(self._paths, self._stamps, self._cache, self._pool, progress, defines)
-        run: Callable[[Results, CachedWork], StepResult]
+        run: Callable[..., StepResult]
         run = importlib.import_module(f"oppflow.pipeline.steps.{step}").run
+        if step == "compile" and self._compiling:
+            forecast, errors = self._rehearse(self._compiling)
+            run = partial(run, plan=self._compiling.plan, forecast=forecast, errors=errors)
         try:
             result = run(self.results, work)
         except InputError as error:
@@ -73,7 +96,7 @@ class Evaluation:
             reused=work.reused,
             summary=result.summary,
             rebuilt={reason: _first(names) for reason, names in reasons},
-            idle=is_idle,
+            idle=is_idle or (step == "compile" and not self.results.compile.record),
         )
 
     def findings(self) -> list[Finding]:
@@ -111,7 +134,20 @@ class Evaluation:
         found += [Subject(kernel.op, kernel.soc) for kernel in results.keys.kernels]
         found += [Subject(file.op, file.soc) for file in results.tiling.contents.files.values()]
         found += [Subject.labelled(f.op, f.soc) for fs in self._findings.values() for f in fs]
+        found += [Subject(None, soc) for soc in results.compile.outcomes]
         return list(dict.fromkeys(found))
+
+    def _rehearse(self, compiling: Compiling) -> tuple[Results, list[Finding]]:
+        """Run the later steps without a compile, to learn of their errors hours sooner."""
+        vendor, rehearsal = self.results.vendor, copy.copy(self)
+        rehearsal._findings = {s: found for s, found in self._findings.items() if s != "compile"}
+        for step in self.steps[self.steps.index("compile") + 1 :]:
+            # The build may be what makes the library.
+            if step != "tiling" or not vendor.config.tiling_library:
+                rehearsal.run(step)
+        findings = with_baseline(rehearsal.findings(), vendor.name, compiling.baseline)
+        holds = compiling.plan.selection.holds
+        return rehearsal.results, [f for f in findings if f.fails and holds(None, f.soc)]
 
 
 def _first(names: list[str]) -> list[str]:

@@ -5,8 +5,9 @@ from collections.abc import Callable, Sequence
 
 from msgspec import Struct, field
 
+from oppflow.compile.model import KernelOutcome
 from oppflow.core.omissions import Omission
-from oppflow.core.socs import soc_label
+from oppflow.core.socs import Soc, soc_label
 from oppflow.kernelplan.model import KernelPlan
 from oppflow.kernels.listed import ListedKernel
 from oppflow.kernels.model import KernelRecord
@@ -14,9 +15,10 @@ from oppflow.opinfo.model import RenderedOpInfo
 from oppflow.ops.index import OpIndex
 from oppflow.ops.sources import OpSources
 from oppflow.pipeline.plan import Vendor
+from oppflow.publish.compiled import CompiledPackages
 from oppflow.publish.selection import Contents
 from oppflow.reports.phrases import plural
-from oppflow.reports.record import KernelCount, LayoutRecord
+from oppflow.reports.record import STEPS, CompileRecord, KernelCount, LayoutRecord
 from oppflow.vendors.inventory import Inventory
 from oppflow.vendors.project_socs import ProjectSocs
 from oppflow.vendors.walk import Listing, matcher
@@ -62,6 +64,15 @@ class ConvertResult(StepResult, frozen=True):
     """Every input that could declare an op was read."""
 
 
+class CompileResult(StepResult, frozen=True):
+    record: CompileRecord | None = None
+    """None if no command ran."""
+    socs: list[Soc] = []
+    """Those whose kernels in `package` this run compiled."""
+    outcomes: dict[Soc, list[KernelOutcome]] = {}
+    packages: CompiledPackages | None = None
+
+
 class KeysResult(StepResult, frozen=True):
     kernels: list[KernelRecord] = []
 
@@ -82,6 +93,7 @@ class Results(Struct, frozen=True):
     vendor: Vendor
     discover: DiscoverResult = DiscoverResult()
     convert: ConvertResult = ConvertResult()
+    compile: CompileResult = CompileResult()
     keys: KeysResult = KeysResult()
     tiling: TilingResult = TilingResult()
     registry: RegistryResult = RegistryResult()
@@ -89,7 +101,7 @@ class Results(Struct, frozen=True):
 
     @property
     def all(self) -> list[StepResult]:
-        return [self.discover, self.convert, self.keys, self.tiling, self.registry, self.launch]
+        return [getattr(self, step) for step in STEPS]
 
     @property
     def index(self) -> OpIndex:

@@ -1,0 +1,1 @@
+"""The parts of the compile step: keeping what each build made, and accounting for it."""

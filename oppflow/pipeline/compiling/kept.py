@@ -1,0 +1,106 @@
+"""Copies of each SoC's package and installers, since the next SoC's build may delete them."""
+
+import os
+import shutil
+from collections.abc import Iterable
+from pathlib import Path
+
+from oppflow.core.outputs import Output
+from oppflow.core.socs import Soc
+from oppflow.pipeline.compiling.products import Products, entries_in
+from oppflow.publish.compiled import SocPackage
+from oppflow.work.file_state import Stamps
+
+
+class KeptPackages:
+    """Below the vendor's cache folder: this run's, and those that are published.
+
+    A run that is narrowed to some SoCs takes the others from the published ones.
+    """
+
+    def __init__(self, out: str, vendor: str, inputs: Stamps) -> None:
+        self._top = Path(out, "cache", vendor, "compile")
+        self._built, self._published = self._top / "built", self._top / "published"
+        self._merged = self._top / "package"
+        self._inputs = inputs
+
+    @property
+    def merged(self) -> str:
+        """The folder that `merge` fills, from the vendor's root."""
+        return f"{self._source(self._merged)}/"
+
+    def folder(self, soc: Soc) -> str:
+        """One SoC's package, from the vendor's root."""
+        return f"{self._source(self._place(soc) / 'package')}/"
+
+    def clear(self) -> None:
+        _remove(self._built)
+        _remove(self._merged)
+        for path in [p for p in self._inputs.seen if p.startswith(self._source(self._top))]:
+            del self._inputs.seen[path]
+
+    def has_published(self, soc: Soc) -> bool:
+        return (self._published / soc).is_dir()
+
+    def keep(self, soc: Soc, products: Products) -> None:
+        place = self._built / soc
+        for path in products.files:
+            shutil.copy(
+                products.package / path, _made(place / "package" / path), follow_symlinks=False
+            )
+        for installer in products.installers:
+            shutil.copy(installer, _made(place / "installers" / installer.name))
+
+    def merge(self, socs: Iterable[Soc]) -> list[SocPackage]:
+        """Gather the files of these SoCs in one folder. Where two differ, the first is taken."""
+        first: dict[str, Output] = {}
+        packages = []
+        for soc in socs:
+            files, differing = self._outputs(self._place(soc) / "package"), {}
+            for file in files:
+                if first.setdefault(file.path, file) is file:
+                    source = self._place(soc) / "package" / file.path
+                    shutil.copy(source, _made(self._merged / file.path), follow_symlinks=False)
+                elif self._content(file) != self._content(first[file.path]):
+                    differing[file.path] = file
+            paths = frozenset(file.path for file in files)
+            installers = self._outputs(self._place(soc) / "installers")
+            packages.append(SocPackage(soc, paths, differing, installers))
+        return packages
+
+    def note_published(self, socs: Iterable[Soc], *, complete: bool) -> None:
+        """These SoCs are now published; unless `complete`, without some of their ops."""
+        staying = set(socs) if complete else set()
+        for place in list(self._published.glob("*")):
+            if place.name not in staying or (self._built / place.name).is_dir():
+                _remove(place)
+        for place in list(self._built.glob("*")) if complete else ():
+            place.rename(_made(self._published / place.name))
+
+    def _place(self, soc: Soc) -> Path:
+        return built if (built := self._built / soc).is_dir() else self._published / soc
+
+    def _outputs(self, folder: Path) -> list[Output]:
+        return [
+            Output(path, b"", link=os.readlink(folder / path))
+            if (folder / path).is_symlink()
+            else Output.copy(path, self._source(folder / path))
+            for path in entries_in(folder)
+        ]
+
+    def _content(self, file: Output) -> object:
+        return self._inputs.of(file.source)[1] if file.source else file.link
+
+    def _source(self, path: Path) -> str:
+        return os.path.relpath(path, self._inputs.root)
+
+
+def _made(path: Path) -> Path:
+    """The path, once its folder exists."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    return path
+
+
+def _remove(folder: Path) -> None:
+    if folder.exists():
+        shutil.rmtree(folder)
