@@ -3,7 +3,6 @@
 import json
 import os
 from collections.abc import Sequence
-from itertools import pairwise
 
 from msgspec import Struct
 
@@ -65,8 +64,3 @@ def command_for(job: KernelJob, scratch: str, output: str, debug_dir: str) -> li
         json.dump(job.document, file, indent=2)
     paths = zip(_PATH_FLAGS, (input_param, output, debug_dir), strict=True)
     return [job.compiler, job.adapter, *job.arguments, *map("=".join, paths)]
-
-
-def chip_of(job: KernelJob) -> str:
-    words = [word for argument in job.arguments for word in argument.split("=", 1)]
-    return dict(pairwise(words)).get("--soc_version", "")

@@ -46,7 +46,7 @@ class KernelKeys:
         adapter = self._adapters.of(job.adapter) or Adapter(os.path.dirname(job.adapter), "")
         root = self._project_root(adapter.folder, job.cwd)
         places = _Places(os.path.dirname(adapter.folder), root)
-        chip = _chip(job.arguments)
+        chip = job.chip
         variables = sorted({*_VARIABLES, *_INCLUDE_VARIABLES, *adapter.variables()})
         sections = filter(None, map(self._op_info.of, installed.op_info_files(job, chip)))
         things = {
@@ -163,11 +163,6 @@ class _Places:
 
 def _digest(text: str) -> str:
     return digest(os.fsencode(text)).hex()
-
-
-def _chip(arguments: tuple[str, ...]) -> str:
-    words = (word for argument in arguments for word in argument.split("=", 1))
-    return next((value for flag, value in pairwise(words) if flag == "--soc_version"), "")
 
 
 def _without_scratch_folder(arguments: tuple[str, ...]) -> Iterator[str]:

@@ -1,5 +1,6 @@
 """A call of the kernel compiler, and what became of each kernel in it."""
 
+from itertools import pairwise
 from typing import Any, Literal
 
 from msgspec import Struct
@@ -31,6 +32,11 @@ class KernelJob(Struct, frozen=True):
     @property
     def name(self) -> str:
         return str(self.document["op_list"][0]["bin_filename"])
+
+    @property
+    def chip(self) -> str:
+        words = (word for argument in self.arguments for word in argument.split("=", 1))
+        return dict(pairwise(words)).get("--soc_version", "")  # The last one counts.
 
 
 class KernelKey(Struct, frozen=True):

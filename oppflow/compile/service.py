@@ -11,7 +11,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from oppflow.compile.call import CompilerCall, chip_of, command_for, read_call
+from oppflow.compile.call import CompilerCall, command_for, read_call
 from oppflow.compile.cluster import CompileCluster
 from oppflow.compile.key import KernelKeys
 from oppflow.compile.model import KernelJob, KernelKey, KernelOutcome, StoreSettings
@@ -63,7 +63,7 @@ class CompileService:
             self.problems.append(self._store.problem)
 
     def _provide(self, wrapper: WrapperCall, call: CompilerCall, job: KernelJob) -> int:
-        outcome = partial(KernelOutcome, job.op, job.name, chip_of(job))
+        outcome = partial(KernelOutcome, job.op, job.name, job.chip)
         key, is_stored = None, False
         try:
             key = self._keys.of(job)

@@ -168,3 +168,12 @@ def test_an_unusable_toolkit_is_one_error(tmp_path, script, message):
     with pytest.raises(InputError) as raised:
         environment_after("$(x) y.sh", str(tmp_path))
     assert (raised.value.finding.rule, str(raised.value)) == ("toolkit-unusable", message)
+
+
+def test_the_example_compiles_the_kernels_that_are_planned(forge, oppflow):
+    planned = json.loads(oppflow("plan", forge.root, "--format", "json").out)["kernels"]
+    forge.uncached()
+    paths = forge.root.glob("build_out/**/kernel/ascend910b/*/*.json")
+    made = {p.stem: json.loads(p.read_text())["supportInfo"]["simplifiedKey"] for p in paths}
+    assert len(made) == len(ALL)
+    assert made == {k["bin_filename"]: k["keys"] for k in planned if k["soc"] == "ascend910b"}
