@@ -21,7 +21,7 @@ from oppflow.publish.carry_over import OUTPUT_DAMAGED
 from oppflow.publish.compiled import CompiledPackages
 from oppflow.publish.manifest import read_manifest
 from oppflow.reports import phrases
-from oppflow.work.cached_work import CachedWork
+from oppflow.work.cached_work import CachedWork, silently
 
 NO_SOCS = Rule(
     "compile-no-socs",
@@ -61,6 +61,7 @@ def run(
     if result.socs != list(planned):
         # Without one of its SoCs there is no package to check, nor to compare with the plan.
         return replace(result, socs=[])
+    work.progress = silently  # The progress of this step counts kernels only.
     return _with_package(result, earlier, work, kept, socs, plan)
 
 
