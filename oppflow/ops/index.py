@@ -110,7 +110,7 @@ class OpIndex:
 
     def files(self, op: Op) -> dict[Role, list[str]]:
         paths = self.sources.files.get(op.folder, []) if op.folder is not None else []
-        if not any(resident.owns_folder for resident in self.residents(op.folder)):
+        if not any(resident.owns_folder for resident in (op, *self.residents(op.folder))):
             paths = self._shared_files.get((op.type, op.folder), [])
         files = defaultdict(list)
         for path in paths:

@@ -15,6 +15,7 @@ AREAS = {
     "opinfo": "Op-info files",
     "cpp": "C++ sources",
     "opdef": "Op definitions",
+    "checks": "Contracts between an op's files",
     "binconfig": "Binary configs and key modes",
     "kernels": "Kernels and their keys",
     "tiling": "Tiling data",

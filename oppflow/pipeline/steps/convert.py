@@ -6,6 +6,7 @@ from functools import partial
 
 from msgspec.structs import replace
 
+from oppflow.checks.project import check_ops
 from oppflow.core.findings import Finding, Location, Severity, did_you_mean, quoted
 from oppflow.core.omissions import Omission
 from oppflow.core.rules import Rule
@@ -66,6 +67,7 @@ def run(earlier: Results, work: CachedWork) -> ConvertResult:
 
         configured = check_configs(work, configs, key_inis, index)
         explained += misnamed_ops(work.findings)
+    not_checked = check_ops(work, index, is_wanted)
     work.findings += _soc_faults(earlier, op_info, is_complete=is_complete)
     if is_complete:
         work.findings += _stale(earlier, op_info)
@@ -73,6 +75,7 @@ def run(earlier: Results, work: CachedWork) -> ConvertResult:
     result = ConvertResult(
         [kernel for config in configured for kernel in config.listed],
         is_complete,
+        not_checked,
         index=index,
         contents=_contents(earlier, op_info),
         summary=tally(

@@ -85,7 +85,8 @@ def _verdicts(results: Results, findings: list[Finding]) -> Members:
                 "warnings": counts[op, "warning"],
             }
             for op in sorted(names)
-        ]
+        ],
+        "not_checked": results.convert.not_checked,
     }
 
 

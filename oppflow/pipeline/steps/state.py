@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 
 from msgspec import Struct, field
 
+from oppflow.checks.base import NotChecked
 from oppflow.compile.model import KernelOutcome
 from oppflow.core.omissions import Omission
 from oppflow.core.socs import Soc, soc_label
@@ -62,6 +63,7 @@ class ConvertResult(StepResult, frozen=True):
     listed: list[ListedKernel] = []
     is_complete: bool = False
     """Every input that could declare an op was read."""
+    not_checked: list[NotChecked] = []
 
 
 class CompileResult(StepResult, frozen=True):

@@ -1,0 +1,72 @@
+"""What a check is given, and what it yields."""
+
+from collections.abc import Callable, Iterator
+from functools import cached_property
+from typing import Any, TypeVar
+
+from msgspec import Struct
+
+from oppflow.core.findings import Finding
+from oppflow.core.socs import Soc
+from oppflow.core.tree import Tree
+from oppflow.opinfo.model import OpInfo
+from oppflow.ops.cmake import CmakeSettings
+from oppflow.ops.index import Op
+from oppflow.ops.layout import Role
+
+Reading = TypeVar("Reading")
+
+
+class OpFacts(Struct, frozen=True):
+    """All that the checks know of an op without reading a file. It is their cache key."""
+
+    op: Op
+    """For a folder that defines no op, such as one with only `op_api/`, its type is ""."""
+    files: dict[Role, list[str]]
+    cmake: CmakeSettings
+    entries: dict[Soc, str | None]
+    """The entry file of its kernel on each SoC."""
+
+
+class CheckedOp:
+    """One op, and the tree through which its checks read."""
+
+    def __init__(self, tree: Tree, facts: OpFacts) -> None:
+        self.tree = tree
+        self.facts = facts
+        self.type = facts.op.type
+        self._readings: dict[object, Any] = {}
+
+    def files(self, role: Role) -> list[str]:
+        return self.facts.files.get(role, [])
+
+    @cached_property
+    def op_info(self) -> dict[Soc, OpInfo]:
+        return {soc: info.op() for soc, info in self.facts.op.op_info.items() if soc}
+
+    def read(self, reader: Callable[["CheckedOp"], Reading]) -> Reading:
+        """What `reader` makes of the op. All checks share one call of it."""
+        if reader not in self._readings:
+            self._readings[reader] = reader(self)
+        reading: Reading = self._readings[reader]
+        return reading
+
+
+class NotChecked(Struct, frozen=True):
+    """What cannot be resolved gets no finding, but is counted."""
+
+    check: str
+    """The name of a rule, or of the function that would have checked several."""
+    reason: str
+    op: str = ""
+
+
+Check = Callable[[CheckedOp], Iterator[Finding | NotChecked]]
+
+CHECKS: list[Check] = []
+
+
+def check(function: Check) -> Check:
+    """Run the function on every op. If it raises `InputError`, the op counts as not checked."""
+    CHECKS.append(function)
+    return function

@@ -1,0 +1,52 @@
+"""Running every check on every op of a project."""
+
+from collections.abc import Callable, Iterator
+
+from msgspec.structs import replace
+
+from oppflow.checks.base import CHECKS, CheckedOp, NotChecked, OpFacts
+from oppflow.core.findings import Finding, InputError
+from oppflow.core.tree import Tree
+from oppflow.core.work import Work
+from oppflow.ops.index import Op, OpIndex
+from oppflow.ops.kernel_entry import kernel_entry
+from oppflow.ops.layout import folder_name
+
+
+def check_ops(work: Work, index: OpIndex, is_wanted: Callable[[str], bool]) -> list[NotChecked]:
+    jobs = {
+        f"{op.source}#{op.type}": _facts(index, op) for op in _ops(index) if is_wanted(op.source)
+    }
+    return [each for found in work.map(check_op, jobs).values() for each in found]
+
+
+def check_op(tree: Tree, facts: OpFacts) -> tuple[list[NotChecked], list[Finding]]:
+    """The unit of work."""
+    # Importing the modules of rules registers their checks. A cached run never does.
+    from oppflow.checks import rules  # noqa: F401
+
+    op, not_checked, findings = CheckedOp(tree, facts), [], []
+    for function in CHECKS:
+        try:
+            for result in function(op):
+                if isinstance(result, Finding):
+                    findings.append(replace(result, op=result.op or op.type or None))
+                else:
+                    not_checked.append(replace(result, op=op.type or facts.op.name))
+        except InputError as error:
+            not_checked.append(NotChecked(function.__name__, str(error), op.type or facts.op.name))
+    return not_checked, findings
+
+
+def _ops(index: OpIndex) -> Iterator[Op]:
+    """Those that have a folder, and a nameless one for each folder that has no op."""
+    yield from (op for op in index.ops if op.folder is not None)
+    for folder in sorted(index.sources.folders):
+        if not index.residents(folder):
+            source = folder.rstrip("/") or "."
+            yield Op("", folder, source, False, False, owns_folder=True, name=folder_name(folder))
+
+
+def _facts(index: OpIndex, op: Op) -> OpFacts:
+    entries = {soc: kernel_entry(index, op, soc) for soc in op.op_info if soc}
+    return OpFacts(op, index.files(op), index.sources.cmake_of(op.folder), entries)

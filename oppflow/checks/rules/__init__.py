@@ -1,0 +1,1 @@
+"""The checks, a module for each subject. Importing one registers its checks."""
