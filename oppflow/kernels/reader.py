@@ -32,12 +32,12 @@ LFS_POINTER = Rule(
 )
 
 
-class _Wrapper(Struct, frozen=True, rename="camel", gc=False):
+class _VerbatimKernel(Struct, frozen=True, rename="camel", gc=False):
     support_info: Verbatim | None = None
 
 
 _decode_kernel = msgspec.json.Decoder(Kernel).decode
-_decode_wrapper = msgspec.json.Decoder(_Wrapper).decode
+_decode_verbatim = msgspec.json.Decoder(_VerbatimKernel).decode
 
 _STEP = re.compile(r"\.(\w+)|\[(\d+)\]")
 _NOT_OPENERS = bytes(set(range(256)) - set(b"[{"))
@@ -106,4 +106,4 @@ def _has_plain_numbers(verbatim: Verbatim) -> bool:
 
 
 def _parse(data: bytes) -> tuple[Kernel, Verbatim]:
-    return _decode_kernel(data), _decode_wrapper(data).support_info or Verbatim()
+    return _decode_kernel(data), _decode_verbatim(data).support_info or Verbatim()

@@ -14,7 +14,7 @@ from oppflow.launch.settings import Extents, LaunchSettings
 from oppflow.launch.solver import check_smallest
 
 
-class KernelJob(Struct, frozen=True):
+class LaunchJob(Struct, frozen=True):
     files: KernelFiles
     sweep: dict[str, Extents] | None
 
@@ -22,7 +22,7 @@ class KernelJob(Struct, frozen=True):
 def check_launches(work: Work, paths: Sequence[str], settings: LaunchSettings) -> int:
     """Check the kernels that these JSON files describe, run their sweeps, and count them."""
     kernels = pair_files(paths)
-    jobs = {k.mapping or k.shape_info: KernelJob(k, settings.sweeps.get(k.name)) for k in kernels}
+    jobs = {k.mapping or k.shape_info: LaunchJob(k, settings.sweeps.get(k.name)) for k in kernels}
     names = {kernel.name for kernel in kernels}
     folder = Location(posixpath.dirname(min(paths, default="")) or ".")
     for name in sorted(settings.sweeps.keys() - names):
@@ -33,7 +33,7 @@ def check_launches(work: Work, paths: Sequence[str], settings: LaunchSettings) -
     return sum(is_kernel.get(name, True) for name in jobs)
 
 
-def check_kernel(tree: Tree, job: KernelJob) -> tuple[bool, list[Finding]]:
+def check_kernel(tree: Tree, job: LaunchJob) -> tuple[bool, list[Finding]]:
     """Whether the files are those of a GPU kernel, and what is wrong with it."""
     if job.sweep is None and not is_gpu_kernel(tree.text, job.files):
         message = "not checked, because it has no blockIdx or threadIdx entry"

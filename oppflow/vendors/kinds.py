@@ -33,7 +33,8 @@ def kind_by_name(folder: str, name: str) -> Kind | None:
     """None if the content has to decide. A file known by its name is an input even when broken."""
     name = name.lower()
     if name.endswith(".json"):
-        if _OTHER_STORE.search(folder):
+        # A build names the compiler's input after the kernel, with "_param" added.
+        if _OTHER_STORE.search(folder) or name.endswith("_param.json"):
             return Kind.OTHER
         if folder.endswith("akg_kernel_meta/"):
             return Kind.LAUNCH

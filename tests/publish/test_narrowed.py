@@ -5,7 +5,17 @@ import shutil
 
 import pytest
 
-from tests.samples import INI, KERNELS, OP_INFO, broken_ini, built, last_run, op_files, rules_of
+from tests.samples import (
+    INI,
+    KERNELS,
+    OP_INFO,
+    broken_ini,
+    built,
+    ini,
+    last_run,
+    op_files,
+    rules_of,
+)
 from tests.support import read_files, write_files
 
 PACKAGE = "vendors/customize/"
@@ -87,7 +97,7 @@ def test_damage_that_cannot_be_mended_needs_a_full_build(
 
 
 def test_a_damaged_config_that_two_ops_share_loses_no_kernel(build, project, out):
-    files = op_files("A") | op_files("B")
+    files = op_files("A") | op_files("B") | {f"{INI}b.ini": ini("B", extra="opFile.value=a\n")}
     root = project({path.replace("/b/", "/a/"): text for path, text in files.items()})
     for op in "AB":
         build(root)

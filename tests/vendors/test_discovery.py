@@ -36,6 +36,12 @@ def installed(*names):
     return {f"{name}/{path}": text for name in names for path, text in INSTALLED.items()}
 
 
+def test_the_compilers_input_is_no_kernel(build, project, out):
+    root = project({f"{INI}a.ini": ini("A"), f"build/gen/A_{'0' * 32}_param.json": "{}"})
+    assert build(root).status == 0
+    assert "kernel" not in last_run(out)["vendors"][0]["steps"][0]["summary"]
+
+
 def vendors(out):
     return [vendor["name"] for vendor in last_run(out)["vendors"]]
 

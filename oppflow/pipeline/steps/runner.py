@@ -53,6 +53,7 @@ class Evaluation:
         self._pool = pool
         self._paths: list[str] = []
         self._findings: dict[str, list[Finding]] = {}
+        self._rehearsed: dict[str, StepRecord] = {}
 
     @property
     def steps(self) -> list[str]:
@@ -88,6 +89,9 @@ class Evaluation:
         self._paths = work.paths
         self._findings[step] = work.findings
         self.is_repeatable &= work.is_repeatable
+        if not work.rebuilt and (rehearsed := self._rehearsed.get(step)):
+            # What it found in the cache, this very run may have put there.
+            return replace(rehearsed, summary=result.summary, idle=is_idle)
         reasons = list(work.rebuilt.items())[:_MAX_REASONS]
         return StepRecord(
             step,
@@ -144,7 +148,7 @@ class Evaluation:
         for step in self.steps[self.steps.index("compile") + 1 :]:
             # The build may be what makes the library.
             if step != "tiling" or not vendor.config.tiling_library:
-                rehearsal.run(step)
+                self._rehearsed[step] = rehearsal.run(step)
         findings = with_baseline(rehearsal.findings(), vendor.name, compiling.baseline)
         holds = compiling.plan.selection.holds
         return rehearsal.results, [f for f in findings if f.fails and holds(None, f.soc)]
