@@ -30,6 +30,14 @@ from oppflow.tasks.watcher import watcher
 MAX_LISTED = 5
 MAX_LINE = 300
 
+_SUBJECTS: dict[Event, str] = {
+    "crash": "crashed",
+    "failure": "failed",
+    "lost-support": "lost support",
+    "new-findings": "has new findings",
+}
+"""The gravest first."""
+
 _LAST_GOOD = "OPPFLOW_LAST_GOOD_ALERTS"
 
 # A block may deliver to chat or mail, as Markdown, HTML or plain text, and no one escape suits
@@ -66,8 +74,13 @@ def _events(state: State[Any], record: RunRecord | None) -> set[Event]:
         "failure": state.is_failed(),
         "crash": state.is_crashed(),
         "new-findings": bool(record and any(map(phrases.new_findings, phrases.built(record)))),
+        "lost-support": _lost_support(record),
     }
     return {event for event in happened if happened[event]}
+
+
+def _lost_support(record: RunRecord | None) -> bool:
+    return bool(record and any(change.is_loss for v in record.vendors for change in v.changes))
 
 
 def _configured(config: str | None) -> list[Alert]:
@@ -79,19 +92,22 @@ def _configured(config: str | None) -> list[Alert]:
 
 def _message(run: FlowRun, state: State[Any], record: RunRecord | None) -> tuple[str, str]:
     """The subject and the body."""
-    what = (
-        "crashed" if state.is_crashed() else "failed" if state.is_failed() else "has new findings"
-    )
+    events = _events(state, record)
+    what = next(words for event, words in _SUBJECTS.items() if event in events)
     lines = (state.message or "").split("\n")[:MAX_LISTED]
     for vendor in phrases.built(record) if record else []:
         urgent = phrases.grouped(f for f in vendor.findings if f.fails or phrases.state(f) == "new")
-        if urgent:
+        losses = phrases.losses(vendor)
+        if urgent or losses:
             tallies = filter(None, (phrases.tally(vendor.findings), phrases.movement(vendor)))
             lines += ["", f"{vendor.name}: {'; '.join(tallies)}"]
         for f in (fault.finding for fault in urgent[:MAX_LISTED]):
             lines.append(f"- {f.location}: {f.severity}[{f.rule}]: {f.message}")
         if urgent[MAX_LISTED:]:
             lines.append(f"- and {len(urgent) - MAX_LISTED:,} more")
+        lines += [f"- {kind}: {text}" for kind, text in losses[:MAX_LISTED]]
+        if losses[MAX_LISTED:]:
+            lines.append(f"- and {phrases.plural(len(losses) - MAX_LISTED, 'more change')}")
     body = "\n".join(map(_inert, lines))
     # The process that reports a crash knows the run only by the random name that it started with.
     subject = f"oppflow build {what}: {name_for(Request(**run.parameters))}"

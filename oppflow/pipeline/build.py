@@ -1,18 +1,22 @@
 """A whole build. The Prefect flow and `--direct` both drive this one class."""
 
 import contextlib
+import os
 import time
 from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
+
+from msgspec.structs import replace
 
 from oppflow.core import __version__
 from oppflow.core.findings import Severity, UsageError
 from oppflow.core.selection import Subject
 from oppflow.pipeline import history, output_folder
 from oppflow.pipeline.baseline import read_baseline
-from oppflow.pipeline.plan import Plan
+from oppflow.pipeline.plan import Plan, Vendor
 from oppflow.pipeline.tables import Tables
 from oppflow.pipeline.vendor_build import BUILD_INTERRUPTED, Retry, Run, VendorBuild, never
+from oppflow.publish.manifest import published_vendors
 from oppflow.reports import changes
 from oppflow.reports.record import RunRecord, Shadowed, TrendPoint, VendorRecord
 from oppflow.vendors.installation import suppliers
@@ -27,11 +31,11 @@ class Build:
     """Get one from `opened`. Take each vendor through its steps, then `publish` and `finish`."""
 
     def __init__(self, plan: Plan, pool: Pool, tables: Tables) -> None:
-        self.plan = plan
         self.report_path = f"{plan.out}/{output_folder.REPORT}"
         self._started, self._clock = datetime.now(UTC), time.monotonic()
         self._last = history.last_record(plan.out)
         self._before = {v.name: v for v in self._last.vendors} if self._last else {}
+        self.plan = plan = _with_known_names(plan, self._before)
         run_id, baseline = history.run_id(self._started), read_baseline(plan.baseline)
         self._run = Run(run_id, plan, baseline, pool, tables)
         self.vendors = [VendorBuild(vendor, self._run) for vendor in plan.selected]
@@ -68,14 +72,16 @@ class Build:
         if not self._doubt:
             output_folder.write_priority(plan.out, [vendor.name for vendor in plan.vendors])
 
-        before = self._before
+        before, phantoms = self._before, self._phantoms()
+        for name in phantoms:
+            output_folder.remove_reports(plan.out, name)
         names = dict.fromkeys([vendor.name for vendor in plan.vendors] + list(before))
         vendors = [
             changes.compared(built[name], before.get(name), plan.selection)
             if name in built
             else changes.skipped(before[name])
             for name in names
-            if name in built or (name in before and name not in retired)
+            if name in built or (name in before and name not in retired + phantoms)
         ]
         started = self._started.isoformat(timespec="seconds")
         record = RunRecord(
@@ -92,6 +98,20 @@ class Build:
         output_folder.write_reports(record, plan, self._run.tables)
         history.save_record(plan.out, record, plan.config.keep_runs)
         return record
+
+    def _phantoms(self) -> list[str]:
+        """Earlier vendors that published nothing, and whose root now goes by other names.
+
+        A vendor's name comes from its files, so a root that is missing or empty gets another.
+        """
+        plan = self.plan
+        real = {*published_vendors(plan.out), *(vendor.name for vendor in plan.vendors)}
+        return [
+            name
+            for name, earlier in self._before.items()
+            if name not in real
+            and any(f"{vendor.root}/".startswith(f"{earlier.root}/") for vendor in plan.vendors)
+        ]
 
     def _confirm_selection(self) -> str:
         """A name that selects nothing may belong to a vendor whose errors hide it.
@@ -114,14 +134,15 @@ class Build:
         return ""
 
     def _trend(self, vendors: list[VendorRecord], started: str) -> list[TrendPoint]:
-        points = list(self._last.trend) if self._last else []
+        names = {vendor.name for vendor in vendors}
+        points = [p for p in self._last.trend if p.vendor in names] if self._last else []
         for vendor in vendors:
             if vendor.status != "skipped" and not self.plan.selection:
                 counts = vendor.count(Severity.ERROR), vendor.count(Severity.WARNING)
                 points.append(
                     TrendPoint(self._run.id, started, vendor.name, vendor.status, *counts)
                 )
-        recent = sorted({point.run for point in points})[-TREND_RUNS:]
+        recent = list(dict.fromkeys(point.run for point in points))[-TREND_RUNS:]
         return [point for point in points if point.run in recent]
 
 
@@ -141,6 +162,21 @@ def build_directly(plan: Plan, say: Say) -> RunRecord:
 def exit_status(record: RunRecord) -> int:
     rules = {finding.rule for vendor in record.failed for finding in vendor.findings}
     return 2 if BUILD_INTERRUPTED.name in rules else int(not record.passed)
+
+
+def _with_known_names(plan: Plan, before: dict[str, VendorRecord]) -> Plan:
+    """A vendor whose root is missing keeps the name that its files last gave it."""
+    taken = {vendor.name for vendor in plan.vendors}
+    names = {earlier.root: name for name, earlier in before.items() if name not in taken}
+
+    def named(vendor: Vendor) -> Vendor:
+        if vendor.config.name or vendor.root not in names or os.path.isdir(vendor.root):
+            return vendor
+        return replace(vendor, name=names[vendor.root])
+
+    return replace(
+        plan, vendors=list(map(named, plan.vendors)), selected=list(map(named, plan.selected))
+    )
 
 
 def _progress(label: str, say: Say) -> Callable[[int, int], None]:

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Iterator
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
 import msgspec
 from msgspec import Meta, Struct
@@ -32,7 +32,7 @@ CONFIG_INVALID = Rule(
     fatal=True,
 )
 
-Event = Literal["failure", "crash", "new-findings"]
+Event = Literal["failure", "crash", "new-findings", "lost-support"]
 Positive = Annotated[int, Meta(ge=1)]
 PathText = Annotated[str, Meta(min_length=1, pattern=r"^[^\x00]*$")]
 Keys = tuple[str | int, ...]
@@ -98,7 +98,7 @@ class Schedule(Settings, frozen=True):
 class Alert(Settings, frozen=True):
     block: str
     """A saved Prefect notification block, as "type/name"."""
-    when: list[Event] = msgspec.field(default_factory=lambda: ["failure", "crash", "new-findings"])
+    when: list[Event] = msgspec.field(default_factory=lambda: list(get_args(Event)))
 
 
 class Config(Shared, frozen=True, kw_only=True):

@@ -3,7 +3,7 @@
 import contextlib
 import os
 import re
-from datetime import datetime
+from datetime import UTC, datetime
 
 import msgspec
 from msgspec.structs import replace
@@ -25,8 +25,13 @@ def run_id(started: datetime) -> str:
 
 
 def last_record(out: str) -> RunRecord | None:
-    """The newest record that is whole."""
-    for run in reversed(_runs(out)):
+    """The newest record that is whole.
+
+    One dated in the future was written under a wrong clock, and would stay the newest for ever.
+    It is taken only if there is no other.
+    """
+    now = run_id(datetime.now(UTC))
+    for run in sorted(_runs(out), key=lambda run: (run <= now, run), reverse=True):
         path = f"{out}/runs/{run}/run.json"
         with contextlib.suppress(OSError, msgspec.DecodeError, UnicodeDecodeError):
             with open(path, "rb", opener=without_waiting) as file:
@@ -53,7 +58,8 @@ def _from_version_1(record: RunRecord) -> RunRecord:
 
 def save_record(out: str, record: RunRecord, keep: int) -> None:
     write_atomically(f"{out}/runs/{record.id}/run.json", msgspec.json.encode(record))
-    older = [run for run in _runs(out) if run != record.id]
+    # Later records are neither counted nor deleted: it may be this run's clock that is wrong.
+    older = [run for run in _runs(out) if run < record.id]
     for run in older[: max(len(older) - keep + 1, 0)]:
         # Anything else that was put into the folder keeps it.
         with contextlib.suppress(OSError):

@@ -62,13 +62,18 @@ def retire_vendors(plan: Plan, pool: Pool, run_id: str) -> list[str]:
         publisher = Publisher(name, live, pool, Cache(None), run_id)
         is_gone = any(comes_from(publisher.manifest, origin, plan.out) for origin in plan.origins)
         if is_gone and not plan.selection:
-            _write_files(f"{plan.out}/reports/{name}", {}, FILE_NAMES)
-            shutil.rmtree(logs_folder(plan.out, name), ignore_errors=True)
-            write_steps(live, name, {})
+            remove_reports(plan.out, name)
             # Last, because only the manifest makes a later run try again.
             publisher.publish({}, Manifest(), "", archive=False)
             retired.append(name)
     return retired
+
+
+def remove_reports(out: str, vendor: str) -> None:
+    """Its tables, its logs and its steps' files."""
+    _write_files(f"{out}/reports/{vendor}", {}, FILE_NAMES)
+    shutil.rmtree(logs_folder(out, vendor), ignore_errors=True)
+    write_steps(Stamps(out), vendor, {})
 
 
 def write_priority(out: str, vendors: list[str]) -> None:

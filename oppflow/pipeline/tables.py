@@ -11,8 +11,10 @@ import signal
 import sys
 from typing import TYPE_CHECKING
 
+from msgspec import msgpack
+
 from oppflow.reports.record import VendorRecord
-from oppflow.reports.tables import vendor_files
+from oppflow.reports.tables import NO_CHANGES, vendor_files
 from oppflow.work.cache import Cache
 from oppflow.work.pool import Pool, can_fork
 
@@ -45,13 +47,21 @@ class Tables:
     def of(self, vendor: VendorRecord, cache: Cache) -> dict[str, bytes]:
         findings = [
             (f.identity, f.message, f.line, f.severity, f.help, f.see, f.source, f.baselined)
-            for f in vendor.findings
+            for f in vendor.findings + vendor.unchecked
         ]
-        key = findings, vendor.ops, vendor.kernel_counts, vendor.torch_functions
-        files = cache.load("tables", dict[str, bytes], key)
+        key = (
+            findings,
+            len(vendor.unchecked),
+            vendor.status == "skipped",
+            vendor.ops,
+            vendor.kernel_counts,
+            vendor.torch_functions,
+        )
+        files = None if vendor.changes else cache.load("tables", dict[str, bytes], key)
         if files is None:
             files = self._ask(vendor) or vendor_files(vendor)
-            cache.store("tables", files, key)
+            # The next run with these findings and ops has no changes, and needs no pandas.
+            cache.store("tables", files | NO_CHANGES, key)
         return files
 
     def close(self) -> None:
@@ -71,7 +81,7 @@ class Tables:
         if self._helper:
             with contextlib.suppress(OSError, EOFError):
                 self._is_ready = self._is_ready or self._helper[1].recv()
-                self._helper[1].send(vendor)
+                self._helper[1].send_bytes(msgpack.encode(vendor))
                 files = self._helper[1].recv()
         return files
 
@@ -83,4 +93,4 @@ def _serve(connection: "Connection") -> None:
     importlib.import_module("oppflow.reports.frames")
     connection.send(True)
     while True:
-        connection.send(vendor_files(connection.recv()))
+        connection.send(vendor_files(msgpack.decode(connection.recv_bytes(), type=VendorRecord)))

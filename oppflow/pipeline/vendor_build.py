@@ -219,7 +219,11 @@ class VendorBuild:
             compile=results.compile.record,
             ops=[
                 OpRecord(
-                    info.name, soc_label(info.soc, is_cpu=info.is_cpu), info.dtypes, info.tensors
+                    info.name,
+                    soc_label(info.soc, is_cpu=info.is_cpu),
+                    info.dtypes,
+                    info.tensors,
+                    info.location.path,
                 )
                 for info in results.shipped_op_info
                 if holds(info.name, info.soc)

@@ -7,11 +7,11 @@ from msgspec.structs import astuple
 
 from oppflow.core.findings import Finding, Severity
 from oppflow.reports import phrases
-from oppflow.reports.record import KernelCount, OpRecord, VendorRecord
+from oppflow.reports.record import Change, KernelCount, VendorRecord
 
 _FINDING_COLUMNS = (
     *("vendor", "severity", "rule", "op", "soc", "path", "line", "message"),
-    *("help", "see", "source", "baselined", "subject"),
+    *("help", "see", "source", "baselined", "subject", "rechecked"),
 )
 _KINDS = {"errors": Severity.ERROR, "warnings": Severity.WARNING, "info": Severity.INFO}
 
@@ -19,13 +19,15 @@ _KINDS = {"errors": Severity.ERROR, "warnings": Severity.WARNING, "info": Severi
 def findings(vendor: VendorRecord) -> pd.DataFrame:
     """A row per finding, errors first. Whether it is new is left out: that changes by itself."""
 
-    def row(f: Finding) -> tuple[object, ...]:
+    def row(f: Finding, rechecked: bool) -> tuple[object, ...]:
         what = (vendor.name, f.severity.value, f.rule, f.op or "", f.soc or "", f.path, f.line)
         text = f.message, f.help, str(f.see or ""), phrases.source_line(f)
-        return *what, *text, f.baselined, f.subject
+        return *what, *text, f.baselined, f.subject, rechecked
 
-    ordered = sorted(vendor.findings, key=lambda finding: phrases.urgency(finding)[:2])
-    return pd.DataFrame(map(row, ordered), columns=_FINDING_COLUMNS, dtype=object)
+    known = [(f, vendor.status != "skipped") for f in vendor.findings]
+    known += [(f, False) for f in vendor.unchecked]
+    known.sort(key=lambda pair: phrases.urgency(pair[0])[:2])
+    return pd.DataFrame([row(*pair) for pair in known], columns=_FINDING_COLUMNS, dtype=object)
 
 
 def counts(findings: pd.DataFrame, by: str) -> pd.DataFrame:
@@ -34,23 +36,36 @@ def counts(findings: pd.DataFrame, by: str) -> pd.DataFrame:
     flags = {name: findings["severity"].eq(kind) & ~baselined for name, kind in _KINDS.items()}
     table = pd.DataFrame({**flags, "baselined": baselined}).groupby(findings[by]).sum()
     table["total"] = table.sum(axis="columns")
+    if (unchecked := ~findings["rechecked"].astype(bool)).any():
+        table["not_rechecked"] = unchecked.groupby(findings[by]).sum()
     return table.sort_values(list(table.columns), ascending=False, kind="stable").reset_index()
 
 
-def support_matrix(ops: Sequence[OpRecord]) -> pd.DataFrame:
+def support_matrix(vendor: VendorRecord) -> pd.DataFrame:
     """Op by SoC. A cell holds the dtypes, "yes" if the op names none, and nothing if absent."""
     cells = pd.DataFrame(
-        [(op.name, op.soc, " ".join(op.dtypes) or "yes") for op in ops],
+        [(op.name, op.soc, " ".join(op.dtypes) or "yes") for op in vendor.ops],
         columns=["op", "soc", "dtypes"],
         dtype=object,
     )
     matrix = cells.drop_duplicates(["op", "soc"]).pivot(index="op", columns="soc", values="dtypes")
+    if unchecked := [op.cell for op in vendor.ops if op.unchecked or vendor.status == "skipped"]:
+        socs = pd.DataFrame(sorted(unchecked), columns=["op", "soc"], dtype=object)
+        matrix["not_rechecked"] = socs.groupby("op")["soc"].agg(" ".join)
     return matrix.fillna("").reset_index(allow_duplicates=True)
 
 
 def kernels(vendor: VendorRecord) -> pd.DataFrame:
     rows = map(astuple, vendor.kernel_counts)
     return pd.DataFrame(rows, columns=KernelCount.__struct_fields__, dtype=object)
+
+
+def changes(vendor: VendorRecord, columns: Sequence[str]) -> pd.DataFrame:
+    def row(change: Change) -> tuple[str, ...]:
+        commit = astuple(change.commit) if change.commit else ("", "", "")
+        return vendor.name, change.kind, change.op, change.soc, change.detail, *commit
+
+    return pd.DataFrame(map(row, vendor.changes), columns=list(columns), dtype=object)
 
 
 def torch_functions(vendor: VendorRecord) -> pd.DataFrame:

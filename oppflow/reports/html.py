@@ -25,7 +25,7 @@ Row = tuple[str | int, ...]
 
 def page(record: RunRecord) -> bytes:
     style, script = _asset("page.css"), _asset("page.js")
-    status = "passed" if record.passed else "failed"
+    status = phrases.standing(*record.vendors)
     text = Template(_asset("page.html")).substitute(
         status=status,
         verdict=joined(phrases.verdict(record)),

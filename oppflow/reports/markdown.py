@@ -24,7 +24,7 @@ def summary(record: RunRecord) -> str:
     """The verdict, the vendors, and for each what changed and what to fix first."""
     rows = [_COLUMNS, ["---"] * len(_COLUMNS), *map(_row, record.vendors)]
     blocks = [
-        f"# Build {'passed' if record.passed else 'failed'}",
+        f"# Build {phrases.standing(*record.vendors)}",
         f"{_inert(phrases.headline(record))}. It took {phrases.duration(record.seconds)}.",
         "\n".join(f"| {' | '.join(row)} |" for row in rows),
     ]
@@ -38,21 +38,19 @@ def summary(record: RunRecord) -> str:
 
 def _row(vendor: VendorRecord) -> Sequence[str]:
     counts = (
-        vendor.count(Severity.ERROR),
-        vendor.count(Severity.WARNING),
+        vendor.count_known(Severity.ERROR),
+        vendor.count_known(Severity.WARNING),
         len(phrases.new_findings(vendor)),
         len(vendor.fixed),
         len({op.name for op in vendor.ops}),
     )
-    status = "**failed**" if vendor.status == "failed" else vendor.status
+    status = "**failed**" if vendor.status == "failed" else phrases.standing(vendor)
     return _inert(vendor.name), status, *(f"{n:,}" for n in counts), phrases.outcome(vendor)
 
 
 def _details(vendor: VendorRecord) -> Iterator[str]:
     urgent = phrases.grouped(f for f in vendor.findings if f.fails or phrases.state(f) == "new")
-    changes = [": ".join(loss) for loss in phrases.losses(vendor)]
-    if added := phrases.additions(vendor):
-        changes.append(f"added: {phrases.some(added, MAX_LISTED)}")
+    changes = [": ".join(change) for change in phrases.losses(vendor) + phrases.gains(vendor)]
     if package := phrases.package(vendor):
         yield f"Package: {_inert(package)}."
     if compiled := vendor.compile:
@@ -62,6 +60,7 @@ def _details(vendor: VendorRecord) -> Iterator[str]:
         yield from _listed("### Slowest kernels", phrases.slowest(compiled))
     yield from _listed("### Changes", changes)
     yield from _listed("### Errors and new findings", list(map(_group_line, urgent)))
+    yield from _listed("### Not rechecked", phrases.unchecked(vendor))
     yield from _listed("### Left out", vendor.left_out)
     yield from _listed(
         "### Named in the sources, but not in the package", phrases.omissions(vendor)

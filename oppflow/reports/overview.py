@@ -84,7 +84,7 @@ def _card(vendor: VendorRecord, trend: list[TrendPoint]) -> Html:
         tone = next(iter(filters.values())) if count else "quiet"
         return tag(f"a.{tone}", tag("b", f"{count:,}"), " ", noun, href=link)
 
-    errors, warnings = vendor.count(Severity.ERROR), vendor.count(Severity.WARNING)
+    errors, warnings = vendor.count_known(Severity.ERROR), vendor.count_known(Severity.WARNING)
     figures = [
         figure(errors, "error" if errors == 1 else "errors", severity="error"),
         figure(warnings, "warning" if warnings == 1 else "warnings", severity="warning"),
@@ -92,11 +92,14 @@ def _card(vendor: VendorRecord, trend: list[TrendPoint]) -> Html:
     if vendor.compared and vendor.status != "skipped":
         figures.append(figure(len(phrases.new_findings(vendor)), "new", state="new"))
         figures.append(figure(len(vendor.fixed), "fixed", state="fixed"))
+    if vendor.unchecked:
+        figures.append(figure(len(vendor.unchecked), "not rechecked", state="unchecked"))
+    status = phrases.standing(vendor)
     if baselined := sum(finding.baselined for finding in vendor.findings):
         figures.append(figure(baselined, "baselined", state="baselined"))
     return tag(
-        f"article.panel.card.is-{vendor.status}",
-        tag("h3", tag("span", vendor.name), " ", _label(vendor.status, vendor.status)),
+        f"article.panel.card.is-{status}",
+        tag("h3", tag("span", vendor.name), " ", _label(status, status)),
         tag("div.figures", figures),
         _files_to_fix(vendor),
         _trend(trend[-MAX_TREND_RUNS:]),
@@ -112,7 +115,7 @@ def _card(vendor: VendorRecord, trend: list[TrendPoint]) -> Html:
 
 def _files_to_fix(vendor: VendorRecord) -> Content:
     """The files that fail the build, those with new errors first."""
-    errors = sorted((f for f in vendor.findings if f.fails), key=phrases.urgency)
+    errors = sorted((f for f in vendor.findings + vendor.unchecked if f.fails), key=phrases.urgency)
     files = list(Counter(finding.path for finding in errors).items())
     if not files:
         return ""
@@ -218,14 +221,11 @@ def _bars(points: list[TrendPoint], noun: str, counts: list[int]) -> Html:
 
 def _change_lists(vendor: VendorRecord) -> Iterator[Content]:
     yield _finding_list(vendor, "new", phrases.new_findings(vendor))
-    losses = phrases.losses(vendor)
-    items = [(_label("warning", what), tag("span", text)) for what, text in losses[:MAX_FOLDED]]
-    yield _list(items[:MAX_LISTED])
-    if folded := items[MAX_LISTED:]:
-        summary = tag("summary", plural(len(losses) - MAX_LISTED, "more change"))
-        yield tag("details", summary, _list(folded), _in_record(len(losses) - len(items)))
-    if added := phrases.additions(vendor):
-        yield _list([(_label("passed", "added"), tag("span", phrases.some(added, MAX_LISTED)))])
+    for tone, changes in (("warning", phrases.losses(vendor)), ("passed", phrases.gains(vendor))):
+        items = [(_label(tone, what), tag("span", text)) for what, text in changes]
+        yield _list(items[:MAX_LISTED])
+        if folded := items[MAX_LISTED:]:
+            yield tag("details", tag("summary", plural(len(folded), "more change")), _list(folded))
     yield _finding_list(vendor, "fixed", vendor.fixed)
 
 

@@ -116,7 +116,7 @@ function listFindings(findings, vendors) {
   }
 
   function select({ search, vendor, severity, state, soc, rule }, listing) {
-    const states = state ? [state] : ["new", "known"];
+    const states = state ? [state] : ["new", "known", "unchecked"];
     const anyRule = findings
       .filter((f) => states.includes(f.state) && (!severity || f.severity === severity))
       .filter((f) => (!vendor || f.vendor === vendor) && (!soc || f.socs.includes(soc)))

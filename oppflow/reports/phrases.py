@@ -17,6 +17,7 @@ _LOSSES = {
     "dtypes-removed": "dtypes removed",
     "layout-changed": "layout changed",
 }
+_GAINS = {"op-added": "op added", "soc-added": "SoC added", "dtypes-added": "dtypes added"}
 
 Urgency = tuple[bool, int, bool]
 
@@ -113,8 +114,17 @@ def movement(vendor: VendorRecord) -> str:
 
 def losses(vendor: VendorRecord) -> list[tuple[str, str]]:
     """Changes that can break a user: what happened, and to what. Each is told once for all SoCs."""
+    return _changes(vendor, _LOSSES)
+
+
+def gains(vendor: VendorRecord) -> list[tuple[str, str]]:
+    """The other changes, in the same form."""
+    return _changes(vendor, _GAINS)
+
+
+def _changes(vendor: VendorRecord, words: dict[str, str]) -> list[tuple[str, str]]:
     socs: dict[tuple[str, str, str], list[str]] = {}
-    for kind, what in _LOSSES.items():
+    for kind, what in words.items():
         for change in vendor.changes:
             if change.kind == kind:
                 socs.setdefault((what, change.op, change.detail), []).append(change.soc)
@@ -124,9 +134,20 @@ def losses(vendor: VendorRecord) -> list[tuple[str, str]]:
     ]
 
 
-def additions(vendor: VendorRecord) -> list[str]:
-    """The ops that are new, or new on some SoC."""
-    return sorted({change.op for change in vendor.changes if change.kind == "op-added"})
+def standing(*vendors: VendorRecord) -> str:
+    """Their status in one word: "unconfirmed" if they passed, but errors were not rechecked."""
+    statuses = {vendor.status for vendor in vendors}
+    if "passed" not in statuses or "failed" in statuses:
+        return "failed" if "failed" in statuses else "skipped"
+    return "unconfirmed" if any(vendor.unchecked_errors for vendor in vendors) else "passed"
+
+
+def unchecked(vendor: VendorRecord) -> list[str]:
+    """The earlier findings that were not rechecked, most urgent first."""
+    findings = (group.finding for group in grouped(vendor.unchecked))
+    return [
+        f"{f.location}: {f.severity}[{f.rule}]: {f.message}" for f in findings if not f.baselined
+    ]
 
 
 def omissions(vendor: VendorRecord) -> list[str]:
@@ -183,7 +204,13 @@ def verdict(record: RunRecord) -> str:
     """One line that names the vendors that failed, with their counts."""
     vendors = plural(len(built(record)), "vendor")
     if record.passed:
-        return f"{vendors} passed"
+        earlier = ", ".join(
+            f"{printable(vendor.name)} ({plural(vendor.unchecked_errors, 'error')})"
+            for vendor in record.vendors
+            if vendor.unchecked_errors
+        )
+        caveat = f" in what was run, which alone sets the exit status; not rechecked: {earlier}"
+        return f"{vendors} passed{caveat if earlier else ''}"
     failures = []
     for vendor in record.failed:
         new = sum(finding.fails for finding in new_findings(vendor))

@@ -4,7 +4,7 @@ Records outlive releases. Add fields with defaults; anything else needs a new `F
 migration.
 """
 
-from typing import Literal
+from typing import Literal, get_args
 
 from msgspec import Struct
 
@@ -21,6 +21,9 @@ USUAL_STEPS = ("discover", "convert", "keys", "tiling")
 
 Status = Literal["passed", "failed", "skipped"]
 """A skipped vendor was not part of this run; its record repeats what was last known."""
+
+Loss = Literal["op-removed", "soc-removed", "dtypes-removed"]
+ChangeKind = Literal[Loss, "layout-changed", "op-added", "soc-added", "dtypes-added"]
 
 
 class StepRecord(Struct, frozen=True):
@@ -48,6 +51,14 @@ class OpRecord(Struct, frozen=True, gc=False):
     soc: str
     dtypes: tuple[str, ...]
     tensors: tuple[TensorRecord, ...] = ()
+    path: str = ""
+    """The file that declares it."""
+    unchecked: bool = False
+    """This run did not look at it or could not read it, so this is what was last known."""
+
+    @property
+    def cell(self) -> tuple[str, str]:
+        return self.name, self.soc
 
 
 class KernelCount(Struct, frozen=True, gc=False):
@@ -64,13 +75,17 @@ class KernelCount(Struct, frozen=True, gc=False):
 class Change(Struct, frozen=True):
     """A difference in what a vendor supports, since its previous run."""
 
-    kind: Literal["op-removed", "soc-removed", "dtypes-removed", "layout-changed", "op-added"]
+    kind: ChangeKind
     op: str
     soc: str
     detail: str = ""
     commit: Commit | None = None
     candidates: tuple[Commit, ...] = ()
     """As in `Finding`."""
+
+    @property
+    def is_loss(self) -> bool:
+        return self.kind in get_args(Loss)
 
 
 class LayoutRecord(Struct, frozen=True, gc=False):
@@ -79,6 +94,10 @@ class LayoutRecord(Struct, frozen=True, gc=False):
     struct: str
     size: int
     fingerprint: str
+
+    @property
+    def place(self) -> tuple[str, str, str]:
+        return self.op, self.soc, self.struct
 
 
 class PackageRecord(Struct, frozen=True):
@@ -162,11 +181,22 @@ class VendorRecord(Struct, frozen=True):
     fixed: list[Finding] = []
     changes: list[Change] = []
     unchecked: list[Finding] = []
-    """Earlier findings outside a narrowed run's scope: neither confirmed nor fixed."""
+    """Earlier findings that this run did not look at or could not read: not confirmed or fixed."""
+
+    @property
+    def unchecked_errors(self) -> int:
+        """Known errors that play no part in this run's status."""
+        earlier = self.findings if self.status == "skipped" else []
+        return sum(finding.fails for finding in earlier + self.unchecked)
 
     def count(self, severity: Severity) -> int:
         """Findings of this severity that the baseline does not accept."""
         return sum(f.severity is severity and not f.baselined for f in self.findings)
+
+    def count_known(self, severity: Severity) -> int:
+        """The same, with those that were not rechecked."""
+        earlier = sum(f.severity is severity and not f.baselined for f in self.unchecked)
+        return self.count(severity) + earlier
 
 
 class Shadowed(Struct, frozen=True):

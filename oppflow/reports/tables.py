@@ -17,8 +17,12 @@ FILE_NAMES = (
     "by_soc.csv",
     "support_matrix.csv",
     "kernels.csv",
+    "changes.csv",
     "torch_functions.csv",
 )
+
+CHANGE_COLUMNS = ("vendor", "kind", "op", "soc", "detail", "commit", "author", "subject")
+NO_CHANGES = {"changes.csv": f"{','.join(CHANGE_COLUMNS)}\r\n".encode("utf-8-sig")}
 
 MAX_ARTIFACT_ROWS = 2000
 """Prefect's database keeps every night's table, and nobody pages further than this."""
@@ -35,8 +39,9 @@ def file_names(vendor: VendorRecord) -> list[str]:
 def vendor_files(vendor: VendorRecord) -> dict[str, bytes]:
     """The CSV files by name.
 
-    They depend only on the vendor's name, ops, kernels, torch functions and findings, new or not.
-    The pipeline caches them on those, so that a run which changes none does not load pandas.
+    But for `changes.csv`, they depend only on the vendor's name, ops, kernels, torch functions and
+    findings, new or not. The pipeline caches them on those, so that a run which changes none does
+    not load pandas.
     """
     from oppflow.reports import frames
 
@@ -44,7 +49,8 @@ def vendor_files(vendor: VendorRecord) -> dict[str, bytes]:
     tables = {
         "findings.csv": findings,
         **{f"by_{column}.csv": frames.counts(findings, column) for column in ("rule", "op", "soc")},
-        "support_matrix.csv": frames.support_matrix(vendor.ops),
+        "support_matrix.csv": frames.support_matrix(vendor),
+        "changes.csv": frames.changes(vendor, CHANGE_COLUMNS),
         "kernels.csv": frames.kernels(vendor),
         "torch_functions.csv": frames.torch_functions(vendor),
     }

@@ -17,6 +17,7 @@ _STYLES = {
     "error": "1;31",
     "failed": "1;31",
     "warning": "1;33",
+    "unconfirmed": "1;33",
     "passed": "1;32",
     "info": "1;36",
     "label": "36",
@@ -56,7 +57,7 @@ def finding_text(finding: Finding) -> str:
 def summary_text(record: RunRecord, report_path: str, *, colour: bool) -> str:
     """The end of a build: what became of each vendor, the verdict, and where to read more."""
     paint = _coloured if colour else _plain
-    status = "passed" if record.passed else "failed"
+    status = phrases.standing(*record.vendors)
     paragraphs = [
         *(_vendor_lines(vendor, paint) for vendor in record.vendors),
         _listed("shadowed", phrases.shadowing(record.shadowed), paint),
@@ -130,7 +131,8 @@ def _rest_lines(rest: list[FindingGroup], paint: Paint) -> Iterator[str]:
 
 
 def _vendor_lines(vendor: VendorRecord, paint: Paint) -> list[str]:
-    heading = f"{paint('strong', vendor.name)} {paint(vendor.status, vendor.status)}"
+    status = phrases.standing(vendor)
+    heading = f"{paint('strong', vendor.name)} {paint(status, status)}"
     if vendor.status == "skipped":
         return [f"{heading}: {phrases.outcome(vendor)}"]
     movement = phrases.movement(vendor)
@@ -145,12 +147,12 @@ def _vendor_lines(vendor: VendorRecord, paint: Paint) -> list[str]:
         lines += _listed("missed", phrases.misses(compiled), paint)
         lines += _listed("slowest", phrases.slowest(compiled)[:1], paint)
         lines += _listed("installer", compiled.installers, paint)
-    losses = phrases.losses(vendor)
-    for what in dict(losses):
-        lines += _listed(what, [text for kind, text in losses if kind == what], paint)
-    for label, ops in (("added", phrases.additions(vendor)), ("left out", vendor.left_out)):
-        if ops:
-            lines.append(_labelled(label, phrases.some(ops, MAX_LISTED), paint))
+    changes = phrases.losses(vendor) + phrases.gains(vendor)
+    for what in dict(changes):
+        lines += _listed(what, [text for kind, text in changes if kind == what], paint)
+    lines += _listed("not rechecked", phrases.unchecked(vendor), paint)
+    if vendor.left_out:
+        lines.append(_labelled("left out", phrases.some(vendor.left_out, MAX_LISTED), paint))
     lines += _listed("omitted", phrases.omissions(vendor), paint)
     lines.append(_labelled("output", phrases.outcome(vendor), paint))
     if package := phrases.package(vendor):

@@ -45,7 +45,7 @@ def test_lost_support_and_changed_layouts_are_listed(build, project, out):
     (root / "op_info_cfg/ai_core/ascend310p/b.ini").unlink()
     write_files(root, {f"{INI}b.ini": ini("B", "int8"), "op_host/a_tiling.h": tiling("A", "3")})
     build(root)
-    assert [tuple(change.values()) for change in last_run(out)["vendors"][0]["changes"]] == [
+    assert [tuple(change.values())[:4] for change in last_run(out)["vendors"][0]["changes"]] == [
         ("soc-removed", "B", "ascend310p", ""),
         ("dtypes-removed", "B", "ascend910b", "int32"),
         ("op-removed", "Gone", "ascend910b", ""),

@@ -77,8 +77,9 @@ def test_long_lists_say_how_much_they_leave_out():
         changes=[Change("op-removed", f"Op{n}", "ascend950") for n in range(600)],
     )
     text = page(run(busy)).decode()
-    for rest in ("6 more files", "6 more new findings", "596 more changes", "100 more are in the"):
+    for rest in ("6 more files", "6 more new findings", "596 more changes"):
         assert f">{rest}" in text
+    assert "Op599 on ascend950" in text
 
 
 def test_findings_are_filtered_and_searched(show):

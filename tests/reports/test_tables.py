@@ -8,7 +8,7 @@ import pytest
 from msgspec.structs import replace
 
 from oppflow.reports.record import OpRecord
-from oppflow.reports.tables import MAX_ARTIFACT_ROWS, artifact_rows, vendor_files
+from oppflow.reports.tables import MAX_ARTIFACT_ROWS, NO_CHANGES, artifact_rows, vendor_files
 from tests.reports.records import finding, night, vendor
 
 ACME = night().vendors[0]
@@ -26,6 +26,7 @@ def test_findings_are_a_row_each_with_errors_first():
     table = pd.read_csv(io.BytesIO(vendor_files(ACME)["findings.csv"]), keep_default_na=False)
     assert list(table["severity"]) == ["error", "warning", "warning", "error"]
     assert table.iloc[2].to_dict() == {
+        "rechecked": True,
         "vendor": "acme",
         "severity": "warning",
         "rule": "attribute-order",
@@ -69,7 +70,7 @@ def test_torch_functions_have_a_file_only_where_there_are_some():
 
 
 def test_a_vendor_with_nothing_gets_tables_with_only_their_headers():
-    assert [len(rows(data)) for data in vendor_files(vendor()).values()] == [1] * 5
+    assert [len(rows(data)) for data in vendor_files(vendor()).values()] == [1] * 6
 
 
 @pytest.mark.parametrize("formula", ["=1+1", "+1", "-1+2", "@SUM(A1)", " =1", "＝1"])
@@ -93,7 +94,7 @@ def test_files_are_marked_as_utf8_and_keep_each_row_on_one_line():
 def test_files_do_not_depend_on_what_changes_from_run_to_run():
     findings = [replace(f, new=f.soc == "ascend950") for f in ACME.findings]
     later = vendor(findings=findings, ops=ACME.ops, torch_functions=ACME.torch_functions)
-    assert vendor_files(later) == vendor_files(ACME)
+    assert vendor_files(later) == vendor_files(ACME) | NO_CHANGES
 
 
 def test_artifact_rows_are_plain_json_with_the_most_urgent_first():

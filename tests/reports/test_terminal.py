@@ -94,7 +94,7 @@ def test_the_summary_of_a_failed_build():
         "  discover   cached  9 files",
         "  convert     1.2 s  3 ops",
         "  dtypes removed: Scale on ascend910b, ascend950: int8",
-        "  added: Crop",
+        "  op added: Crop on ascend950",
         "  output: not published; the last good output, if any, is kept",
         "",
         "zenith passed: no findings",

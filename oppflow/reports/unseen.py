@@ -1,0 +1,62 @@
+"""What a run did not look at, or could not read. None of it is fixed or gone."""
+
+from collections.abc import Set
+
+from oppflow.core.findings import Finding
+from oppflow.core.selection import Selection
+from oppflow.core.socs import soc_from_label
+from oppflow.reports.record import LayoutRecord, OpRecord, VendorRecord
+
+
+class Unseen:
+    """Each method is asked about something that the earlier state has."""
+
+    def __init__(self, now: VendorRecord, before: VendorRecord, selection: Selection) -> None:
+        """The findings of `now` must already be marked new or not."""
+        self._selection = selection
+        fatal = [finding for finding in now.findings if finding.fatal]
+        self._paths = {f.path for f in fatal}
+        self._places = {(f.path, f.op) for f in fatal}
+        self._checks = {(f.path, f.rule) for f in fatal}
+        self._ops = {(f.op, f.soc) for f in fatal if f.op}
+        nameless = [f for f in fatal if not f.op]
+        self._undeclared = {omission.op for omission in now.omitted} if nameless else set()
+        # A fault in a shared header or a folder, say, does not tell which ops it hides.
+        declaring = {op.path for op in (*before.ops, *now.ops)} if nameless else set()
+        self._strays = [f for f in nameless if f.path not in declaring]
+        self._has_new_stray = any(f.new for f in self._strays)
+
+    def is_partly_read(self, op: OpRecord) -> bool:
+        """Asked about an op of this run: whether its declaration has unreadable lines."""
+        return (op.path, op.name) in self._places or (op.path, None) in self._places
+
+    def hides_op(self, op: OpRecord) -> bool:
+        return op.path in self._paths or self._hides(op.name, op.soc, op.unchecked)
+
+    def hides_layout(self, layout: LayoutRecord, unread_ops: Set[str]) -> bool:
+        return layout.op in unread_ops or self._hides(layout.op, layout.soc, was_unchecked=True)
+
+    def hides_finding(self, finding: Finding, unread_ops: Set[str], was_unchecked: bool) -> bool:
+        if self._is_skipped(finding.op, finding.soc):
+            return True
+        if finding.fatal and (finding.path, finding.rule) in self._checks:
+            return False  # The same check ran on the same file, and found another fault.
+        return (
+            finding.path in self._paths
+            or finding.op in unread_ops
+            or finding.op in self._undeclared
+            or self._hides(finding.op, finding.soc, was_unchecked)
+        )
+
+    def unread_ops(self, carried: list[OpRecord]) -> set[str]:
+        """Of the ops that were carried over, those that this run tried to read."""
+        return {op.name for op in carried if not self._is_skipped(op.name, op.soc)}
+
+    def _is_skipped(self, op: str | None, label: str | None) -> bool:
+        return "." in self._paths or not self._selection.holds(op, soc_from_label(label))
+
+    def _hides(self, op: str | None, label: str | None, was_unchecked: bool) -> bool:
+        # What the previous run saw in spite of a fault, that fault does not hide.
+        by_stray = self._has_new_stray or (was_unchecked and bool(self._strays))
+        by_name = (op, None) in self._ops or (op, soc_from_label(label)) in self._ops
+        return by_stray or by_name or self._is_skipped(op, label)
