@@ -24,23 +24,23 @@ _NO_ROWS = [{"message": "no findings"}]
 
 @build_task("reports", run_name="reports")
 def write_reports(build: Build) -> RunRecord:
-    """Write the run record and the reports, and attach a summary and each vendor's findings."""
+    """Write the run record and the reports, and attach a summary and each vendor's tables."""
     record = build.finish()
     watcher().built(record)
     get_run_logger().info("%s", summary_text(record, build.report_path, colour=False).rstrip())
     try:
-        _attach(record)
+        _attach(record, build.summaries)
     except Exception as error:  # The build is over, and on disk, whatever the server does.
         announce(f"the Prefect server did not take the run's artifacts: {error!r}")
     return record
 
 
-def table_key(vendor: str) -> str:
+def table_key(vendor: str, table: str = "findings") -> str:
     """Keys allow only a-z, 0-9 and dashes. A name that loses something by that gains a digest."""
     plain = re.sub(r"[^a-z0-9]", "-", vendor.lower())
     if re.fullmatch(r"[a-z0-9]+(_[a-z0-9]+)*", vendor):
-        return f"findings-{plain}"
-    return f"findings-{plain}--{digest(vendor.encode()).hex()[:8]}"
+        return f"{table}-{plain}"
+    return f"{table}-{plain}--{digest(vendor.encode()).hex()[:8]}"
 
 
 def _table_row(row: dict[str, str]) -> dict[str, str]:
@@ -53,12 +53,18 @@ def _table_row(row: dict[str, str]) -> dict[str, str]:
     return {name: cells[name] for name in _COLUMNS}
 
 
-def _attach(record: RunRecord) -> None:
+def _attach(record: RunRecord, summaries: dict[str, tables.Summaries]) -> None:
     for vendor in phrases.built(record):
         rows = list(map(_table_row, tables.artifact_rows(vendor)))
         # Descriptions are Markdown, in which only a code span is sure to stay text.
         name = vendor.name.replace("`", "'")
         description = f"`{name}` {vendor.status}: {phrases.tally(vendor.findings)}"
         create_table_artifact(rows or _NO_ROWS, table_key(vendor.name), description)
+        for by, counts in summaries[vendor.name].items():
+            if shown := counts[: tables.MAX_ARTIFACT_ROWS]:
+                description = f"`{name}`: findings by {by}, worst first"
+                if len(shown) < len(counts):
+                    description += f"; `by_{by}.csv` has all {len(counts):,} rows"
+                create_table_artifact(shown, table_key(vendor.name, f"by-{by}"), description)
     description = "The verdict, what changed, and what to fix first"
     create_markdown_artifact(markdown.summary(record), SUMMARY_KEY, description)

@@ -34,6 +34,10 @@ class Commit(Struct, frozen=True, gc=False):
     author: str
     subject: str
 
+    @property
+    def short_id(self) -> str:
+        return self.id[:12]
+
 
 class Finding(Struct, frozen=True, omit_defaults=True, gc=False):
     """One fault. Make it with `Rule.at`."""

@@ -100,6 +100,9 @@ def _spellings() -> dict[str, tuple[str, str]]:
 
 _SPELLINGS = _spellings()
 
+DTYPE_SPELLINGS = {word: names[0] for word, names in _SPELLINGS.items() if names[0] in DTYPE_IDS}
+"""From each spelling of a dtype, squashed, to its usual name."""
+
 
 def intended_type(word: str, known: Container[str]) -> str | None:
     """The dtype or format in `known` that `word` stands for, or None if that is not certain.

@@ -19,6 +19,7 @@ from oppflow.pipeline.vendor_build import BUILD_INTERRUPTED, Retry, Run, VendorB
 from oppflow.publish.manifest import published_vendors
 from oppflow.reports import changes
 from oppflow.reports.record import RunRecord, Shadowed, TrendPoint, VendorRecord
+from oppflow.reports.tables import Summaries
 from oppflow.vendors.installation import suppliers
 from oppflow.work.pool import Pool
 
@@ -39,6 +40,8 @@ class Build:
         run_id, baseline = history.run_id(self._started), read_baseline(plan.baseline)
         self._run = Run(run_id, plan, baseline, pool, tables)
         self.vendors = [VendorBuild(vendor, self._run) for vendor in plan.selected]
+        self.summaries: dict[str, Summaries] = {}
+        """By vendor, once the build is finished."""
         self._doubt = ""
 
     @classmethod
@@ -95,7 +98,7 @@ class Build:
             shadowed=_shadowed(vendors),
             trend=self._trend(vendors, started),
         )
-        output_folder.write_reports(record, plan, self._run.tables)
+        self.summaries = output_folder.write_reports(record, plan, self._run.tables)
         history.save_record(plan.out, record, plan.config.keep_runs)
         return record
 

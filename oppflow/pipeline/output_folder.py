@@ -19,7 +19,7 @@ from oppflow.publish.publisher import Publisher
 from oppflow.publish.write import FILE_MODE
 from oppflow.reports import html
 from oppflow.reports.record import STEPS, RunRecord
-from oppflow.reports.tables import FILE_NAMES
+from oppflow.reports.tables import FILE_NAMES, Summaries, summaries
 from oppflow.vendors.priority import priority_bytes, read_priority
 from oppflow.vendors.walk import OUTPUT_FOLDERS, OUTPUT_MARKER
 from oppflow.work.cache import Cache
@@ -105,11 +105,15 @@ def write_priority(out: str, vendors: list[str]) -> None:
         write_atomically(path, priority_bytes(order, existing.other_lines))
 
 
-def write_reports(record: RunRecord, plan: Plan, tables: Tables) -> None:
+def write_reports(record: RunRecord, plan: Plan, tables: Tables) -> dict[str, Summaries]:
+    """Returns the summaries by vendor."""
+    shown = {}
     for vendor in record.vendors:
         files = tables.of(vendor, plan.cache(vendor.name))
         _write_files(f"{plan.out}/reports/{vendor.name}", files, FILE_NAMES)
-    write_atomically(f"{plan.out}/{REPORT}", html.page(record))
+        shown[vendor.name] = summaries(files)
+    write_atomically(f"{plan.out}/{REPORT}", html.page(record, shown))
+    return shown
 
 
 def logs_folder(out: str, vendor: str) -> str:

@@ -25,6 +25,16 @@ def tag(selector: str, *content: Content, **attributes: str | int) -> Html:
     return Html(f"<{name}{pairs}>{joined(content)}</{name}>")
 
 
+def web_address(url: str) -> str:
+    """Empty unless it is https: other schemes can run code."""
+    return url if url.startswith("https://") else ""
+
+
+def web_link(url: str, *content: Content) -> Html:
+    """The content alone, if `url` is no `web_address`."""
+    return tag("a", content, href=url) if web_address(url) else joined(content)
+
+
 def joined(content: Content) -> Html:
     if isinstance(content, Html):
         return content

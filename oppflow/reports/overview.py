@@ -5,12 +5,13 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from urllib.parse import quote
 
-from oppflow.core.findings import Finding, Severity, printable
+from oppflow.core.findings import Commit, Finding, Severity, printable
 from oppflow.core.socs import soc_label
 from oppflow.reports import phrases, tables
-from oppflow.reports.markup import Content, Html, joined, tag
+from oppflow.reports.markup import Content, Html, joined, tag, web_link
 from oppflow.reports.phrases import plural
 from oppflow.reports.record import (
+    Change,
     CompileRecord,
     PackageRecord,
     RunRecord,
@@ -53,7 +54,7 @@ def changes(record: RunRecord) -> Html:
         if not vendor.compared:
             first.append(vendor.name)
         elif lists := joined(_change_lists(vendor)):
-            panels.append(tag("div.panel", tag("h3", vendor.name), lists))
+            panels.append(tag("div.panel", tag("h3", vendor.name), lists, _causes(vendor)))
         else:
             unchanged.append(vendor.name)
     remarks = {
@@ -88,6 +89,7 @@ def _card(vendor: VendorRecord, trend: list[TrendPoint]) -> Html:
     figures = [
         figure(errors, "error" if errors == 1 else "errors", severity="error"),
         figure(warnings, "warning" if warnings == 1 else "warnings", severity="warning"),
+        figure(vendor.count_known(Severity.INFO), "info", severity="info"),
     ]
     if vendor.compared and vendor.status != "skipped":
         figures.append(figure(len(phrases.new_findings(vendor)), "new", state="new"))
@@ -192,14 +194,23 @@ def _trend(points: list[TrendPoint]) -> Content:
     """Errors and warnings each have their own scale: ten errors would vanish among thousands."""
     if len(points) < 2:
         return ""
-    return tag(
-        "div.trend",
-        tag("span", "errors"),
-        _bars(points, "error", [point.errors for point in points]),
-        tag("span", "warnings"),
-        _bars(points, "warning", [point.warnings for point in points]),
-        tag("span.quiet", f"{len(points)} runs since {points[0].started[:10]}"),
+    series = {"error": [p.errors for p in points], "warning": [p.warnings for p in points]}
+    charts = (
+        (tag("span", f"{noun}s"), _latest(counts), _bars(points, noun, counts))
+        for noun, counts in series.items()
     )
+    rows = ((_moment(p.started), p.status, f"{p.errors:,}", f"{p.warnings:,}") for p in points)
+    head = (tag("th", title, scope="col") for title in ("Run", "Status", "Errors", "Warnings"))
+    body = [tag("tr", (tag("td", cell) for cell in row)) for row in rows]
+    table = tag("table", tag("thead", tag("tr", head)), tag("tbody", reversed(body)))
+    summary = tag("summary", f"{len(points)} runs since {points[0].started[:10]}")
+    return tag("div.trend", charts, tag("details", summary, table))
+
+
+def _latest(counts: list[int]) -> Html:
+    """The last count, and how it differs from the one before."""
+    step = counts[-1] - counts[-2]
+    return tag("span", tag("b", f"{counts[-1]:,}"), f" ({step:+,})" if step else " (same)")
 
 
 def _bars(points: list[TrendPoint], noun: str, counts: list[int]) -> Html:
@@ -235,12 +246,35 @@ def _finding_list(vendor: VendorRecord, state: str, findings: list[Finding]) -> 
     for fault in faults[:MAX_LISTED]:
         f = fault.finding
         link = _findings_link(vendor=vendor.name, state=state, search=f.path)
-        place = tag("a.path", str(f.location), href=link)
+        place = tag("a.path.where", str(f.location), href=link)
         label = _label(f.severity if state == "new" else state, f"{state} {f.severity}")
         items.append((label, tag("span", f.message, " ", place)))
     rest = sum(fault.count for fault in faults[MAX_LISTED:])
     link = _findings_link(vendor=vendor.name, state=state)
     return _list(items), _more(rest, f"{state} finding", link)
+
+
+def _causes(vendor: VendorRecord) -> Content:
+    """Each commit that is to blame, or each set of candidates, with what came of it."""
+    effects: dict[tuple[Commit, ...], dict[str, None]] = {}
+    blamed: list[Finding | Change] = [*phrases.new_findings(vendor), *vendor.changes]
+    for item in blamed:
+        if commits := (item.commit,) if item.commit else item.candidates:
+            what = item.rule if isinstance(item, Finding) else item.kind
+            effects.setdefault(commits, {})[f"{what} in {item.op}" if item.op else what] = None
+    items = []
+    for commits, caused in effects.items():
+        who = [_commit(vendor, commit) for commit in commits]
+        if len(who) > 1:
+            who = [tag("details", tag("summary", f"One of {len(who):,} commits"), who)]
+        items.append(tag("li.blame", who, tag("p.quiet", phrases.some(list(caused), MAX_LISTED))))
+    return (tag("h4", "Caused by"), tag("ul.causes", items)) if items else ""
+
+
+def _commit(vendor: VendorRecord, commit: Commit) -> Html:
+    url = vendor.links.commit + _quoted(commit.id) if vendor.links else ""
+    name = web_link(url, tag("span.path", commit.short_id))
+    return tag("p", name, f" {commit.author}: {commit.subject}")
 
 
 def _step_row(step: StepRecord) -> Html:
@@ -273,7 +307,7 @@ def _in_record(count: int) -> Content:
 
 
 def _findings_link(**filters: str) -> str:
-    """`page.js` reads the filters from the address."""
+    """`scripts/main.js` reads the filters from the address."""
     return "#findings?" + "&".join(f"{name}={_quoted(value)}" for name, value in filters.items())
 
 

@@ -51,7 +51,18 @@ def grouped(findings: Iterable[Finding]) -> list[FindingGroup]:
     """The findings, most urgent first, with those that differ only in their SoC made one."""
     merged: dict[object, FindingGroup] = {}
     for f in sorted(findings, key=urgency):
-        key = (f.vendor, f.path, f.line, f.rule, f.op, f.message, f.help, f.see)
+        key = (
+            f.vendor,
+            f.path,
+            f.line,
+            f.rule,
+            f.op,
+            f.message,
+            f.help,
+            f.see,
+            f.commit,
+            f.candidates,
+        )
         group = merged.setdefault((key, f.severity, f.new, f.baselined), FindingGroup(f, []))
         if f.soc and f.soc not in group.socs:
             group.socs.append(f.soc)

@@ -94,6 +94,8 @@ class LayoutRecord(Struct, frozen=True, gc=False):
     struct: str
     size: int
     fingerprint: str
+    fields: str = ""
+    """The offset, size, type and name of each: "0 4 uint32_t rows;8 16 int64_t shape[2]"."""
 
     @property
     def place(self) -> tuple[str, str, str]:

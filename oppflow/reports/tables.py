@@ -1,5 +1,7 @@
 """A vendor's tables: CSV files for people and scripts, and rows for the Prefect UI."""
 
+import csv
+import io
 from functools import cache
 from typing import TYPE_CHECKING
 
@@ -26,6 +28,9 @@ NO_CHANGES = {"changes.csv": f"{','.join(CHANGE_COLUMNS)}\r\n".encode("utf-8-sig
 
 MAX_ARTIFACT_ROWS = 2000
 """Prefect's database keeps every night's table, and nobody pages further than this."""
+
+Summaries = dict[str, list[dict[str, str | int]]]
+"""Under "rule" and "op", the rows of `by_rule.csv` and `by_op.csv`."""
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "＝", "＋", "－", "＠")
 
@@ -57,6 +62,18 @@ def vendor_files(vendor: VendorRecord) -> dict[str, bytes]:
     return {name: _csv(tables[name]) for name in file_names(vendor)}
 
 
+def summaries(files: dict[str, bytes]) -> Summaries:
+    """Read back from `vendor_files`, which are cached, so that showing them needs no pandas."""
+    found: Summaries = {}
+    for by in ("rule", "op"):
+        rows = csv.DictReader(io.StringIO(files[f"by_{by}.csv"].decode("utf-8-sig")))
+        found[by] = [
+            {name: _original(cell) if name == by else int(cell) for name, cell in row.items()}
+            for row in rows
+        ]
+    return found
+
+
 def artifact_rows(vendor: VendorRecord) -> list[dict[str, str]]:
     """The findings for a table artifact, most urgent first. A last row counts any left out."""
     faults = phrases.grouped(vendor.findings)
@@ -84,6 +101,11 @@ def _csv(table: "pd.DataFrame") -> bytes:
     text = cells.to_csv(index=False, header=list(map(_inert, table.columns)), lineterminator="\r\n")
     # Without the byte-order mark, Excel reads the file in the machine's legacy encoding.
     return text.encode("utf-8-sig")
+
+
+def _original(cell: str) -> str:
+    """The inverse of `_inert`."""
+    return cell[1:] if _inert(cell[1:]) == cell else cell
 
 
 def _inert(text: str) -> str:

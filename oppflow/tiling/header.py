@@ -58,13 +58,15 @@ class HeaderContents(Struct, frozen=True):
 
 
 class StructSummary(Struct, frozen=True, array_like=True, gc=False):
-    """Enough of a struct to tell, between two builds, that its layout changed."""
+    """Enough of a struct to show it, and to tell between two builds that its layout changed."""
 
     op: str
     soc: Soc | None
     struct: str
     size: int
     fingerprint: str
+    fields: str
+    """As in `LayoutRecord`."""
 
 
 class Headers(Struct, frozen=True):
@@ -80,8 +82,16 @@ class Headers(Struct, frozen=True):
             path = f"{soc_label(soc)}/{file_name(op_name)}"
             self.outputs.append(Output.of(path, data, op_type, soc))
             self.layouts.extend(
-                StructSummary(op_type, soc, s.name, s.size, s.fingerprint) for s in defined
+                StructSummary(op_type, soc, s.name, s.size, s.fingerprint, _listed_fields(s))
+                for s in defined
             )
+
+
+def _listed_fields(struct: Layout) -> str:
+    return ";".join(
+        f"{f.offset} {f.size} {f.type} {f.name}" + ("" if f.count is None else f"[{f.count}]")
+        for f in struct.fields
+    )
 
 
 def file_name(op_name: str) -> str:

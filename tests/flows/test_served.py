@@ -185,6 +185,8 @@ def test_a_bad_vendor_fails_the_run_and_alerts_while_the_other_is_published(stag
     tasks = api.tasks(run)
     assert [name for name in tasks if tasks[name]["state_name"] == "Failed"] == ["Bad.1: failed"]
     assert {task["run_count"] for task in tasks.values()} == {1}
+    by_rule = next(a for key, a in api.artifacts(run).items() if key.startswith("by-rule-bad-1"))
+    assert json.loads(by_rule["data"])[0]["errors"] > 0
     table = next(a for key, a in api.artifacts(run).items() if key.startswith("findings-bad-1"))
     assert [row["place"] for row in json.loads(table["data"])] == [f"{INI}b.ini:3"]
     assert list(json.loads(table["data"])[0].items())[1] == ("at", "b.ini:3")

@@ -37,7 +37,7 @@ def _result(earlier: Results, headers: "Headers") -> TilingResult:
     structs = {layout.struct for layout in headers.layouts}
     return TilingResult(
         [
-            LayoutRecord(s.op, soc_label(s.soc), s.struct, s.size, s.fingerprint)
+            LayoutRecord(s.op, soc_label(s.soc), s.struct, s.size, s.fingerprint, s.fields)
             for s in headers.layouts
         ],
         contents=Contents.of(earlier.folder("tiling"), headers.outputs),
