@@ -66,7 +66,10 @@ def summaries(files: dict[str, bytes]) -> Summaries:
     """Read back from `vendor_files`, which are cached, so that showing them needs no pandas."""
     found: Summaries = {}
     for by in ("rule", "op"):
-        rows = csv.DictReader(io.StringIO(files[f"by_{by}.csv"].decode("utf-8-sig")))
+        text = files[f"by_{by}.csv"].decode("utf-8-sig")
+        # A faulty op's name may be longer than the reader's usual limit.
+        csv.field_size_limit(max(csv.field_size_limit(), len(text)))
+        rows = csv.DictReader(io.StringIO(text))
         found[by] = [
             {name: _original(cell) if name == by else int(cell) for name, cell in row.items()}
             for row in rows

@@ -307,8 +307,9 @@ def test_the_summaries_lead_to_their_findings(show):
 
 
 def test_a_summary_names_an_op_as_it_is_and_not_as_a_spreadsheet_needs_it():
-    odd = vendor(findings=[finding(op=name) for name in ("=Sum", "'Quoted", "007")])
-    assert {row["op"] for row in summaries(vendor_files(odd))["op"]} == {"=Sum", "'Quoted", "007"}
+    names = {"=Sum", "'Quoted", "007", 'a,"b"', "Long" * 50_000}
+    odd = vendor(findings=[finding(op=name) for name in names])
+    assert {row["op"] for row in summaries(vendor_files(odd))["op"]} == names
 
 
 def test_a_card_counts_info_and_gives_the_trend_in_numbers(show):

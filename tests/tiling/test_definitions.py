@@ -245,6 +245,15 @@ def test_files_as_people_save_them(read, data):
     assert read(data).header == read(PLAIN).header
 
 
+def test_a_summary_lists_each_field_with_its_offset_and_size(read):
+    text = """BEGIN_TILING_DATA_DEF(Data)
+        TILING_DATA_FIELD_DEF(uint8_t, rank);
+        TILING_DATA_FIELD_DEF_ARR(int64_t, 2, shape);
+        END_TILING_DATA_DEF;
+        REGISTER_TILING_DATA_CLASS(Op, Data)"""
+    assert {s.fields for s in read(text).layouts} == {"0 1 uint8_t rank;8 16 int64_t shape[2]"}
+
+
 def test_the_fingerprint_follows_nested_fields(read):
     def fingerprint(field):
         text = struct("In", field, register="InOp") + struct("Data", "In in", register="Scale")
