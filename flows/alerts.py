@@ -54,7 +54,8 @@ def remember(alerts: Sequence[Alert]) -> None:
 def send_alerts(flow: Flow[..., Any], flow_run: FlowRun, state: State[Any]) -> None:
     record = record_of(state)
     events = _events(state, record)
-    if not events:
+    # Whoever asks for another ref is watching, and it says nothing about the nightly build.
+    if not events or flow_run.parameters.get("ref"):
         return
     log = flow_run_logger(flow_run, flow)
     for alert in _configured(flow_run.parameters.get("config")):

@@ -20,6 +20,7 @@ from oppflow.tasks.base import announce
 from oppflow.tasks.compile import compile_kernels
 from oppflow.tasks.convert import validate_and_convert
 from oppflow.tasks.discover import discover
+from oppflow.tasks.fetch import fetch
 from oppflow.tasks.keys import insert_keys
 from oppflow.tasks.launch import launch_plans
 from oppflow.tasks.publish import publish
@@ -53,6 +54,7 @@ def build(
     jobs: PositiveInt | None = None,
     dask: str | None = None,
     defines: WrittenDefines | None = None,
+    ref: str | None = None,
 ) -> State[RunRecord]:
     """Returns the run record. Raises `BuildFailed`, or `UsageError` if it could not run.
 
@@ -72,6 +74,7 @@ def build(
         jobs: How many worker processes to use.
         dask: The address of a Dask scheduler to do the work.
         defines: The macros of the projects' builds, by name. Null means known to be undefined.
+        ref: Build this branch, tag or commit of the git vendors, below refs/, with no alert.
     """
     request = split_at_commas(Request(**locals()))
     try:
@@ -90,6 +93,10 @@ def build(
 
 def _chain(vendor: VendorBuild) -> None:
     # Tasks are called, not submitted: each uses every core, and a submitted one ignores SIGTERM.
+    if vendor.source.remote:
+        fetch(vendor)
+        if not vendor.source.revision:
+            return
     vendor = discover(vendor).result()
     vendor = validate_and_convert(vendor).result()
     if "compile" in vendor.steps:

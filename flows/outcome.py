@@ -62,7 +62,8 @@ def name_for(request: Request) -> str:
     except (UsageError, OSError):  # The run itself will say why.
         return "cannot start"
     scope = phrases.subject(phrases.some(request.ops, MAX_NAMED), request.socs)
-    return printable(phrases.some(names, MAX_NAMED) + (f" ({scope})" if scope else ""))[:200]
+    name = phrases.some(names, MAX_NAMED) + (f" at {request.ref}" if request.ref else "")
+    return printable(name + (f" ({scope})" if scope else ""))[:200]
 
 
 def verdict(record: RunRecord) -> State[RunRecord]:

@@ -29,7 +29,7 @@ def write_reports(build: Build) -> RunRecord:
     watcher().built(record)
     get_run_logger().info("%s", summary_text(record, build.report_path, colour=False).rstrip())
     try:
-        _attach(record, build.summaries)
+        _attach(record, build.summaries, has_keys=not build.plan.ref)
     except Exception as error:  # The build is over, and on disk, whatever the server does.
         announce(f"the Prefect server did not take the run's artifacts: {error!r}")
     return record
@@ -53,18 +53,23 @@ def _table_row(row: dict[str, str]) -> dict[str, str]:
     return {name: cells[name] for name in _COLUMNS}
 
 
-def _attach(record: RunRecord, summaries: dict[str, tables.Summaries]) -> None:
+def _attach(record: RunRecord, summaries: dict[str, tables.Summaries], *, has_keys: bool) -> None:
+    """Under a key the UI shows the latest artifact, which must not be that of another ref."""
+
+    def key(name: str) -> str | None:
+        return name if has_keys else None
+
     for vendor in phrases.built(record):
         rows = list(map(_table_row, tables.artifact_rows(vendor)))
         # Descriptions are Markdown, in which only a code span is sure to stay text.
         name = vendor.name.replace("`", "'")
         description = f"`{name}` {vendor.status}: {phrases.tally(vendor.findings)}"
-        create_table_artifact(rows or _NO_ROWS, table_key(vendor.name), description)
+        create_table_artifact(rows or _NO_ROWS, key(table_key(vendor.name)), description)
         for by, counts in summaries[vendor.name].items():
             if shown := counts[: tables.MAX_ARTIFACT_ROWS]:
                 description = f"`{name}`: findings by {by}, worst first"
                 if len(shown) < len(counts):
                     description += f"; `by_{by}.csv` has all {len(counts):,} rows"
-                create_table_artifact(shown, table_key(vendor.name, f"by-{by}"), description)
+                create_table_artifact(shown, key(table_key(vendor.name, f"by-{by}")), description)
     description = "The verdict, what changed, and what to fix first"
-    create_markdown_artifact(markdown.summary(record), SUMMARY_KEY, description)
+    create_markdown_artifact(markdown.summary(record), key(SUMMARY_KEY), description)

@@ -27,6 +27,7 @@ def configure(parser: ArgumentParser) -> None:
     )
     add("--out", metavar="DIR", help="the output folder (default: artifacts)")
     add_selection(parser)
+    add("--ref", help="build this branch, tag or commit of the git vendors, into <out>/refs/")
     add("--direct", action="store_true", help="the same steps and bytes, without Prefect")
     add("--keep-going", action="store_true", help="publish the ops that passed; still exit 1")
     add("--force", action="store_true", help="ignore the cache")

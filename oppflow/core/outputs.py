@@ -15,6 +15,8 @@ AREAS = {
     "runs": "written",
     "cache": "written",
     "displaced": "written",
+    "kept": "written",
+    "refs": "written",
 }
 """The folders of the output folder. In each published one, a vendor has a folder of its own, and
 all of those are replaced together or not at all. The others are written whatever the verdict."""

@@ -64,6 +64,8 @@ class Build:
                     vendor.withhold(self._doubt)
                 else:
                     vendor.publish()
+            vendor.source.keep_package(vendor.record, self._run.id)
+            vendor.record = vendor.source.described(vendor.record)
 
     def finish(self) -> RunRecord:
         """Write `config.ini`, the run record and the reports."""
@@ -154,6 +156,8 @@ def build_directly(plan: Plan, say: Say) -> RunRecord:
     with Build.opened(plan, say) as build:
         for vendor in build.vendors:
             with vendor.guarded():
+                if not vendor.fetch():
+                    continue
                 vendor.run("discover")
                 for step in vendor.steps[1:]:
                     vendor.run(step, _progress(f"{vendor.name}: {step}", say))

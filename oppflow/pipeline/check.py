@@ -6,7 +6,6 @@ concern the path are picked from the result, so that the two cannot disagree.
 
 import contextlib
 import os
-import subprocess
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 
@@ -26,6 +25,7 @@ from oppflow.pipeline.project_root import (
 from oppflow.pipeline.steps.discover import NO_INPUTS
 from oppflow.pipeline.steps.runner import Evaluation
 from oppflow.reports.record import STEPS
+from oppflow.vendors.git import GitError, git
 from oppflow.vendors.naming import folder_name
 from oppflow.work.cache import Cache
 from oppflow.work.file_state import Stamp, Stamps
@@ -161,7 +161,6 @@ def _was_a_file(path: str) -> bool:
     """Hooks name deleted files. A mistyped folder must not pass for one."""
     if os.path.splitext(path)[1]:
         return True
-    command = ["git", "--literal-pathspecs", "log", "-1", "--format=%h", "--", path]
-    with contextlib.suppress(OSError):
-        return bool(subprocess.run(command, capture_output=True, check=False).stdout)
+    with contextlib.suppress(GitError):
+        return bool(git(".", "log", "-1", "--format=%h", "--", path))
     return False

@@ -17,7 +17,9 @@ from oppflow.core.socs import Soc
 from oppflow.kernels.codes import KeyFormat
 from oppflow.launch.settings import LaunchSettings
 from oppflow.registry.settings import RegistrySettings
-from oppflow.vendors.naming import NAME_RULE, is_vendor_name
+from oppflow.vendors.git import without_credentials
+from oppflow.vendors.naming import NAME_RULE, folder_name, is_vendor_name
+from oppflow.vendors.remote import GitSettings, repository_name
 from oppflow.vendors.walk import matcher
 
 DEFAULT_CONFIG = "oppflow.yaml"
@@ -75,7 +77,9 @@ class Shared(Settings, frozen=True, kw_only=True):
 
 
 class VendorConfig(Shared, frozen=True, kw_only=True):
-    root: PathText
+    root: PathText = ""
+    """With `git`, a folder in the repository."""
+    git: GitSettings | None = None
     name: str | None = None
     include: list[str] = []
     exclude: list[str] = []
@@ -88,6 +92,14 @@ class VendorConfig(Shared, frozen=True, kw_only=True):
     tiling_library: TilingLibrary | None = None
     registry: RegistrySettings | None = None
     launch: LaunchSettings | None = None
+
+    @property
+    def fixed_name(self) -> str | None:
+        """A fetched vendor needs its name before it has any files to take one from."""
+        if self.name is not None or not self.git:
+            return self.name
+        folder = os.path.normpath(self.root)
+        return repository_name(self.git.url) if folder == "." else folder_name(folder)
 
 
 class Schedule(Settings, frozen=True):
@@ -109,6 +121,7 @@ class Config(Shared, frozen=True, kw_only=True):
     keep_going: bool = False
     keep_runs: Positive = 30
     keep_ui_days: Annotated[int, Meta(ge=1, le=36500)] | None = None
+    keep_packages: Annotated[int, Meta(ge=0)] = 5
     jobs: Positive | None = None
     dask: str | None = None
     schedule: Schedule = Schedule()
@@ -138,14 +151,15 @@ def load_config(path: str) -> Config:
 def _faults(config: Config) -> Iterator[tuple[Keys, str]]:
     """What types alone cannot rule out."""
     yield from _shared_faults(config, ())
-    names = [vendor.name for vendor in config.vendors]
+    names = [vendor.fixed_name for vendor in config.vendors]
     for index, vendor in enumerate(config.vendors):
         at = "vendors", index
         yield from _shared_faults(vendor, at)
+        yield from _source_faults(vendor, at)
         if vendor.name is not None and not is_vendor_name(vendor.name):
             yield (*at, "name"), f"the name {quoted(vendor.name)} is not {NAME_RULE}"
-        elif vendor.name and vendor.name in names[:index]:
-            yield (*at, "name"), f"two vendors are named {quoted(vendor.name)}"
+        elif (name := names[index]) and name in names[:index]:
+            yield (*at, "name"), f"two vendors are named {quoted(name)}"
         if vendor.soc is not None and not is_file_name(vendor.soc):
             yield (*at, "soc"), f"{quoted(vendor.soc)} cannot be the name of a SoC"
         for place, soc in enumerate(vendor.compile.socs if vendor.compile else ()):
@@ -156,6 +170,15 @@ def _faults(config: Config) -> Iterator[tuple[Keys, str]]:
                 matcher(patterns)
             except (ValueError, re.error) as error:
                 yield (*at, setting), f"{setting}: {error}"
+
+
+def _source_faults(vendor: VendorConfig, at: Keys) -> Iterator[tuple[Keys, str]]:
+    if vendor.git:
+        yield from (((*at, "git", setting), fault) for setting, fault in vendor.git.faults())
+        if os.path.isabs(vendor.root) or {"..", ".git"} & set(vendor.root.split("/")):
+            yield (*at, "root"), "root: with git, expected a folder in the repository"
+    elif not vendor.root:
+        yield at, "vendors: needs the setting root, or git"
 
 
 def _shared_faults(settings: Shared, at: Keys) -> Iterator[tuple[Keys, str]]:
@@ -184,7 +207,9 @@ def _explain(error: msgspec.ValidationError) -> tuple[Keys, str]:
     expected = _type_at(keys)
     if unknown := re.fullmatch(r"Object contains unknown field `(.*)`", text, re.DOTALL):
         hint = did_you_mean(unknown[1], [field.name for field in getattr(expected, "fields", ())])
-        return (*keys, unknown[1]), _hinted(f"unknown setting {quoted(unknown[1])}", hint)
+        return (*keys, unknown[1]), _hinted(
+            f"unknown setting {quoted(without_credentials(unknown[1]))}", hint
+        )
     if keys == ("format_version",) and text.startswith("Invalid enum value"):
         return keys, "this oppflow reads format_version 1; upgrade it"
     text = text.replace("Object missing required field", "needs the setting")

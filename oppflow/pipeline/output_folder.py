@@ -11,6 +11,7 @@ from glob import glob
 from oppflow.core.files import without_waiting, write_atomically
 from oppflow.core.findings import UsageError
 from oppflow.pipeline.plan import Plan
+from oppflow.pipeline.source import forget_source
 from oppflow.pipeline.tables import Tables
 from oppflow.publish.commit import recover
 from oppflow.publish.manifest import Manifest, manifest_path, published_vendors
@@ -62,6 +63,7 @@ def retire_vendors(plan: Plan, pool: Pool, run_id: str) -> list[str]:
         publisher = Publisher(name, live, pool, Cache(None), run_id)
         is_gone = any(comes_from(publisher.manifest, origin, plan.out) for origin in plan.origins)
         if is_gone and not plan.selection:
+            forget_source(plan.out, name)
             remove_reports(plan.out, name)
             # Last, because only the manifest makes a later run try again.
             publisher.publish({}, Manifest(), "", archive=False)
@@ -152,6 +154,8 @@ def _clean_up_after_a_kill(out: str) -> None:
 def _refuse_overlap(plan: Plan) -> None:
     written = tuple(f"{plan.out}/{folder}/" for folder in OUTPUT_FOLDERS)
     for vendor in plan.vendors:
+        if vendor.config.git:
+            continue
         if vendor.root == plan.out or (vendor.root + "/").startswith(written):
             raise UsageError(
                 f"writing to {plan.out} would change the inputs in {vendor.root}; "

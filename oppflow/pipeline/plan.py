@@ -1,6 +1,7 @@
 """From what was asked for, and the configuration, to exactly what will be built."""
 
 import os
+import re
 from collections import Counter
 from collections.abc import Sequence
 
@@ -10,15 +11,19 @@ from msgspec.structs import replace
 from oppflow.core.defines import Defines, WrittenDefines, as_text, define_faults
 from oppflow.core.files import is_file_name
 from oppflow.core.findings import Finding, Severity, UsageError, did_you_mean, quoted
+from oppflow.core.outputs import digest
 from oppflow.core.policy import Level, Profile
 from oppflow.core.selection import Selection
 from oppflow.core.socs import Soc, soc_from_label, soc_named
 from oppflow.kernels.codes import KeyFormat
 from oppflow.pipeline.config import DEFAULT_CONFIG, Config, VendorConfig, load_config
 from oppflow.vendors.built import BUILD_FOLDER_PATTERNS
+from oppflow.vendors.git import without_credentials
 from oppflow.vendors.lookup import Lookup, runtime_vendors
 from oppflow.vendors.naming import folder_name, vendor_name
+from oppflow.vendors.remote import GitSettings, is_path, ref_fault
 from oppflow.vendors.roots import installed_at, patterns_for, vendors_at
+from oppflow.vendors.walk import OUTPUT_MARKER
 from oppflow.work.cache import Cache
 
 
@@ -40,6 +45,7 @@ class Request(Struct, frozen=True, kw_only=True):
     jobs: int | None = None
     dask: str | None = None
     defines: WrittenDefines | None = None
+    ref: str | None = None
 
 
 class Vendor(Struct, frozen=True, kw_only=True):
@@ -56,7 +62,8 @@ class Vendor(Struct, frozen=True, kw_only=True):
     soc: Soc | None
     """For files that name none."""
     config: VendorConfig
-    """The remaining settings. The registry's paths have been made relative to `root`."""
+    """The remaining settings. The registry's paths have been made relative to `root`, and the
+    repository's URL has lost its credentials."""
     findings: tuple[Finding, ...] = ()
     """What was wrong with the list of vendors that this one heads."""
     only: tuple[str, ...] = ()
@@ -77,6 +84,12 @@ class Plan(Struct, frozen=True, kw_only=True):
     jobs: int | None
     dask: str | None
     config: Config
+    ref: str | None = None
+    """Built in place of each vendor's own. `out` is then a folder for this ref alone."""
+
+    def url_of(self, vendor: Vendor) -> str:
+        """With its credentials, which are for git alone."""
+        return next(e.git.url for e in self.config.vendors if e.git and e.fixed_name == vendor.name)
 
     def cache(self, vendor: str) -> Cache:
         return Cache(f"{self.out}/cache/{vendor}", self.force)
@@ -90,6 +103,12 @@ class Planner:
         path = request.config or (DEFAULT_CONFIG if os.path.exists(DEFAULT_CONFIG) else None)
         self.config = load_config(path) if path else Config()
         self._origin = os.path.abspath(path or DEFAULT_CONFIG)
+        self.config = replace(self.config, vendors=list(map(self._located, self.config.vendors)))
+        self._out = os.path.realpath(request.out) if request.out else self._resolve(self.config.out)
+        if request.ref is not None:
+            if fault := ref_fault(request.ref):
+                raise UsageError(fault)
+            self._out = os.path.realpath(f"{self._out}/refs/{_folder_for(request.ref)}")
         self._baseline = os.path.abspath(request.baseline or self._resolve(self.config.baseline))
         if faults := define_faults(request.defines or {}):
             raise UsageError("\n".join(faults.values()))
@@ -98,7 +117,14 @@ class Planner:
                 raise UsageError(f"{quoted(soc)} cannot be the name of a SoC")
         self._socs = tuple(dict.fromkeys(map(soc_named, request.socs)))
 
-    def plan(self, vendors: list[Vendor] | None = None, *, new_baseline: bool = False) -> Plan:
+    def plan(
+        self,
+        vendors: list[Vendor] | None = None,
+        *,
+        new_baseline: bool = False,
+        fetches: bool = False,
+    ) -> Plan:
+        """A command that does not fetch reads the checkouts that the last build left."""
         request, config = self.request, self.config
         if request.baseline and not new_baseline and not os.path.exists(request.baseline):
             raise UsageError(f"{request.baseline}: no such baseline file")
@@ -109,18 +135,28 @@ class Planner:
                 hint = did_you_mean(name, names) or "the vendors are " + ", ".join(names)
                 raise UsageError(f"there is no vendor {quoted(name)}; {hint}")
         origins = {vendor.origin for vendor in vendors if not request.vendors}
+        selected = [v for v in vendors if not request.vendors or v.name in request.vendors]
+        if request.ref:
+            selected = _fetched(selected, are_named=bool(request.vendors or request.roots))
+        for vendor in () if fetches else selected:
+            if vendor.config.git and not os.path.isdir(vendor.root):
+                raise UsageError(
+                    f"{vendor.name} has not been fetched into {self._out}; run `oppflow build` "
+                    "first, or name a checkout of your own"
+                )
         return Plan(
             vendors=vendors,
-            selected=[v for v in vendors if not request.vendors or v.name in request.vendors],
+            selected=selected,
             origins=origins - {self._origin} if request.roots else origins,
             selection=Selection(self._socs, tuple(request.ops)),
-            out=os.path.realpath(request.out) if request.out else self._resolve(config.out),
+            out=self._out,
             baseline=self._baseline,
             keep_going=request.keep_going or config.keep_going,
             force=request.force,
             jobs=request.jobs or config.jobs,
             dask=request.dask or config.dask,
             config=config,
+            ref=request.ref,
         )
 
     def settings_files(self) -> tuple[str, str]:
@@ -129,6 +165,9 @@ class Planner:
     def configured(self) -> list[Vendor]:
         vendors = []
         for entry in self.config.vendors:
+            if entry.git:
+                vendors.append(self._in_checkout(entry, entry.git))
+                continue
             # These settings describe one package, so its projects are not taken apart.
             is_one = entry.name or entry.include or entry.exclude or entry.registry or entry.compile
             lookup = (installed_at if is_one else vendors_at)(self._resolve(entry.root))
@@ -173,6 +212,20 @@ class Planner:
         variables = (os.environ.get(f"ASCEND{kind}_OPP_PATH", "") for kind in ("_CUSTOM", ""))
         return self._from(lookup, ":".join(variables))
 
+    def _located(self, entry: VendorConfig) -> VendorConfig:
+        """A repository that is named by a path is found from the configuration, as a root is."""
+        if entry.git and is_path(entry.git.url):
+            url = self._resolve(entry.git.url)
+            return replace(entry, name=entry.fixed_name, git=replace(entry.git, url=url))
+        return entry
+
+    def _in_checkout(self, entry: VendorConfig, git: GitSettings) -> Vendor:
+        """Nothing here depends on the checkout's files, since they are about to change."""
+        name = entry.fixed_name
+        root = os.path.normpath(f"{checkout_folder(self._out, str(name))}/{entry.root}")
+        git = replace(git, url=without_credentials(git.url), ref=self.request.ref or git.ref)
+        return self._vendor(root, self._origin, replace(entry, name=name, root=root, git=git))
+
     def _from(self, lookup: Lookup, origin: str, entry: VendorConfig | None = None) -> list[Vendor]:
         vendors = [self._vendor(folder, origin, entry) for folder in lookup.folders]
         vendors = [_without(vendor, vendors) for vendor in vendors]
@@ -190,7 +243,7 @@ class Planner:
 
     def _vendor(self, folder: str, origin: str, entry: VendorConfig | None) -> Vendor:
         request, config = self.request, self.config
-        root = os.path.realpath(folder)
+        root = folder if entry and entry.git else os.path.realpath(folder)
         if not root.isprintable():
             raise UsageError(f"{root}: the path is not printable UTF-8")
         entry = _with_soc_names(entry or VendorConfig(root=root))
@@ -246,7 +299,25 @@ class Planner:
 
 def make_plan(request: Request) -> Plan:
     """Raises `UsageError` when there is nothing that could be built."""
-    return Planner(request).plan()
+    return Planner(request).plan(fetches=True)
+
+
+def checkout_folder(out: str, vendor: str) -> str:
+    return f"{os.path.realpath(f'{out}/{OUTPUT_MARKER}/checkouts')}/{vendor}"
+
+
+def _folder_for(ref: str) -> str:
+    """A ref that is no plain file name gains a digest, so that no two share a folder."""
+    plain = re.sub(r"^\.|[^A-Za-z0-9_.-]", "-", ref)[:80]
+    return plain if plain == ref else f"{plain}-{digest(ref.encode()).hex()[:8]}"
+
+
+def _fetched(vendors: list[Vendor], *, are_named: bool) -> list[Vendor]:
+    """Those that a ref can apply to."""
+    plain = [vendor.name for vendor in vendors if not vendor.config.git]
+    if plain and (are_named or len(plain) == len(vendors)):
+        raise UsageError(f"a ref needs a vendor with a `git` setting, which {plain[0]} lacks")
+    return [vendor for vendor in vendors if vendor.config.git]
 
 
 def _without(vendor: Vendor, others: Sequence[Vendor]) -> Vendor:

@@ -15,11 +15,13 @@ from oppflow.core.socs import soc_from_label, soc_label
 from oppflow.pipeline.baseline import Accepted, with_baseline
 from oppflow.pipeline.output_folder import write_steps
 from oppflow.pipeline.plan import Plan, Vendor
+from oppflow.pipeline.source import VendorSource
 from oppflow.pipeline.tables import Tables
 from oppflow.publish.manifest import Manifest
 from oppflow.publish.publisher import Published, Publisher
 from oppflow.publish.selection import Failures, assemble
 from oppflow.reports.record import (
+    FETCH,
     STEPS,
     USUAL_STEPS,
     OpRecord,
@@ -92,6 +94,7 @@ class VendorBuild:
         self.record = VendorRecord(vendor.name, vendor.root, "failed")
         self.subjects: list[Subject] = []
         """Known only in a narrowed run."""
+        self.source = VendorSource(vendor, run.plan)
         self._vendor = vendor
         self._run = run
         self._baseline = [entry for entry in run.baseline if entry.vendor == vendor.name]
@@ -111,8 +114,21 @@ class VendorBuild:
     def steps(self) -> list[str]:
         """The optional steps appear here once "discover" has run."""
         if self._unchanged:
-            return [step.name for step in self._unchanged.steps]
+            return [step.name for step in self._unchanged.steps if step.name != FETCH]
         return self._evaluation.steps if self._evaluation else list(USUAL_STEPS)
+
+    def fetch(self) -> bool:
+        """Whether there are sources for the steps. Only a vendor with a `git` setting needs it."""
+        if not self.source.remote:
+            return True
+        self._done[FETCH] = self.source.fetch(self.source.remote)
+        self.record = replace(self.record, steps=list(self._done.values()))
+        if self.source.revision:
+            self._vendor = replace(self._vendor, findings=tuple(self.source.findings))
+        else:
+            self._is_over = True
+            self._fail(*self.source.findings)
+        return not self._is_over
 
     def run(self, step: str, progress: Progress = silently) -> StepRecord:
         """Faults of the input become findings. Those of the machine are raised, to be retried."""
@@ -181,12 +197,14 @@ class VendorBuild:
         )
         last = self._cache.load("snapshot", _Snapshot, plan.out) or _Snapshot()
         self._inputs, self._live = Stamps(vendor.root, last.inputs), Stamps(plan.out, last.outputs)
-        if (
-            last.record
-            and last.settings == self._settings
-            and self._inputs.all_unchanged()
-            and self._live.all_unchanged()
-        ):
+        with self.source.reading_revision():
+            is_unchanged = (
+                last.record
+                and last.settings == self._settings
+                and self._inputs.all_unchanged()
+                and self._live.all_unchanged()
+            )
+        if is_unchanged:
             self._unchanged, self.subjects = last.record, last.subjects
         else:
             self._run.tables.prepare()

@@ -51,6 +51,8 @@ def _row(vendor: VendorRecord) -> Sequence[str]:
 def _details(vendor: VendorRecord) -> Iterator[str]:
     urgent = phrases.grouped(f for f in vendor.findings if f.fails or phrases.state(f) == "new")
     changes = [": ".join(change) for change in phrases.losses(vendor) + phrases.gains(vendor)]
+    if revision := phrases.revision(vendor):
+        yield f"Revision: {_inert(revision)}."
     if package := phrases.package(vendor):
         yield f"Package: {_inert(package)}."
     if compiled := vendor.compile:

@@ -107,6 +107,7 @@ def _card(vendor: VendorRecord, trend: list[TrendPoint]) -> Html:
         _trend(trend[-MAX_TREND_RUNS:]),
         tag("p", _contents(vendor)),
         tag("p", phrases.outcome(vendor).capitalize(), "."),
+        _revision(vendor),
         _package(vendor.package),
         _compiled(vendor.compile) if vendor.compile else "",
         _left_out(vendor.left_out),
@@ -138,6 +139,14 @@ def _contents(vendor: VendorRecord) -> str:
         "tiling header": vendor.headers,
     }
     return " · ".join(plural(count, noun) for noun, count in counts.items() if count)
+
+
+def _revision(vendor: VendorRecord) -> Content:
+    if not vendor.revision:
+        return ""
+    text = phrases.revision(vendor)
+    shown = tag("a", text, href=vendor.links.commit + vendor.revision) if vendor.links else text
+    return tag("p", "Revision ", shown, ".")
 
 
 def _package(package: PackageRecord | None) -> Content:

@@ -177,6 +177,13 @@ def outcome(vendor: VendorRecord) -> str:
     )
 
 
+def revision(vendor: VendorRecord) -> str:
+    """What was built; empty outside a repository."""
+    return (vendor.revision or "")[:12] + (
+        ", with uncommitted changes" if vendor.uncommitted else ""
+    )
+
+
 def package(vendor: VendorRecord) -> str:
     """What the published package is; empty if this run published none."""
     if not vendor.package:

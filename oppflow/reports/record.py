@@ -18,6 +18,8 @@ STEPS = ("discover", "convert", "compile", "keys", "tiling", "registry", "launch
 """In order."""
 USUAL_STEPS = ("discover", "convert", "keys", "tiling")
 """Those that every vendor has."""
+FETCH = "fetch"
+"""The step that comes before all those, for a vendor with a `git` setting."""
 
 Status = Literal["passed", "failed", "skipped"]
 """A skipped vendor was not part of this run; its record repeats what was last known."""

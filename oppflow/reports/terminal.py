@@ -143,6 +143,8 @@ def _vendor_lines(vendor: VendorRecord, paint: Paint) -> list[str]:
         took = "cached" if step.cached else "-" if step.idle else phrases.duration(step.seconds)
         cells = (step.name.ljust(width), paint("faint", took.rjust(7)), printable(step.summary))
         lines.append("  ".join(cells).rstrip())
+    if revision := phrases.revision(vendor):
+        lines.append(_labelled("revision", revision, paint))
     if compiled := vendor.compile:
         lines += _listed("missed", phrases.misses(compiled), paint)
         lines += _listed("slowest", phrases.slowest(compiled)[:1], paint)

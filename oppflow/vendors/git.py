@@ -65,6 +65,7 @@ def git(
 
     A command that reads or writes a user's work tree also needs `settings=no_filters(folder)`.
     """
+    name = next(word for word in arguments if not word.startswith("-"))
     try:
         # Without a terminal of its own, ssh cannot ask either.
         process = subprocess.Popen(
@@ -81,14 +82,16 @@ def git(
         try:
             output, errors = process.communicate(stdin, seconds)
         except subprocess.TimeoutExpired:
-            raise GitError(f"git {arguments[0]} timed out after {seconds:g} s") from None
+            raise GitError(f"git {name} timed out after {seconds:g} s") from None
         finally:
             if process.returncode is None:
                 with contextlib.suppress(ProcessLookupError):
                     os.killpg(process.pid, signal.SIGKILL)
     if process.returncode:
-        said = " ".join(without_credentials(errors.decode(errors="replace")).split())
-        raise GitError(printable(said) or f"git {arguments[0]} ended with {process.returncode}")
+        # A server's own words may repeat a credential, in a form that cannot be recognised.
+        own = re.sub(r"(?m)^remote:.*", "", errors.decode(errors="replace"))
+        said = " ".join(without_credentials(own).split())
+        raise GitError(printable(said) or f"git {name} ended with {process.returncode}")
     return output
 
 

@@ -1,0 +1,164 @@
+"""A checkout that belongs to oppflow, and bringing it up to date with a remote."""
+
+import contextlib
+import os
+import re
+import shutil
+import stat
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+from oppflow.core.findings import quoted
+from oppflow.vendors.git import GitError, git, no_filters
+from oppflow.vendors.remote import GitSettings
+
+RETRY_SECONDS = (1.0, 5.0)
+
+_FETCHED = "refs/oppflow/fetched"
+_COMMIT_ID = re.compile(r"[0-9a-f]{4,40}", re.I)
+# Git has one exit status for all faults. Its messages are in English, since `git` asks for that.
+_WILL_NOT_PASS = re.compile(
+    r"Authentication failed|could not read (Username|Password)|Permission denied|Host key"
+    r"|returned error: 40[0-7]|not found|couldn't find remote ref|not our ref|unadvertised object"
+    r"|not appear to be a git repository|not allowed|not installed|certificate"
+)
+_SETTINGS = {
+    "core.autocrlf": "false",
+    "core.sparseCheckout": "false",
+    "submodule.recurse": "false",
+    # A server that has gone silent is given up after two minutes.
+    "http.lowSpeedLimit": "1",
+    "http.lowSpeedTime": "120",
+}
+
+
+class _Damaged(GitError):
+    """The fault lies in the checkout, not in the remote."""
+
+
+class Checkout:
+    """The caller holds the output folder's lock, so nothing else is at work in it."""
+
+    def __init__(self, folder: str, remote: GitSettings) -> None:
+        self._folder = folder
+        self._remote = remote
+        self.notes: list[str] = []
+        """The faults that were overcome."""
+
+    def update(self, spared: Sequence[str] = ()) -> str:
+        """Make the folder hold exactly the ref's files, and return the commit. Raises `GitError`.
+
+        While the commit stays the same, untracked files that match a pattern in `spared` stay too.
+        """
+        try:
+            return self._update(spared)
+        except _Damaged as error:
+            self.notes.append(f"the checkout was damaged, and was made anew: {error}")
+            remove_checkout(self._folder)
+            return self._update(())
+
+    def _update(self, spared: Sequence[str]) -> str:
+        self._open()
+        commit = self._fetch()
+        is_same = self._commit_of("HEAD") == commit
+        no_programs = no_filters(self._folder)
+        try:
+            self._git("update-ref", "--no-deref", "HEAD", commit)
+            # This notes which files are already right, so that the hard reset leaves them alone.
+            self._git("reset", "--mixed", settings=no_programs)
+            self._git("clean", "-ffdxq", *(f"--exclude={pattern}" for pattern in spared if is_same))
+            self._git("reset", "--hard", settings=no_programs)
+        except GitError as error:
+            raise _Damaged(str(error)) from None
+        return commit
+
+    def _open(self) -> None:
+        """Create the repository, or clear away what a killed git left in it."""
+        own = Path(self._folder, ".git")
+        if own.is_symlink() or own.is_file() or own.parent.is_symlink() or own.parent.is_file():
+            raise _Damaged("its repository is not a real folder")
+        os.makedirs(self._folder, exist_ok=True)
+        for leftover in (*own.rglob("*.lock"), *own.glob("objects/pack/tmp_*")):
+            leftover.unlink()
+        try:
+            self._git("init", "--template=")
+        except GitError as error:
+            raise (_Damaged(str(error)) if own.exists() else error) from None
+
+    def _fetch(self) -> str:
+        ref = self._remote.ref
+        try:
+            self._download(f"+{ref}:{_FETCHED}")
+            commit = self._commit_of(_FETCHED)
+        except GitError as error:
+            if not _COMMIT_ID.fullmatch(ref) or not _WILL_NOT_PASS.search(str(error)):
+                raise
+            # A server sends no commit by a short id, and some send none by a full one.
+            self._download(
+                "+refs/heads/*:refs/oppflow/heads/*", "+refs/tags/*:refs/oppflow/tags/*", prune=True
+            )
+            commit = self._commit_of(ref)
+        if not commit:
+            self._require_whole()
+            raise GitError(f"{quoted(ref)} is not a commit of the repository")
+        return commit
+
+    def _download(self, *refspecs: str, prune: bool = False) -> None:
+        options = (
+            "--quiet",
+            "--no-tags",
+            "--prune" if prune else "--no-prune",
+            "--update-shallow",
+            "--no-write-fetch-head",
+        )
+        # The URL may hold credentials, so it is written to no file.
+        settings = {"remote.oppflow.url": self._remote.url, "fetch.recurseSubmodules": "no"}
+        for pause in (*RETRY_SECONDS, None):
+            try:
+                self._git("fetch", *options, "--", "oppflow", *refspecs, settings=settings)
+                return
+            except GitError as error:
+                if _WILL_NOT_PASS.search(str(error)):
+                    raise
+                if pause is None:
+                    self._require_whole()
+                    raise
+                self.notes.append(f"fetching was tried again after: {error}")
+                time.sleep(pause)
+
+    def _require_whole(self) -> None:
+        try:
+            self._git("fsck", "--no-dangling")
+        except GitError as error:
+            raise _Damaged(str(error)[:200]) from None
+
+    def _commit_of(self, ref: str) -> str | None:
+        with contextlib.suppress(GitError):
+            found = self._git("rev-parse", "--verify", "--end-of-options", f"{ref}^{{commit}}")
+            return found.decode().strip()
+        return None
+
+    def _git(self, *arguments: str, settings: dict[str, str] | None = None) -> bytes:
+        # Left to search, git would pass over a damaged repository and reset the one around it.
+        return git(
+            self._folder,
+            f"--git-dir={self._folder}/.git",
+            f"--work-tree={self._folder}",
+            *arguments,
+            settings=_SETTINGS | (settings or {}),
+            seconds=self._remote.timeout if arguments[0] == "fetch" else 3600,
+            network=arguments[0] == "fetch",
+        )
+
+
+def remove_checkout(folder: str) -> None:
+    if os.path.islink(folder) or os.path.isfile(folder):
+        os.unlink(folder)
+    elif os.path.isdir(folder):
+        # CANN's builds leave folders that even their owner may not write to.
+        for parent, names, _ in os.walk(folder):
+            for inner in (f"{parent}/{name}" for name in names):
+                if not os.path.islink(inner):
+                    os.chmod(inner, stat.S_IRWXU)
+        shutil.rmtree(folder)
