@@ -1,0 +1,1 @@
+"""Repairs for findings, as edits. Importing a module of fixes registers them."""
