@@ -32,6 +32,8 @@ class Adapter(Struct, frozen=True):
     """Its string literals, in order. Compile options are among them."""
     include_folders: list[str] = []
     """Those that it works out from its own place."""
+    has_unknown_folder: bool = False
+    """It may work out another in a way that is not understood here."""
     source_folders: list[str] = []
     """The names under which the op's sources may be staged."""
     modules: list[str] = []
@@ -85,6 +87,7 @@ def read_adapter(path: str) -> Adapter:
         text,
         strings=[literal for _, _, literal in sorted(literals)],
         include_folders=[found for option in options for found in _values(option, assigned)],
+        has_unknown_folder=_has_unknown_folder(nodes, options, assigned),
         source_folders=[name for node in named for name in _values(node, assigned)] or [stem(path)],
         modules=modules,
     )
@@ -100,6 +103,26 @@ def path_options(options: Iterable[str], environ: Mapping[str, str]) -> tuple[li
         else:
             folders.append(path.strip("\"'"))
     return folders, forced
+
+
+def _has_unknown_folder(
+    nodes: list[ast.AST], options: list[ast.expr], assigned: Mapping[str, list[ast.expr]]
+) -> bool:
+    """Whether a statement with "-I" uses the adapter's place outside the options that were read."""
+    places = {"__file__"}
+    for name, values in assigned.items():
+        if any(isinstance(n, ast.Name) and n.id in places for v in values for n in ast.walk(v)):
+            places.add(name)
+    read = {node for option in options if _values(option, assigned) for node in ast.walk(option)}
+    for statement in nodes:
+        if isinstance(statement, ast.Expr | ast.Assign | ast.AugAssign | ast.Return):
+            parts = set(ast.walk(statement)) - read
+            if any(isinstance(n, ast.Constant) and str(n.value).startswith("-I") for n in parts):
+                methods = {n.value for n in parts if isinstance(n, ast.Attribute)}
+                names = (n for n in parts - methods if isinstance(n, ast.Name))
+                if any(n.id in places and isinstance(n.ctx, ast.Load) for n in names):
+                    return True
+    return False
 
 
 def _values(node: ast.expr, assigned: Mapping[str, list[ast.expr]]) -> list[str]:

@@ -87,7 +87,7 @@ class KernelKeys:
         for name in forced:
             starts += search.candidates(f"{job.cwd}/", Include(name, quoted=True))
         closure = include_closure(starts, self._sources.of, search.candidates)
-        if closure.computed:
+        if closure.computed or adapter.has_unknown_folder:
             everything = _files_in([adapter.staged, *search.folders])
             everything += filter(is_cpp, _files_in([adapter.folder]))
             starts += map(search.located, everything)

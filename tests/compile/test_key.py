@@ -179,6 +179,14 @@ def test_an_include_by_macro_brings_in_the_whole_tree(checkout):
     assert checkout.changed() == {"ascendc/mul/mul.cpp"}
 
 
+@pytest.mark.parametrize("option", ['"-I%s/x" % PYF_PATH', '"-I" + str(Path(__file__).parent)'])
+def test_an_include_folder_that_cannot_be_read_brings_in_the_whole_tree(checkout, option):
+    checkout.append("build/tbe/dynamic/add.py", f"    options.append({option})\n")
+    checkout.start_again()
+    checkout.append(f"{STAGED}/mul/mul.cpp")
+    assert checkout.changed() == {"ascendc/mul/mul.cpp"}
+
+
 def test_the_build_may_name_the_entry_file(checkout):
     checkout.append("add/op_kernel/main.cpp", '#include "main.h"')
     checkout.append("add/op_kernel/main.h")
