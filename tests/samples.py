@@ -84,3 +84,9 @@ def rules_of(vendor):
 
 def ops_in(path):
     return list(json.loads(path.read_bytes()))
+
+
+def kernel_source(function, body="", parameters="x y workspace tiling"):
+    """An entry function that fits `definition` and `ini`. It takes one line before `body`."""
+    listed = ", ".join(f"GM_ADDR {name}" for name in parameters.split())
+    return f"__global__ __aicore__ void {function}({listed}) {{\n{body}\n}}\n"

@@ -12,6 +12,7 @@ from oppflow.core.tree import Tree
 from oppflow.opinfo.model import OpInfo
 from oppflow.ops.cmake import CmakeSettings
 from oppflow.ops.index import Op
+from oppflow.ops.kernel_entry import BuiltKernel
 from oppflow.ops.layout import Role
 
 Reading = TypeVar("Reading")
@@ -26,6 +27,8 @@ class OpFacts(Struct, frozen=True):
     cmake: CmakeSettings
     entries: dict[Soc, str | None]
     """The entry file of its kernel on each SoC."""
+    kernels: dict[Soc, BuiltKernel] = {}
+    """The file that each SoC's build asks for, if the op has kernel sources."""
 
 
 class CheckedOp:

@@ -9,7 +9,7 @@ from oppflow.core.findings import Finding, InputError
 from oppflow.core.tree import Tree
 from oppflow.core.work import Work
 from oppflow.ops.index import Op, OpIndex
-from oppflow.ops.kernel_entry import kernel_entry
+from oppflow.ops.kernel_entry import built_kernel, kernel_entry
 from oppflow.ops.layout import folder_name
 
 
@@ -49,4 +49,5 @@ def _ops(index: OpIndex) -> Iterator[Op]:
 
 def _facts(index: OpIndex, op: Op) -> OpFacts:
     entries = {soc: kernel_entry(index, op, soc) for soc in op.op_info if soc}
-    return OpFacts(op, index.files(op), index.sources.cmake_of(op.folder), entries)
+    kernels = {soc: built for soc in entries if (built := built_kernel(index, op, soc))}
+    return OpFacts(op, index.files(op), index.sources.cmake_of(op.folder), entries, kernels)

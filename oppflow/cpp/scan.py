@@ -42,8 +42,13 @@ class Branch(Struct, frozen=True, gc=False):
         return None if own is None or None in earlier else True
 
 
-def branched_passages(text: str, path: str) -> Iterator[tuple[Passage, tuple[Branch, ...]]]:
-    """Each passage of a file, with the branches around it."""
+def branched_passages(
+    text: str, path: str, *, with_conditions: bool = False
+) -> Iterator[tuple[Passage, tuple[Branch, ...]]]:
+    """Each passage of a file, with the branches around it.
+
+    `with_conditions` adds the lines `#if`, `#elif` and `#else`, each inside the branch it opens.
+    """
     branches: tuple[Branch, ...] = ()
     parts = list(passages(text))
     for index, part in enumerate(parts):
@@ -63,6 +68,8 @@ def branched_passages(text: str, path: str) -> Iterator[tuple[Passage, tuple[Bra
         if keyword in TESTS and sum(len(b.conditions) for b in branches) > MAX_KERNEL_CONDITIONS:
             message = f"this line depends on more than {MAX_KERNEL_CONDITIONS} conditions"
             raise LIMIT_EXCEEDED.error(where, message)
+        if with_conditions and keyword in TESTS and branches:
+            yield part, branches
 
 
 def undecided(branches: tuple[Branch, ...], build: KernelBuild) -> tuple[Branch, ...] | None:
@@ -75,7 +82,7 @@ def undecided(branches: tuple[Branch, ...], build: KernelBuild) -> tuple[Branch,
 
 def decide(condition: str, build: KernelBuild) -> bool | None:
     """The value of a kernel's `#if`; None unless the SoC and the given macros settle it."""
-    return _evaluate(condition, build)[0]
+    return condition == TESTS["else"] or _evaluate(condition, build)[0]
 
 
 def undecided_macros(branches: Iterable[Branch], build: KernelBuild) -> list[str]:

@@ -4,7 +4,10 @@ import posixpath
 import re
 from contextlib import suppress
 
+from msgspec import Struct
+
 from oppflow.core.findings import Finding, InputError, Location
+from oppflow.core.names import snake_case
 from oppflow.core.socs import Soc, arch_folder, distance, with_borrowed
 from oppflow.core.tree import Tree
 from oppflow.core.work import Work
@@ -12,11 +15,22 @@ from oppflow.cpp.lexer import blank_comments
 from oppflow.ops.index import Op, OpIndex
 from oppflow.ops.layout import stem
 
-_ENTRY_FUNCTION = re.compile(r"\b__global__\b[\w\s]{0,80}?\bvoid\s++(\w++)\s*+\(")
+ENTRY_FUNCTION = re.compile(r"\b__global__\b[\w\s]{0,80}?\bvoid\s++(\w++)\s*+\(")
+
+
+class BuiltKernel(Struct, frozen=True, array_like=True):
+    path: str
+    """It need not exist."""
+    is_certain: bool
+    named_at: Location | None = None
+    """Its `KERNEL_SRC`, if it has one."""
 
 
 def kernel_entry(index: OpIndex, op: Op, soc: Soc | None) -> str | None:
-    """The file that CMake names, else the one called after `opFile`, else after the op."""
+    """The file that CMake names, else the one called after `opFile`, else after the op.
+
+    This is a best guess, which falls back to any kernel file. `built_kernel` is strict.
+    """
     candidates = index.kernel_sources(op)
     if len(candidates) < 2:
         return next(iter(candidates), None)
@@ -30,6 +44,31 @@ def kernel_entry(index: OpIndex, op: Op, soc: Soc | None) -> str | None:
     called = ([path for path in candidates if stem(path) == name] for name in names)
     found = next(filter(None, called), candidates)
     return min(found, key=lambda path: (distance(path, arch), path.count("/")))
+
+
+def built_kernel(index: OpIndex, op: Op, soc: Soc) -> BuiltKernel | None:
+    """The file that the build asks for. None if the op has no kernel sources."""
+    sources, candidates = index.sources, index.kernel_sources(op)
+    if not (candidates or (op.is_defined and op.folder in sources.kernel_folders)):
+        return None
+    cmake, folder = sources.cmake_of(op.folder), f"{op.folder}op_kernel/"
+    call = cmake.kernel_sources(soc)
+    has_variable = any("$" in s for each in cmake.commands for s in each.values("COMPUTE_UNITS"))
+    is_unclear = call and (call.is_conditional or not op.owns_folder)
+    is_certain = not (cmake.fault or has_variable or is_unclear)
+    if call and (name := call.value("KERNEL_SRC")):
+        path = posixpath.normpath(f"{folder}{name.removesuffix('.cpp')}.cpp")
+        return BuiltKernel(path, is_certain and "$" not in name, call.locate("KERNEL_SRC"))
+    # Without KERNEL_SRC, some builds take the name of the op's folder and others `opFile`.
+    names = [*([op.name] if call else []), op.kernel_file(soc) or snake_case(op.type)]
+    paths = [f"{folder}{name}.cpp" for name in names]
+    own = sources.kernels.get(op.folder, [])
+    # A flat project may give each kernel a subfolder, and `opFile` may name another op's kernel.
+    found = [path for path in paths if path in own] or [
+        path for path in (*candidates, *sources.kernels_called(names[-1])) if stem(path) in names
+    ]
+    is_ambiguous = len(set(found)) > 1 and found[0] not in paths
+    return BuiltKernel((found or paths)[0], is_certain and not is_ambiguous)
 
 
 def stray_kernels(work: Work, index: OpIndex) -> dict[str, Location]:
@@ -48,6 +87,6 @@ def entry_function(tree: Tree, path: str) -> tuple[tuple[str, Location] | None, 
     """A unit of work. An unreadable file is reported by the search for tiling data."""
     with suppress(InputError):
         code = blank_comments(tree.text(path))
-        if match := _ENTRY_FUNCTION.search(code):
+        if match := ENTRY_FUNCTION.search(code):
             return (match[1], Location(path, code.count("\n", 0, match.start(1)) + 1)), []
     return None, []

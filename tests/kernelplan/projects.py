@@ -2,7 +2,7 @@
 
 import json
 
-from tests.samples import definition
+from tests.samples import definition, kernel_source
 
 SCRIPTS = "scripts/kernel/binary_script/"
 SETTINGS = "scripts/kernel/binary_config/"
@@ -13,7 +13,7 @@ CMAKE = "blend/op_host/CMakeLists.txt"
 TEMPLATE = {
     "build.sh": "",
     "blend/op_host/blend_def.cpp": definition("Blend"),
-    "blend/op_kernel/blend.cpp": "",
+    "blend/op_kernel/blend.cpp": kernel_source("blend"),
 }
 LISTED = TEMPLATE | {
     "blend/op_host/blend_def.cpp": definition("Blend").replace(

@@ -6,7 +6,17 @@ import shutil
 
 import pytest
 
-from tests.samples import KERNELS, OP_INFO, built, definition, kernel, last_run, ops_in, rules_of
+from tests.samples import (
+    KERNELS,
+    OP_INFO,
+    built,
+    definition,
+    kernel,
+    kernel_source,
+    last_run,
+    ops_in,
+    rules_of,
+)
 from tests.support import read_files, write_files
 
 CPACK = "build_out/_CPack_Packages/Linux/External/harbour.run/packages/vendors/harbour"
@@ -131,6 +141,7 @@ def test_what_was_not_staged_is_not_mixed_in(vendor, root, out):
     extra = "kernels/ascend910b/tide_blend/TideBlend_half"
     write_files(root, {"op_host/fold_def.cpp": definition("Fold"), f"{extra}.o": "code"})
     write_files(root, {f"{extra}.json": kernel("TideBlend_half")})
+    write_files(root, {"op_kernel/fold.cpp": kernel_source("fold")})
     record = vendor()
     stale = [f["subject"] for f in record["findings"] if f["rule"] == "staged-package-stale"]
     assert sorted(stale) == ["kernels", "ops"]

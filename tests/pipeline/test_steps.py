@@ -5,14 +5,22 @@ import shutil
 
 import pytest
 
-from tests.samples import INI, broken_ini, definition, ini, kernel_files, last_run, tiling
+from tests.samples import (
+    INI,
+    broken_ini,
+    definition,
+    ini,
+    kernel_files,
+    kernel_source,
+    last_run,
+    tiling,
+)
 from tests.support import read_files, write_files
 
-ENTRY = 'extern "C" __global__ __aicore__ void {}(GM_ADDR x, GM_ADDR y) {{}}\n'
 OP = {
     "a/op_host/a_def.cpp": definition("A"),
     "a/op_host/a_tiling.h": tiling("A"),
-    "a/op_kernel/a.cpp": ENTRY.format("a"),
+    "a/op_kernel/a.cpp": kernel_source("a"),
     "a/README.md": "",
 }
 CONFIG = '{"op_type": "B", "op_list": []}'
@@ -127,7 +135,7 @@ def test_a_refused_run_publishes_nothing(build, project, out):
             ["op-undeclared"],
         ),
         (
-            {"b/op_host/b_tiling.h": tiling("B"), "b/op_kernel/b.cpp": ENTRY.format("b")},
+            {"b/op_host/b_tiling.h": tiling("B"), "b/op_kernel/b.cpp": kernel_source("b")},
             "tiling",
             "only a tiling registration names it",
             ["op-undeclared"],
@@ -139,7 +147,7 @@ def test_a_refused_run_publishes_nothing(build, project, out):
             [],
         ),
         (
-            {"b/op_kernel/b.cpp": ENTRY.format("B")},
+            {"b/op_kernel/b.cpp": kernel_source("B")},
             "tiling",
             "only a kernel names it",
             ["op-undeclared"],
@@ -163,10 +171,11 @@ def test_an_op_that_is_named_but_not_packaged_is_listed(
     [
         kernel_files("B"),
         OP | {"common/op_kernel/util.cpp": "inline void helper() {}"},
-        OP | {"old/op_kernel/old.cpp": "// " + ENTRY.format("old")},
+        OP | {"old/op_kernel/old.cpp": "// " + kernel_source("old")},
         {
             "op_host/ops.cpp": definition("A") + definition("B"),
-            "op_kernel/k.cpp": ENTRY.format("k"),
+            "op_kernel/k.cpp": kernel_source("k"),
+            "op_kernel/CMakeLists.txt": "npu_op_kernel_sources(kernels KERNEL_FILE k.cpp)",
         },
     ],
 )

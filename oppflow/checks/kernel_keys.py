@@ -1,0 +1,89 @@
+"""The tiling keys that a kernel announces and branches on."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+
+from msgspec import Struct
+
+from oppflow.checks.kernel_text import KernelText, VisibleFile, closing
+from oppflow.core.findings import Location
+
+KEY_VARIABLE = "TILING_KEY_VAR"
+KEY_TEST = re.compile(r"TILING_KEY_IS\s*+\(\s*+(\w++)\s*+\)")
+_COMPARISON = re.compile(rf"{KEY_VARIABLE}\s*+==[\s(]*+(\w++)|\b(\w++)\s*+==\s*+{KEY_VARIABLE}")
+_ANNOUNCEMENT = re.compile(rf"(?<=[;{{}}#])\s*+({KEY_TEST.pattern})\s*+;")
+_IF = r"if(?<!\wif)\s*+(?:constexpr\s*+)?\("
+_FIRST_ARM = re.compile(rf"{_IF}(?=[\s(]*+TILING_KEY_)")
+_NEXT_ARM = re.compile(rf"\s*+else\s++{_IF}")
+_BODY = re.compile(r"\s*+(?:\{|(?!if\b|for\b|while\b)[^;{}#]*+;)")
+_ONLY_OR = re.compile(r"[\s()|]*+")
+_INTEGER = re.compile(r"[\s(]*+(0[xX][0-9a-fA-F]{1,16}|[1-9]\d{0,19}|0)[uUlL]*+[\s)]*+")
+
+
+class KeyBranch(Struct, frozen=True):
+    """An arm of `if` or `#if` whose condition is one key, or several joined by `||`."""
+
+    location: Location
+    keys: list[str]
+    body: str
+
+
+def integer(text: str) -> int | None:
+    match = _INTEGER.fullmatch(text)
+    return int(match[1], 0) if match else None
+
+
+def key_value(text: KernelText, key: str) -> int | str:
+    """A key's number, or else its spelling after macro expansion."""
+    expanded = key if key[0].isdigit() else text.expand(key)
+    value = integer(expanded)
+    return expanded if value is None else value
+
+
+def announced_keys(file: VisibleFile) -> dict[str, Location]:
+    """Those of the bare statements `TILING_KEY_IS(k);`."""
+    return {match[2]: file.locate(match.start(1)) for match in _ANNOUNCEMENT.finditer(file.code)}
+
+
+def key_chains(file: VisibleFile) -> Iterator[list[KeyBranch]]:
+    """The branches on keys of each `else if` or `#elif` chain."""
+    if "TILING_KEY_" in file.code:
+        yield from filter(None, _statement_chains(file))
+    chains = defaultdict(list)
+    ends = [*(offset for offset, _ in file.stretches[1:]), len(file.code)]
+    for directive in file.directives:
+        if directive.keyword in ("if", "elif") and (keys := _plain_keys(directive.text)):
+            own = directive.branches[-1]
+            stretches = zip(file.stretches, ends, strict=True)
+            body = "".join(file.code[at:end] for (at, around), end in stretches if own in around)
+            chains[own.start].append(KeyBranch(directive.location, keys, body))
+    yield from chains.values()
+
+
+def _statement_chains(file: VisibleFile) -> Iterator[list[KeyBranch]]:
+    code, seen = file.code, set()
+    for first in _FIRST_ARM.finditer(code):
+        chain = []
+        arm: re.Match[str] | None = first
+        while arm and arm.end() not in seen:
+            seen.add(arm.end())
+            start = closing(code, arm.end() - 1) + 1
+            keys = _plain_keys(code[arm.end() : start])
+            if not (body := _BODY.match(code, start)):
+                break
+            end = closing(code, body.end() - 1) + 1 if body[0].endswith("{") else body.end()
+            # Arms in different branches of an `#if` are no chain.
+            if file.branches_at(end) != file.branches_at(first.start()):
+                break
+            if keys:
+                chain.append(KeyBranch(file.locate(arm.end()), keys, code[start:end]))
+            arm = _NEXT_ARM.match(code, end)
+        yield chain
+
+
+def _plain_keys(condition: str) -> list[str]:
+    if "TILING_KEY_" not in condition:
+        return []
+    keys = [*KEY_TEST.findall(condition), *map("".join, _COMPARISON.findall(condition))]
+    return keys if _ONLY_OR.fullmatch(_COMPARISON.sub("", KEY_TEST.sub("", condition))) else []
