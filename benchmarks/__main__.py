@@ -19,6 +19,7 @@ GROUPS = {
     "launch": lambda args: import_module("benchmarks.launch").rows(args.corpus),
     "registry": lambda args: import_module("benchmarks.registry").rows(args.corpus),
     "replay": lambda args: import_module("benchmarks.replay").rows(args.ops_nn),
+    "blame": lambda args: import_module("benchmarks.blame").rows(args.ops_nn),
     "flow": lambda args: import_module("benchmarks.flow").rows(args.corpus),
     "compile": lambda args: import_module("benchmarks.compile").rows(),
 }

@@ -96,6 +96,7 @@ def _message(run: FlowRun, state: State[Any], record: RunRecord | None) -> tuple
     events = _events(state, record)
     what = next(words for event, words in _SUBJECTS.items() if event in events)
     lines = (state.message or "").split("\n")[:MAX_LISTED]
+    links: list[str] = []
     for vendor in phrases.built(record) if record else []:
         urgent = phrases.grouped(f for f in vendor.findings if f.fails or phrases.state(f) == "new")
         losses = phrases.losses(vendor)
@@ -104,12 +105,19 @@ def _message(run: FlowRun, state: State[Any], record: RunRecord | None) -> tuple
             lines += ["", f"{vendor.name}: {'; '.join(tallies)}"]
         for f in (fault.finding for fault in urgent[:MAX_LISTED]):
             lines.append(f"- {f.location}: {f.severity}[{f.rule}]: {f.message}")
+            # An alert about tonight's commits does not name those of earlier nights as well.
+            if (blame := phrases.blame(f)) and (f.new or events == {"failure"}):
+                lines.append(f"  {blame}")
         if urgent[MAX_LISTED:]:
             lines.append(f"- and {len(urgent) - MAX_LISTED:,} more")
         lines += [f"- {kind}: {text}" for kind, text in losses[:MAX_LISTED]]
         if losses[MAX_LISTED:]:
             lines.append(f"- and {phrases.plural(len(losses) - MAX_LISTED, 'more change')}")
-    body = "\n".join(map(_inert, lines))
+        if vendor.links:
+            blamed = [fault.finding for fault in urgent[:MAX_LISTED] if fault.finding.new]
+            commits = [f.commit for f in blamed] + [change.commit for change in vendor.changes]
+            links += (vendor.links.commit + commit.id for commit in commits if commit)
+    body = "\n".join([*map(_inert, lines), *list(dict.fromkeys(links))[: 2 * MAX_LISTED]])
     # The process that reports a crash knows the run only by the random name that it started with.
     subject = f"oppflow build {what}: {name_for(Request(**run.parameters))}"
     return _inert(subject), f"{body}\n\n{url_for(run) or ''}".strip()

@@ -17,7 +17,7 @@ SUMMARY_KEY = "build-summary"
 
 # The UI's table does not wrap, and shows about 85 characters in a window of 1280 px. So the
 # message follows a short form of the place, "at", and the whole place comes later.
-_COLUMNS = ("severity", "at", "message", "state", "op", "place", "rule", "help")
+_COLUMNS = ("severity", "at", "message", "state", "op", "place", "commit", "rule", "help")
 _AT_LENGTH = 22
 _NO_ROWS = [{"message": "no findings"}]
 

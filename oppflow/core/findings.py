@@ -70,7 +70,7 @@ class Finding(Struct, frozen=True, omit_defaults=True, gc=False):
     baselined: bool = False
     new: bool = False
     commit: Commit | None = None
-    """For a new finding, the commit that caused it."""
+    """The commit that caused it. It is found when the finding is new, and kept while it lasts."""
     candidates: tuple[Commit, ...] = ()
     """The commits that may have caused it, if the one was not found."""
     predates_subjects: bool = False

@@ -17,7 +17,7 @@ from oppflow.pipeline.plan import Plan, Vendor
 from oppflow.pipeline.tables import Tables
 from oppflow.pipeline.vendor_build import BUILD_INTERRUPTED, Retry, Run, VendorBuild, never
 from oppflow.publish.manifest import published_vendors
-from oppflow.reports import changes
+from oppflow.reports import changes, phrases
 from oppflow.reports.record import RunRecord, Shadowed, TrendPoint, VendorRecord
 from oppflow.reports.tables import Summaries
 from oppflow.vendors.installation import suppliers
@@ -82,7 +82,7 @@ class Build:
             output_folder.remove_reports(plan.out, name)
         names = dict.fromkeys([vendor.name for vendor in plan.vendors] + list(before))
         vendors = [
-            changes.compared(built[name], before.get(name), plan.selection)
+            self._with_blame(changes.compared(built[name], before.get(name), plan.selection))
             if name in built
             else changes.skipped(before[name])
             for name in names
@@ -103,6 +103,16 @@ class Build:
         self.summaries = output_folder.write_reports(record, plan, self._run.tables)
         history.save_record(plan.out, record, plan.config.keep_runs)
         return record
+
+    def _with_blame(self, now: VendorRecord) -> VendorRecord:
+        has_news = phrases.new_findings(now) or any(change.is_loss for change in now.changes)
+        is_cut_short = any(finding.rule == BUILD_INTERRUPTED.name for finding in now.findings)
+        if not (has_news and now.revision and self.plan.config.blame_checks) or is_cut_short:
+            return now
+        from oppflow.pipeline.blame.inquiry import blamed
+
+        vendor = next(vendor for vendor in self.plan.selected if vendor.name == now.name)
+        return blamed(now, self._before[now.name], vendor, self.plan, self._run.pool)
 
     def _phantoms(self) -> list[str]:
         """Earlier vendors that published nothing, and whose root now goes by other names.

@@ -118,6 +118,7 @@ class Config(Shared, frozen=True, kw_only=True):
     vendors: list[VendorConfig] = []
     out: PathText = "artifacts"
     baseline: PathText = DEFAULT_BASELINE
+    blame_checks: Annotated[int, Meta(ge=0)] = 30
     keep_going: bool = False
     keep_runs: Positive = 30
     keep_ui_days: Annotated[int, Meta(ge=1, le=36500)] | None = None

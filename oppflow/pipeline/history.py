@@ -3,6 +3,7 @@
 import contextlib
 import os
 import re
+from collections.abc import Iterator
 from datetime import UTC, datetime
 
 import msgspec
@@ -25,10 +26,14 @@ def run_id(started: datetime) -> str:
 
 
 def last_record(out: str) -> RunRecord | None:
-    """The newest record that is whole.
+    return next(records(out), None)
+
+
+def records(out: str) -> Iterator[RunRecord]:
+    """Those that are whole, newest first.
 
     One dated in the future was written under a wrong clock, and would stay the newest for ever.
-    It is taken only if there is no other.
+    It comes after all others.
     """
     now = run_id(datetime.now(UTC))
     for run in sorted(_runs(out), key=lambda run: (run <= now, run), reverse=True):
@@ -39,8 +44,7 @@ def last_record(out: str) -> RunRecord | None:
             if msgspec.json.decode(data, type=_Versioned).format_version > FORMAT_VERSION:
                 raise UsageError(f"{path} is from a newer oppflow; upgrade, or use another --out")
             record = msgspec.json.decode(data, type=RunRecord)
-            return _from_version_1(record) if record.format_version == 1 else record
-    return None
+            yield _from_version_1(record) if record.format_version == 1 else record
 
 
 def _from_version_1(record: RunRecord) -> RunRecord:

@@ -51,6 +51,7 @@ class Tables:
         ]
         key = (
             findings,
+            [(f.commit, f.candidates) for f in vendor.findings + vendor.unchecked],
             len(vendor.unchecked),
             vendor.status == "skipped",
             vendor.ops,

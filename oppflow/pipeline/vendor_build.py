@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from oppflow.core.findings import Finding, InputError, Location, Severity, printable
 from oppflow.core.rules import Rule
 from oppflow.core.selection import Subject
-from oppflow.core.socs import soc_from_label, soc_label
+from oppflow.core.socs import soc_from_label
 from oppflow.pipeline.baseline import Accepted, with_baseline
 from oppflow.pipeline.output_folder import write_steps
 from oppflow.pipeline.plan import Plan, Vendor
@@ -24,7 +24,6 @@ from oppflow.reports.record import (
     FETCH,
     STEPS,
     USUAL_STEPS,
-    OpRecord,
     PackageRecord,
     StepRecord,
     VendorRecord,
@@ -235,17 +234,7 @@ class VendorBuild:
             status="failed" if any(finding.fails for finding in findings) else "passed",
             findings=findings,
             compile=results.compile.record,
-            ops=[
-                OpRecord(
-                    info.name,
-                    soc_label(info.soc, is_cpu=info.is_cpu),
-                    info.dtypes,
-                    info.tensors,
-                    info.location.path,
-                )
-                for info in results.shipped_op_info
-                if holds(info.name, info.soc)
-            ],
+            ops=[op for op in results.op_records if holds(op.name, soc_from_label(op.soc))],
             omitted=[omission for omission in results.omitted if holds(omission.op, None)],
             layouts=[x for x in results.tiling.layouts if holds(x.op, soc_from_label(x.soc))],
             kernels=sum(holds(kernel.op, kernel.soc) for kernel in results.keys.kernels),

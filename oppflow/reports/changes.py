@@ -24,7 +24,10 @@ def compared(
         return now
     earlier = before.findings + before.unchecked
     known = counterparts(now.findings, [KnownFinding.of(finding) for finding in earlier])
-    findings = [replace(f, new=index not in known) for index, f in enumerate(now.findings)]
+    findings = [
+        _lasting(f, earlier[known[index]]) if index in known else replace(f, new=True)
+        for index, f in enumerate(now.findings)
+    ]
     now = replace(now, compared=True, findings=findings)
 
     unseen = Unseen(now, before, selection)
@@ -72,7 +75,11 @@ def skipped(before: VendorRecord) -> VendorRecord:
 
 
 def _settled(finding: Finding) -> Finding:
-    return replace(finding, new=False, commit=None, candidates=())
+    return replace(finding, new=False)
+
+
+def _lasting(finding: Finding, earlier: Finding) -> Finding:
+    return replace(finding, new=False, commit=earlier.commit, candidates=earlier.candidates)
 
 
 def _known_ops(now: list[OpRecord], before: list[OpRecord], unseen: Unseen) -> list[OpRecord]:

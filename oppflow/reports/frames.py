@@ -12,6 +12,7 @@ from oppflow.reports.record import Change, KernelCount, VendorRecord
 _FINDING_COLUMNS = (
     *("vendor", "severity", "rule", "op", "soc", "path", "line", "message"),
     *("help", "see", "source", "baselined", "subject", "rechecked"),
+    *("commit", "author", "commit_subject", "candidates"),
 )
 _KINDS = {"errors": Severity.ERROR, "warnings": Severity.WARNING, "info": Severity.INFO}
 
@@ -22,7 +23,7 @@ def findings(vendor: VendorRecord) -> pd.DataFrame:
     def row(f: Finding, rechecked: bool) -> tuple[object, ...]:
         what = (vendor.name, f.severity.value, f.rule, f.op or "", f.soc or "", f.path, f.line)
         text = f.message, f.help, str(f.see or ""), phrases.source_line(f)
-        return *what, *text, f.baselined, f.subject, rechecked
+        return *what, *text, f.baselined, f.subject, rechecked, *_blame(f)
 
     known = [(f, vendor.status != "skipped") for f in vendor.findings]
     known += [(f, False) for f in vendor.unchecked]
@@ -62,10 +63,14 @@ def kernels(vendor: VendorRecord) -> pd.DataFrame:
 
 def changes(vendor: VendorRecord, columns: Sequence[str]) -> pd.DataFrame:
     def row(change: Change) -> tuple[str, ...]:
-        commit = astuple(change.commit) if change.commit else ("", "", "")
-        return vendor.name, change.kind, change.op, change.soc, change.detail, *commit
+        return vendor.name, change.kind, change.op, change.soc, change.detail, *_blame(change)
 
     return pd.DataFrame(map(row, vendor.changes), columns=list(columns), dtype=object)
+
+
+def _blame(of: Finding | Change) -> tuple[str, ...]:
+    commit = astuple(of.commit) if of.commit else ("", "", "")
+    return *commit, " ".join(candidate.id for candidate in of.candidates)
 
 
 def torch_functions(vendor: VendorRecord) -> pd.DataFrame:

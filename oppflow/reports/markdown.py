@@ -1,11 +1,11 @@
 """A run's summary in Markdown, for the Prefect UI."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
-from oppflow.core.findings import Severity, printable
+from oppflow.core.findings import Commit, Finding, Severity, printable
 from oppflow.reports import phrases
-from oppflow.reports.record import RunRecord, VendorRecord
+from oppflow.reports.record import Change, RunRecord, VendorRecord
 
 MAX_LISTED = 10
 
@@ -50,7 +50,7 @@ def _row(vendor: VendorRecord) -> Sequence[str]:
 
 def _details(vendor: VendorRecord) -> Iterator[str]:
     urgent = phrases.grouped(f for f in vendor.findings if f.fails or phrases.state(f) == "new")
-    changes = [": ".join(change) for change in phrases.losses(vendor) + phrases.gains(vendor)]
+    changes = phrases.grouped_changes(vendor)
     if revision := phrases.revision(vendor):
         yield f"Revision: {_inert(revision)}."
     if package := phrases.package(vendor):
@@ -60,8 +60,9 @@ def _details(vendor: VendorRecord) -> Iterator[str]:
         yield from _listed("### Installers", compiled.installers)
         yield from _listed("### Why kernels missed the cache", phrases.misses(compiled))
         yield from _listed("### Slowest kernels", phrases.slowest(compiled))
-    yield from _listed("### Changes", changes)
-    yield from _listed("### Errors and new findings", list(map(_group_line, urgent)))
+    yield from _blamed("### Changes", [(f"{what}: {to}", c) for what, to, c in changes], vendor)
+    faults = [(_group_line(group), group.finding) for group in urgent]
+    yield from _blamed("### Errors and new findings", faults, vendor)
     yield from _listed("### Not rechecked", phrases.unchecked(vendor))
     yield from _listed("### Left out", vendor.left_out)
     yield from _listed(
@@ -75,8 +76,24 @@ def _group_line(group: phrases.FindingGroup) -> str:
     return f"{f.location}: {f.severity}[{f.rule}]: {f.message}" + (f" ({about})" if about else "")
 
 
-def _listed(heading: str, items: Sequence[str]) -> list[str]:
-    lines = [f"- {_inert(item)}" for item in items[:MAX_LISTED]]
+def _blamed(
+    heading: str, items: Sequence[tuple[str, Finding | Change]], vendor: VendorRecord
+) -> list[str]:
+    def shown(commit: Commit) -> str:
+        short, _, rest = phrases.commit_text(commit).partition(" ")
+        link = f"[{short}]({vendor.links.commit}{commit.id})" if vendor.links else short
+        return f"{link} {_inert(rest)}"
+
+    lines = [
+        "; ".join(filter(None, (_inert(text), phrases.blame(of, shown)))) for text, of in items
+    ]
+    return _listed(heading, lines, str)
+
+
+def _listed(
+    heading: str, items: Sequence[str], escape: Callable[[str], str] | None = None
+) -> list[str]:
+    lines = [f"- {(escape or _inert)(item)}" for item in items[:MAX_LISTED]]
     if len(items) > MAX_LISTED:
         lines.append(f"- and {len(items) - MAX_LISTED:,} more, in the HTML report")
     return [heading, "\n".join(lines)] if lines else []

@@ -1,13 +1,15 @@
 """The order and the words that all renderings share, so that they tell one story."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from oppflow.core.findings import Finding, Location, Severity, printable
-from oppflow.reports.record import CompileRecord, RunRecord, Shadowed, VendorRecord
+from oppflow.core.findings import Commit, Finding, Location, Severity, printable
+from oppflow.reports.record import Change, CompileRecord, RunRecord, Shadowed, VendorRecord
 
 MAX_SOURCE_CHARACTERS = 200
+MAX_CANDIDATES = 3
 
 RANK = {severity: rank for rank, severity in enumerate(Severity)}
 
@@ -81,6 +83,22 @@ def source_line(finding: Finding) -> str:
     return printable(text[:MAX_SOURCE_CHARACTERS].replace("\t", " ")) + cut
 
 
+def commit_text(commit: Commit) -> str:
+    return printable(f"{commit.short_id} {commit.subject} ({commit.author})")
+
+
+def blame(of: Finding | Change, shown: Callable[[Commit], str] = commit_text) -> str:
+    """The commit that caused it, or those that may have; empty if none is known."""
+    if of.commit:
+        return f"commit: {shown(of.commit)}"
+    listed = some(list(map(shown, of.candidates)), MAX_CANDIDATES)
+    return listed and f"candidates: {listed}"
+
+
+def with_blame(text: str, of: Finding | Change) -> str:
+    return "; ".join(filter(None, (text, blame(of))))
+
+
 def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
@@ -134,14 +152,21 @@ def gains(vendor: VendorRecord) -> list[tuple[str, str]]:
 
 
 def _changes(vendor: VendorRecord, words: dict[str, str]) -> list[tuple[str, str]]:
-    socs: dict[tuple[str, str, str], list[str]] = {}
+    return [(what, with_blame(text, c)) for what, text, c in grouped_changes(vendor, words)]
+
+
+def grouped_changes(
+    vendor: VendorRecord, words: dict[str, str] = _LOSSES | _GAINS
+) -> list[tuple[str, str, Change]]:
+    """What happened, to what, and one of the changes that this stands for."""
+    socs: dict[tuple[str, Change], list[str]] = {}
     for kind, what in words.items():
         for change in vendor.changes:
             if change.kind == kind:
-                socs.setdefault((what, change.op, change.detail), []).append(change.soc)
+                socs.setdefault((what, replace(change, soc="")), []).append(change.soc)
     return [
-        (what, ": ".join(filter(None, (subject(op, where), detail))))
-        for (what, op, detail), where in socs.items()
+        (what, ": ".join(filter(None, (subject(change.op, where), change.detail))), change)
+        for (what, change), where in socs.items()
     ]
 
 

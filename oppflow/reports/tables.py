@@ -23,7 +23,17 @@ FILE_NAMES = (
     "torch_functions.csv",
 )
 
-CHANGE_COLUMNS = ("vendor", "kind", "op", "soc", "detail", "commit", "author", "subject")
+CHANGE_COLUMNS = (
+    "vendor",
+    "kind",
+    "op",
+    "soc",
+    "detail",
+    "commit",
+    "author",
+    "subject",
+    "candidates",
+)
 NO_CHANGES = {"changes.csv": f"{','.join(CHANGE_COLUMNS)}\r\n".encode("utf-8-sig")}
 
 MAX_ARTIFACT_ROWS = 2000
@@ -89,6 +99,7 @@ def artifact_rows(vendor: VendorRecord) -> list[dict[str, str]]:
             "place": printable(str(f.location)),
             "message": printable(f.message),
             "help": printable(f.help),
+            "commit": phrases.blame(f).removeprefix("commit: "),
         }
         for fault in faults[:MAX_ARTIFACT_ROWS]
     ]

@@ -115,6 +115,9 @@ def _group_lines(group: FindingGroup, path_of: Callable[[str], str], paint: Pain
         yield "  " + _labelled("op" if finding.op else "SoC", group.subject, paint)
     if see := finding.see:
         yield "  " + _labelled("see", str(Location(path_of(see.path), see.line)), paint)
+    if blame := phrases.blame(finding):
+        label, _, commits = blame.partition(": ")
+        yield "  " + _labelled(label, commits, paint)
     if finding.help:
         yield "  " + _labelled("help", finding.help, paint)
 

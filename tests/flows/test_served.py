@@ -16,13 +16,20 @@ from websockets.sync.client import connect
 
 from oppflow.tasks import TELEMETRY_OFF
 from tests.flows.stage import FOUR, all_end, eventually, slow_ops
-from tests.samples import INI, OP_INFO, built, ini, last_run, op_files, ops_in
+from tests.repositories import commit
+from tests.samples import INI, OP_INFO, broken_ini, built, ini, last_run, op_files, ops_in
 from tests.support import REPOSITORY, write_files
 
 pytestmark = pytest.mark.xdist_group("served")
 
 EVERY_FIVE_SECONDS = {"cron": "* * * * * */5", "timezone": "Asia/Shanghai"}
 HOOK = "custom-webhook/test"
+
+
+def pause(api, deployment):
+    api.call("POST", f"deployments/{deployment['id']}/pause_deployment")
+    for late in api.find("flow_runs", flow_runs={"state": {"type": {"any_": ["SCHEDULED"]}}}):
+        api.http.delete(f"flow_runs/{late['id']}")
 
 
 @pytest.fixture(scope="module")
@@ -33,9 +40,7 @@ def served(stage):
     command, api = stage.serve(config)
     deployment = api.deployment()
     first = eventually(lambda: api.named("alpha, beta"))[0]
-    api.call("POST", f"deployments/{deployment['id']}/pause_deployment")
-    for late in api.find("flow_runs", flow_runs={"state": {"type": {"any_": ["SCHEDULED"]}}}):
-        api.http.delete(f"flow_runs/{late['id']}")
+    pause(api, deployment)
     return SimpleNamespace(
         command=command, api=api, config=config, deployment=deployment, first=api.finished(first)
     )
@@ -203,6 +208,40 @@ def test_a_bad_vendor_fails_the_run_and_alerts_while_the_other_is_published(stag
     )
     assert "‹!channel›" in alert["body"]
     assert alert["body"].endswith(run["id"])
+
+
+def test_a_scheduled_run_fetches_and_its_alert_names_the_one_commit(
+    served, stage, api, alerts, oppflow
+):
+    remote, path = stage.folder / "remote", f"{INI}a.ini"
+    first = commit(remote, {path: ini("A")}, "Start")
+    settings = {
+        "vendors": [{"name": "fetched", "git": {"url": str(remote)}}],
+        "alerts": [{"block": HOOK, "when": ["new-findings"]}],
+    }
+    folder = write_files(stage.folder / "blame", {"oppflow.yaml": json.dumps(settings)})
+    config = str(folder / "oppflow.yaml")
+    assert oppflow("build", "-c", config, "--direct", "-j", 1).status == 0
+    before = commit(remote, {path: ini("A", extra="# one\n")}, "Harmless before")
+    culprit = commit(remote, {path: broken_ini("A") + "# one\n"}, "Reword <!channel>")
+    after = commit(remote, {path: broken_ini("A") + "# two\n"}, "Harmless after")
+
+    deployment = f"deployments/{served.deployment['id']}"
+    parameters = served.deployment["parameters"]
+    api.call("PATCH", deployment, {"parameters": parameters | {"config": config}})
+    api.call("POST", f"{deployment}/resume_deployment")
+    try:
+        run = eventually(lambda: api.named("fetched"))[0]
+    finally:
+        pause(api, served.deployment)
+        api.call("PATCH", deployment, {"parameters": parameters})
+
+    assert api.finished(run)["auto_scheduled"]
+    body = eventually(lambda: alerts)[0]["body"]
+    assert f"commit: {culprit[:12]} Reword ‹!channel› (Ada)" in body
+    assert not any(other in body for other in (first[:7], before[:7], after[:7], "Harmless"))
+    (row,) = json.loads(api.artifacts(run)["findings-fetched"]["data"])
+    assert row["commit"].startswith(culprit[:12])
 
 
 def test_a_configuration_that_broke_overnight_still_alerts(stage, api, alerts):

@@ -26,6 +26,7 @@ def test_findings_are_a_row_each_with_errors_first():
     table = pd.read_csv(io.BytesIO(vendor_files(ACME)["findings.csv"]), keep_default_na=False)
     assert list(table["severity"]) == ["error", "warning", "warning", "error"]
     assert table.iloc[2].to_dict() == {
+        **dict.fromkeys(("commit", "author", "commit_subject", "candidates"), ""),
         "rechecked": True,
         "vendor": "acme",
         "severity": "warning",

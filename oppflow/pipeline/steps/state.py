@@ -19,7 +19,7 @@ from oppflow.pipeline.plan import Vendor
 from oppflow.publish.compiled import CompiledPackages
 from oppflow.publish.selection import Contents
 from oppflow.reports.phrases import plural
-from oppflow.reports.record import STEPS, CompileRecord, KernelCount, LayoutRecord
+from oppflow.reports.record import STEPS, CompileRecord, KernelCount, LayoutRecord, OpRecord
 from oppflow.vendors.inventory import Inventory
 from oppflow.vendors.project_socs import ProjectSocs
 from oppflow.vendors.walk import Listing, matcher
@@ -130,6 +130,15 @@ class Results(Struct, frozen=True):
     def shipped_op_info(self) -> Sequence[RenderedOpInfo]:
         """The index has that of the sources, which a carried package replaces."""
         return self.package.op_info if self.package else self.index.op_info
+
+    @property
+    def op_records(self) -> list[OpRecord]:
+        return [
+            OpRecord(
+                i.name, soc_label(i.soc, is_cpu=i.is_cpu), i.dtypes, i.tensors, i.location.path
+            )
+            for i in self.shipped_op_info
+        ]
 
     @property
     def contents(self) -> Contents:

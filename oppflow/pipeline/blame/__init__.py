@@ -1,0 +1,1 @@
+"""Naming the commit that caused each new finding, and each lost op, SoC or dtype."""

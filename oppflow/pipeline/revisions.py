@@ -1,0 +1,111 @@
+"""A vendor's state at any commit of its repository, worked out in a scratch copy of its root."""
+
+import os
+import shutil
+from glob import glob
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from oppflow.pipeline.plan import Vendor
+from oppflow.pipeline.steps.runner import Evaluation
+from oppflow.pipeline.steps.state import Results
+from oppflow.reports.record import VendorRecord
+from oppflow.vendors.git import git, git_line, no_filters
+from oppflow.work.cache import Cache
+from oppflow.work.file_state import Stamp, Stamps
+from oppflow.work.pool import Pool
+
+_SETTINGS = {"core.autocrlf": "false", "core.sparseCheckout": "false", "submodule.recurse": "false"}
+
+
+class RevisionState(Struct, frozen=True):
+    record: VendorRecord
+    """Its findings, ops and layouts, as `changes.compared` takes them. No baseline is applied."""
+    results: Results
+    """Their root is the scratch copy, which holds this commit until the next is asked for."""
+
+
+class Revisions:
+    """The user's repository is only read: the copy has one of its own, which borrows the objects.
+
+    The caller sees to it that nothing else is at work in `folder`.
+    """
+
+    def __init__(self, vendor: Vendor, folder: str, pool: Pool) -> None:
+        self._root = vendor.root
+        self._pool = pool
+        self._copy = f"{folder}/copy"
+        self._units = f"{folder}/units"
+        self._tree = f"{self._copy}/tree/{os.path.basename(vendor.root)}"
+        self._vendor = _moved(vendor, self._tree)
+        self._is_open = False
+
+    def start_from(self, cache_folder: str) -> None:
+        """Take over the vendor's own cached work, which holds wherever the same files lie."""
+        os.makedirs(self._units, exist_ok=True)
+        for name in glob("*.*.msgpack", root_dir=cache_folder):
+            shutil.copyfile(f"{cache_folder}/{name}", f"{self._units}/{name}")
+
+    def at(self, commit: str) -> RevisionState:
+        """`commit` is a full id. Raises `GitError`, and what a build's steps raise."""
+        self._move_to(commit)
+        cache = Cache(self._units)
+        stamps = Stamps(self._tree, cache.load("stamps", dict[str, Stamp]))
+        evaluation = Evaluation(self._vendor, stamps, cache, self._pool)
+        evaluation.run("discover")
+        for step in evaluation.steps[1:]:
+            evaluation.run(step)
+        cache.store("stamps", stamps.seen)
+        results, findings = evaluation.results, evaluation.findings()
+        record = VendorRecord(
+            self._vendor.name,
+            self._root,
+            "failed" if any(finding.fails for finding in findings) else "passed",
+            revision=commit,
+            findings=findings,
+            ops=results.op_records,
+            omitted=results.omitted,
+            layouts=results.tiling.layouts,
+        )
+        return RevisionState(record, results)
+
+    def _move_to(self, commit: str) -> None:
+        """Git writes only the files that differ, and those that someone has changed."""
+        if not self._is_open:
+            self._open()
+        name = os.fsencode(f"{commit}:./\n")
+        found = git(self._root, "cat-file", "--batch-check", stdin=name).split()
+        tree = found[0].decode() if found[1:2] == [b"tree"] else "--empty"
+        self._git("read-tree", "--reset", "-u", tree)
+
+    def _open(self) -> None:
+        own = f"{self._copy}/git"
+        # After a kill, the tree may hold files that the index does not know.
+        is_whole = os.path.isfile(f"{own}/index") and not os.path.exists(f"{own}/index.lock")
+        if os.path.exists(self._copy) and not is_whole:
+            shutil.rmtree(self._copy)
+        os.makedirs(self._tree, exist_ok=True)
+        hashes = git_line(self._root, "rev-parse", "--show-object-format")
+        git(self._copy, "init", "--bare", "--template=", f"--object-format={hashes}", own)
+        objects = git_line(self._root, "rev-parse", "--git-path", "objects")
+        with open(f"{own}/objects/info/alternates", "wb") as file:
+            file.write(os.fsencode(os.path.join(self._root, objects)))
+        self._is_open = True
+
+    def _git(self, *arguments: str) -> None:
+        own = f"{self._copy}/git"
+        places = f"--git-dir={own}", f"--work-tree={self._tree}"
+        git(self._tree, *places, *arguments, settings=_SETTINGS | no_filters(own), seconds=3600)
+
+
+def _moved(vendor: Vendor, root: str) -> Vendor:
+    """Inputs outside the root stay today's. No build or library of an old commit is run."""
+
+    def moved(path: str) -> str:
+        return os.path.relpath(f"{vendor.root}/{path}", root) if path.startswith("../") else path
+
+    if registry := vendor.config.registry:
+        registry = replace(registry, native=moved(registry.native), plugin=moved(registry.plugin))
+    config = replace(vendor.config, registry=registry, compile=None, tiling_library=None)
+    return replace(vendor, root=root, config=config)
