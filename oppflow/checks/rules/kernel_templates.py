@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 
 from oppflow.checks.base import CheckedOp, NotChecked, check
 from oppflow.checks.kernel import Kernel, host_files, kernel_check, kernels
 from oppflow.checks.kernel_templates import DECLARATION, TemplateDeclaration, template_declaration
 from oppflow.checks.kernel_text import UNDECIDED, IncludedFiles, KernelText, calls_in, items_of
-from oppflow.core.findings import Finding, Location, Severity, quoted, subject_of
+from oppflow.core.findings import Finding, InputError, Location, Severity, quoted, subject_of
 from oppflow.core.rules import Rule
 from oppflow.cpp.scan import KernelBuild
 
@@ -87,8 +88,12 @@ def _selections(text: KernelText, declared: TemplateDeclaration) -> Iterator[Fin
 
 @check
 def host_templates(op: CheckedOp) -> Iterator[Finding | NotChecked]:
-    found = filter(None, (template_declaration(kernel.text) for kernel in op.read(kernels)))
-    counts = {len(declared.names) for declared in found}
+    counts = set()
+    for kernel in op.read(kernels):
+        # `kernel_templates` counts a declaration that cannot be read as not checked.
+        with suppress(InputError):
+            if declared := template_declaration(kernel.text):
+                counts.add(len(declared.names))
     for file in host_files(op, _ANY_ENCODER) if counts else ():
         for encoder, skipped in _ENCODERS.items():
             for offset, listed in calls_in(file.code, encoder):
