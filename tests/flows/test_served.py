@@ -244,6 +244,17 @@ def test_a_scheduled_run_fetches_and_its_alert_names_the_one_commit(
     assert row["commit"].startswith(culprit[:12])
 
 
+def test_losing_a_dtype_alerts_by_default(stage, api, alerts, oppflow):
+    files = {f"{INI}a.ini": ini("A", "float16,float32")}
+    config = stage.configure("loss", {"lossy": files}, alerts=[{"block": HOOK}])
+    assert oppflow("build", "-c", config, "--direct", "-j", 1).status == 0
+    write_files(config.parent / "lossy", {f"{INI}a.ini": ini("A")})
+    assert api.finished(api.trigger(config=config))["state_name"] == "Completed"
+    (alert,) = eventually(lambda: alerts)
+    assert alert["subject"] == "oppflow build lost support: lossy"
+    assert "- dtypes removed: A on ascend910b: float32" in alert["body"]
+
+
 def test_a_configuration_that_broke_overnight_still_alerts(stage, api, alerts):
     config = write_files(stage.folder / "broken", {"oppflow.yaml": "vendor: []\n"}) / "oppflow.yaml"
     run = api.finished(api.trigger(config=config))
