@@ -22,6 +22,7 @@ from oppflow.checks.kernel_text import (
 )
 from oppflow.core.findings import Finding, InputError, Location
 from oppflow.core.names import snake_case
+from oppflow.core.patterns import any_number_of
 from oppflow.core.socs import ARCHITECTURES, Soc
 from oppflow.core.text import searchable
 from oppflow.cpp.scan import KernelBuild
@@ -30,7 +31,7 @@ from oppflow.ops.compiler_flags import kernel_defines
 from oppflow.ops.layout import Role, is_cpp
 
 _TEST_MACROS = dict.fromkeys(("__CCE_KT_TEST__", "__CCE_UT_TEST__", "ASCENDC_CPU_DEBUG"))
-_QUALIFIERS = r'(?:extern|"C"|static|inline|void|KERNEL_API|__\w+__|\s)*+'
+_QUALIFIERS = any_number_of(r'extern|"C"|static|inline|void|KERNEL_API|__\w+__|\s')
 _HEAD = re.compile(rf"[\s{UNDECIDED}]*+(?:template\s*+<([^<>{UNDECIDED}]*+)>)?{_QUALIFIERS}")
 _PARAMETER = re.compile(r"[\w:]++[\w\s:*&]*[\s*&](\w++)")
 _ATTRIBUTE = re.compile(r"\[\[[^\[\]]*+\]\]")
@@ -48,7 +49,7 @@ class EntryFunction(Struct, frozen=True):
     """Every compilation that reads its file sees it."""
 
 
-class Kernel:
+class KernelCode:
     """What is compiled for one SoC, or for several that are alike."""
 
     def __init__(self, info: OpInfo, text: KernelText) -> None:
@@ -106,9 +107,9 @@ def _parameter_names(listed: str) -> list[str] | None:
     return names if len(names) == len(matches) and not has_macro else None
 
 
-def kernels(op: CheckedOp) -> list[Kernel]:
+def kernels(op: CheckedOp) -> list[KernelCode]:
     """A reader. It leaves out those whose file is absent or not known."""
-    found: dict[object, Kernel] = {}
+    found: dict[object, KernelCode] = {}
     files: dict[str, IncludedFiles] = {}
     for soc, built in op.facts.kernels.items():
         if not (built.is_certain and op.tree.has(built.path)):
@@ -119,7 +120,9 @@ def kernels(op: CheckedOp) -> list[Kernel]:
         # A macro that the kernel's own files define is not known.
         known = {name: text for name, text in given if name not in files[built.path].macros}
         defines = tuple((_TEST_MACROS | known).items())
-        kernel = Kernel(op.op_info[soc], KernelText(files[built.path], KernelBuild(soc, defines)))
+        kernel = KernelCode(
+            op.op_info[soc], KernelText(files[built.path], KernelBuild(soc, defines))
+        )
         names = tuple(
             (fields.get("name"), fields.get("outputShapeDependOnCompute"))
             for fields in kernel.info.groups.values()
@@ -137,7 +140,7 @@ def host_files(op: CheckedOp, wanted: re.Pattern[bytes]) -> Iterator[VisibleFile
             yield visible_file(op.tree.text(path), path, build)
 
 
-def kernel_check(function: Callable[[Kernel], Iterator[Finding | NotChecked]]) -> Check:
+def kernel_check(function: Callable[[KernelCode], Iterator[Finding | NotChecked]]) -> Check:
     """Like `check`, for a function that judges one kernel."""
 
     @wraps(function)

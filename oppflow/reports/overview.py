@@ -145,7 +145,7 @@ def _revision(vendor: VendorRecord) -> Content:
     if not vendor.revision:
         return ""
     text = phrases.revision(vendor)
-    shown = tag("a", text, href=vendor.links.commit + vendor.revision) if vendor.links else text
+    shown = web_link(vendor.links.commit + vendor.revision, text) if vendor.links else text
     return tag("p", "Revision ", shown, ".")
 
 

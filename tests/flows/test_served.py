@@ -327,7 +327,9 @@ def test_a_dead_worker_is_retried_and_long_work_shows_progress(stage, api, alert
     assert max(task["run_count"] for task in api.tasks(run).values()) == 2
     assert api.artifacts(run)[None]["type"] == "progress"
     assert built(slow.out) != slow.before
-    assert [alert["subject"] for alert in alerts] == ["oppflow build has new findings: slow"]
+    (alert,) = alerts
+    assert alert["subject"] == "oppflow build lost support: slow"
+    assert "warning[unknown-key]" in alert["body"]
 
 
 @pytest.mark.parametrize("name", ["SIGINT", "SIGTERM"])

@@ -64,6 +64,11 @@ def damage_output(chance, out):
             (out / "vendors/customize" / f"stray{chance.random()}").write_text("stray")
 
 
+def tables(out):
+    """A fresh build has no previous run, and so no changes."""
+    return read_files(out / "reports/customize") | {"changes.csv": b""}
+
+
 def findings(out):
     return [finding | {"new": False} for finding in last_run(out)["vendors"][0]["findings"]]
 
@@ -94,7 +99,10 @@ def test_random_edits_give_what_a_fresh_build_gives(
         assert build(out, flags).status == build(fresh, flags).status
         assert built(out) == built(fresh)
         assert findings(out) == findings(fresh)
-        assert read_files(out / "reports/customize") == read_files(fresh / "reports/customize")
+        (vendor,) = last_run(out)["vendors"]
+        # The tables also show what earlier runs knew of anything that could not be read now.
+        if not (vendor["unchecked"] or any(op.get("unchecked") for op in vendor["ops"])):
+            assert tables(out) == tables(fresh)
 
 
 def times(out):

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 
 from oppflow.checks.base import CheckedOp, NotChecked, check
-from oppflow.checks.kernel import EntryFunction, Kernel, kernel_check, once_per_op
+from oppflow.checks.kernel import EntryFunction, KernelCode, kernel_check, once_per_op
 from oppflow.checks.kernel_text import WORD, KernelText, VisibleFile
 from oppflow.core.findings import Finding, Location, Severity, did_you_mean, quoted, subject_of
 from oppflow.core.names import squashed
@@ -85,7 +85,7 @@ def _names_kernels_itself(op: CheckedOp) -> bool:
 
 
 @kernel_check
-def entry_function(kernel: Kernel) -> Iterator[Finding | NotChecked]:
+def entry_function(kernel: KernelCode) -> Iterator[Finding | NotChecked]:
     if not kernel.entries:
         yield _missing_function(kernel)
         return
@@ -114,7 +114,7 @@ def entry_function(kernel: Kernel) -> Iterator[Finding | NotChecked]:
         )
 
 
-def _missing_function(kernel: Kernel) -> Finding | NotChecked:
+def _missing_function(kernel: KernelCode) -> Finding | NotChecked:
     text, function = kernel.text, kernel.function
     files = text.holding("__global__")
     others = {m[1]: f.locate(m.start(1)) for f in files for m in ENTRY_FUNCTION.finditer(f.code)}
@@ -139,7 +139,7 @@ def _missing_function(kernel: Kernel) -> Finding | NotChecked:
     )
 
 
-def _may_be_generated(kernel: Kernel) -> bool:
+def _may_be_generated(kernel: KernelCode) -> bool:
     """Whether a macro may spell the entry, or name the file that holds it."""
     text, words = kernel.text, {"__global__", kernel.function}
     files = [text.file(kernel.path), *text.holding("__global__"), *text.holding(kernel.function)]
@@ -151,7 +151,7 @@ def _may_be_generated(kernel: Kernel) -> bool:
     )
 
 
-def _order(kernel: Kernel, entry: EntryFunction, passed: list[str]) -> Iterator[Finding]:
+def _order(kernel: KernelCode, entry: EntryFunction, passed: list[str]) -> Iterator[Finding]:
     """Names are free, so only those count that have changed places among themselves."""
     pairs = zip(map(squashed, entry.parameters or ()), map(squashed, passed), passed, strict=True)
     moved = {taken: (given, name) for taken, given, name in pairs if taken != given}
@@ -171,7 +171,7 @@ def _order(kernel: Kernel, entry: EntryFunction, passed: list[str]) -> Iterator[
 
 
 @kernel_check
-def dtype_macros(kernel: Kernel) -> Iterator[Finding | NotChecked]:
+def dtype_macros(kernel: KernelCode) -> Iterator[Finding | NotChecked]:
     known: set[str] = set()
     for name in (tensor.name.upper() for tensor in kernel.tensors):
         known.add(f"{name}_REF" if name in known else name)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from oppflow.checks.base import CheckedOp, NotChecked, check
-from oppflow.checks.kernel import Kernel, host_files, kernel_check, kernels
+from oppflow.checks.kernel import KernelCode, host_files, kernel_check, kernels
 from oppflow.checks.kernel_keys import (
     KEY_TEST,
     KEY_VARIABLE,
@@ -59,7 +59,7 @@ _END_OF_PATH = re.compile(rf"[{{}}]|\breturn\b|{_SET_KEY}")
 
 
 @kernel_check
-def key_branches(kernel: Kernel) -> Iterator[Finding | NotChecked]:
+def key_branches(kernel: KernelCode) -> Iterator[Finding | NotChecked]:
     text = kernel.text
     files = _keyed_files(text)
     announced = {key: at for file in files for key, at in announced_keys(file).items()}
@@ -145,7 +145,7 @@ def _untested(
 
 
 @kernel_check
-def key_structs(kernel: Kernel) -> Iterator[Finding | NotChecked]:
+def key_structs(kernel: KernelCode) -> Iterator[Finding | NotChecked]:
     text = kernel.text
     if registered := list(text.calls(_REGISTER)):
         yield from _ignored_registrations(text, [(listed, at) for listed, at, _ in registered])
@@ -172,7 +172,9 @@ def _ignored_registrations(
             )
 
 
-def _without_struct(kernel: Kernel, file: VisibleFile, registered: Location) -> Iterator[Finding]:
+def _without_struct(
+    kernel: KernelCode, file: VisibleFile, registered: Location
+) -> Iterator[Finding]:
     """A branch that hands on the tiling data, or uses a macro, may name its struct elsewhere."""
     tiling = {entry.parameters[-1] for entry in kernel.entries if entry.parameters}
     for chain in key_chains(file):

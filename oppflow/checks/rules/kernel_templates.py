@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from oppflow.checks.base import CheckedOp, NotChecked, check
-from oppflow.checks.kernel import Kernel, host_files, kernel_check, kernels
+from oppflow.checks.kernel import KernelCode, host_files, kernel_check, kernels
 from oppflow.checks.kernel_templates import DECLARATION, TemplateDeclaration, template_declaration
 from oppflow.checks.kernel_text import UNDECIDED, IncludedFiles, KernelText, calls_in, items_of
 from oppflow.core.findings import Finding, InputError, Location, Severity, quoted, subject_of
@@ -33,13 +33,13 @@ _ANY_ENCODER = re.compile("|".join(_ENCODERS).encode())
 
 
 @kernel_check
-def kernel_templates(kernel: Kernel) -> Iterator[Finding | NotChecked]:
+def kernel_templates(kernel: KernelCode) -> Iterator[Finding | NotChecked]:
     if declared := template_declaration(kernel.text):
         yield from _entry(kernel, declared)
         yield from _selections(kernel.text, declared)
 
 
-def _entry(kernel: Kernel, declared: TemplateDeclaration) -> Iterator[Finding | NotChecked]:
+def _entry(kernel: KernelCode, declared: TemplateDeclaration) -> Iterator[Finding | NotChecked]:
     count = len(declared.names)
     lists = [entry.template_parameters for entry in kernel.entries]
     if not lists or any(each and _accepts(each, count) for each in lists):

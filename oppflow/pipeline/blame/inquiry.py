@@ -13,7 +13,7 @@ from oppflow.core.socs import Soc
 from oppflow.pipeline import history
 from oppflow.pipeline.affected import Affected
 from oppflow.pipeline.blame.commits import Commits, Landing
-from oppflow.pipeline.blame.search import Search, Suspects
+from oppflow.pipeline.blame.search import BlameSearch, Suspects
 from oppflow.pipeline.blame.symptoms import Symptom, Symptoms, parts_of
 from oppflow.pipeline.plan import Plan, Vendor
 from oppflow.pipeline.revisions import Revisions
@@ -127,7 +127,7 @@ class _Inquiry:
                     partial(self._touches, symptom),
                     self._symptoms.as_finding(symptom).path,
                 )
-                search = Search(self._commits, self._seen[symptom], touches, path)
+                search = BlameSearch(self._commits, self._seen[symptom], touches, path)
                 found[symptom] = search.between(base, self._tip)
             wanted = Counter(commit for suspects in found.values() for commit in suspects.wanted)
             if not wanted or not self._check(wanted.most_common(1)[0][0]):

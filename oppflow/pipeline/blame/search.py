@@ -19,7 +19,7 @@ class Suspects(Struct, frozen=True):
         return len(self.commits) == 1 and not self.wanted
 
 
-class Search(Struct, frozen=True):
+class BlameSearch(Struct, frozen=True):
     """For one symptom."""
 
     commits: Commits
