@@ -23,6 +23,8 @@ _CHECKED_FLAGS = (
     "precision_reduce",
 )
 """Some releases also check `enableVectorCore`, and others accept any value for it."""
+_SHIPPED_BY_CANN = "dynamicShapeSupport", "False"
+"""CANN 8.1's own package has this, so its op-info files must still build."""
 
 
 def packaged_groups(op: Content) -> dict[str, Fields]:
@@ -43,7 +45,8 @@ def with_refusals(problems: list[FieldProblem], op: Content) -> list[FieldProble
 
 def _is_refused(problem: FieldProblem, op: Content, listed_attributes: set[str]) -> bool:
     if problem.rule is FLAG_NOT_BOOLEAN:
-        return problem.group in _CHECKED_FLAGS
+        flag = problem.group, op.get(problem.group, problem.field)
+        return problem.group in _CHECKED_FLAGS and flag != _SHIPPED_BY_CANN
     if op.get(problem.group, problem.field) == "":
         return False
     if problem.rule is ATTR_FIELD:

@@ -39,12 +39,13 @@ def test_an_error_only_on_the_way_into_a_package(edit, rule):
         edited(AI_CORE, "input0.unknownshape_format=ND,NCWH"),
         edited(AI_CORE, "input0.for_bin_dtype=flaot16,int32"),
         edited(AI_CORE, "dynamicCompileStatic.flag=True"),
+        edited(AI_CORE, "dynamicShapeSupport.flag=False"),
         edited(AI_CORE, "attr_weight.paramType="),
         edited(AI_CORE, "attr.list=weight,weight"),
         edited(AI_CORE, "attr_unlisted.type=real"),
         edited(CPU, "input0.type=DT_FLAOT", "input0.format=NCWH", "opInfo.flagAsync=no"),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_what_the_script_does_not_check_stays_a_warning(text):
     assert {fails for _, fails in verdicts(text, package=True)} == {False}
