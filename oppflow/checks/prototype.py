@@ -1,0 +1,175 @@
+"""Graph prototypes: `REG_OP(Name).INPUT(...).ATTR(...).OP_END_FACTORY_REG(Name)`."""
+
+import re
+from collections.abc import Iterator
+from itertools import pairwise
+
+from msgspec import Struct
+
+from oppflow.checks.base import CheckedOp
+from oppflow.checks.kernel_text import UNDECIDED, visible_file
+from oppflow.core.findings import Location, quoted
+from oppflow.core.text import searchable
+from oppflow.cpp.lexer import split
+from oppflow.cpp.preprocess.macros import Macros
+from oppflow.cpp.rules import CPP_UNREADABLE
+from oppflow.cpp.scan import KernelBuild
+from oppflow.ops.layout import Role, is_cpp, is_source_file
+
+START, END = "REG_OP", "OP_END_FACTORY_REG"
+ARGUMENT_COUNTS = {
+    "INPUT": 2,
+    "OPTIONAL_INPUT": 2,
+    "DYNAMIC_INPUT": 2,
+    "OUTPUT": 2,
+    "DYNAMIC_OUTPUT": 2,
+    "ATTR": 3,
+    "REQUIRED_ATTR": 2,
+    "DATATYPE": 2,
+    "GRAPH": 1,
+    "DYNAMIC_GRAPH": 1,
+    END: 1,
+}
+
+_PARAM_TYPES = {"": "required", "OPTIONAL": "optional", "DYNAMIC": "dynamic"}
+_WORD = re.compile(r"\w+")
+
+
+class Clause(Struct, frozen=True):
+    """One macro call of a prototype, such as `.INPUT(x, ...)`."""
+
+    macro: str
+    arguments: list[list[str]]
+    """The tokens of each. There is always one, if only an empty one."""
+    location: Location
+
+    @property
+    def name(self) -> str:
+        return "".join(self.arguments[0])
+
+    @property
+    def rest(self) -> list[str]:
+        """The tokens after the name."""
+        return [token for argument in self.arguments[1:] for token in argument]
+
+
+class ProtoTensor(Struct, frozen=True):
+    name: str
+    param_type: str
+    """As in op-info: required, optional or dynamic."""
+    dtypes: list[str]
+    """As written: `DT_` names and the names of sets. A `DATATYPE` symbol is resolved."""
+    location: Location
+
+
+class ProtoAttribute(Struct, frozen=True):
+    name: str
+    type: str
+    """As written, such as `ListInt`."""
+    optional: bool
+    default: list[str]
+    """Its tokens."""
+    location: Location
+
+
+class Prototype(Struct, frozen=True):
+    name: str
+    location: Location
+    clauses: list[Clause]
+
+    @property
+    def is_whole(self) -> bool:
+        """False if an undecided `#if` or an unknown macro may hide some of its clauses."""
+        macros = [clause.macro for clause in self.clauses]
+        return macros[-1:] == [END] and all(macro in ARGUMENT_COUNTS for macro in macros)
+
+    @property
+    def inputs(self) -> list[ProtoTensor]:
+        return self.tensors("input")
+
+    @property
+    def outputs(self) -> list[ProtoTensor]:
+        return self.tensors("output")
+
+    @property
+    def attributes(self) -> list[ProtoAttribute]:
+        return [
+            ProtoAttribute(c.name, "".join(c.rest[:1]), c.macro == "ATTR", c.rest[1:], c.location)
+            for c in self.clauses
+            if c.macro in ("ATTR", "REQUIRED_ATTR")
+        ]
+
+    def tensors(self, side: str) -> list[ProtoTensor]:
+        """The "input" or "output" tensors, in order."""
+        symbols = {f'"{c.name}"': c.rest for c in self.clauses if c.macro == "DATATYPE"}
+        found = []
+        for clause in self.clauses:
+            kind, _, macro = clause.macro.rpartition("_")
+            if macro == side.upper() and kind in _PARAM_TYPES:
+                tokens = symbols.get("".join(clause.rest), clause.rest)
+                dtypes = [t for t in tokens if _WORD.search(t) and t not in ("ge", "TensorType")]
+                found.append(ProtoTensor(clause.name, _PARAM_TYPES[kind], dtypes, clause.location))
+        return found
+
+
+def read_prototype(op: CheckedOp) -> Prototype | None:
+    """The op's own, if it has one. Raises `InputError` if it cannot be read with certainty."""
+    own = [each for each in op.read(read_prototypes) if each.name == op.type]
+    if not own:
+        return None
+    first = own[0]
+    if not first.is_whole or any(each.location.path == first.location.path for each in own[1:]):
+        message = f"the prototype of {quoted(op.type)} is unfinished, or depends on unknown macros"
+        raise CPP_UNREADABLE.error(first.location, message)
+    return first
+
+
+def read_prototypes(op: CheckedOp) -> list[Prototype]:
+    """All that the headers in the op's `op_graph/` register, whichever ops they are for."""
+    headers = [path for path in op.files(Role.PROTO) if is_cpp(path) and not is_source_file(path)]
+    return [
+        prototype
+        for path in headers
+        if START.encode() in searchable(op.tree.read(path))
+        for prototype in prototypes_in(op.tree.text(path), path)
+    ]
+
+
+def prototypes_in(text: str, path: str) -> Iterator[Prototype]:
+    """The file's own macros are expanded. Its includes are not followed."""
+    file, macros = visible_file(text, path, KernelBuild(None)), Macros()
+    for name, definitions in file.defines.items():
+        if len(definitions) == 1 and name != START:
+            macros.define(definitions[0].text)
+    texts, lines = macros.expand(*split(file.code, 0), path)
+    starts = [at for at, pair in enumerate(pairwise(texts)) if pair == (START, "(")]
+    for start, end in pairwise([*starts, len(texts)]):
+        head, *clauses = _clauses(texts[start:end], lines[start:end], path)
+        yield Prototype(head.name, head.location, clauses)
+
+
+def _clauses(texts: list[str], lines: list[int], path: str) -> Iterator[Clause]:
+    """The calls that dots join, as far as they go."""
+    at = 0
+    while texts[at + 1 : at + 2] == ["("]:
+        arguments, end = _arguments(texts, at + 2)
+        macro = UNDECIDED if UNDECIDED in texts[at:end] else texts[at]
+        yield Clause(macro, arguments, Location(path, lines[at]))
+        if macro == END or texts[end : end + 1] != ["."]:
+            return
+        at = end + 1
+
+
+def _arguments(texts: list[str], start: int) -> tuple[list[list[str]], int]:
+    """Those of the call whose bracket opens just before `start`, and the index after it."""
+    arguments: list[list[str]] = [[]]
+    depth = 0
+    for at in range(start, len(texts)):
+        depth += (texts[at] in ("(", "{")) - (texts[at] in (")", "}"))
+        if depth < 0:
+            return arguments, at + 1
+        if texts[at] == "," and not depth:
+            arguments.append([])
+        else:
+            arguments[-1].append(texts[at])
+    return arguments, len(texts)
