@@ -7,6 +7,21 @@ from oppflow.core.selection import Selection
 from oppflow.core.socs import soc_from_label
 from oppflow.reports.record import LayoutRecord, OpRecord, VendorRecord
 
+FOUND_BY_COMPILING = frozenset(
+    {
+        "compile-command-failed",
+        "compile-no-package",
+        "compile-time-limit",
+        "kernel-cache-bypassed",
+        "kernel-cache-mismatch",
+        "kernel-compile-failed",
+        "plan-kernel-missing",
+        "plan-kernel-stale",
+        "plan-key-differs",
+    }
+)
+"""For a vendor that is compiled, the rules that only its build command can confirm or clear."""
+
 
 class Unseen:
     """Each method is asked about something that the earlier state has."""
@@ -14,6 +29,7 @@ class Unseen:
     def __init__(self, now: VendorRecord, before: VendorRecord, selection: Selection) -> None:
         """The findings of `now` must already be marked new or not."""
         self._selection = selection
+        self._skipped_compile = any(step.name == "compile" and step.idle for step in now.steps)
         fatal = [finding for finding in now.findings if finding.fatal]
         self._paths = {f.path for f in fatal}
         self._places = {(f.path, f.op) for f in fatal}
@@ -38,6 +54,8 @@ class Unseen:
 
     def hides_finding(self, finding: Finding, unread_ops: Set[str], was_unchecked: bool) -> bool:
         if self._is_skipped(finding.op, finding.soc):
+            return True
+        if self._skipped_compile and finding.rule in FOUND_BY_COMPILING:
             return True
         if finding.fatal and (finding.path, finding.rule) in self._checks:
             return False  # The same check ran on the same file, and found another fault.

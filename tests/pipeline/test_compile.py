@@ -12,6 +12,9 @@ import yaml
 from oppflow.pipeline import history
 from oppflow.pipeline.compiling import command
 from oppflow.reports import markdown
+from oppflow.reports.catalogue import all_rules
+from oppflow.reports.unseen import FOUND_BY_COMPILING
+from tests.repositories import commit
 from tests.support import REPOSITORY, read_files
 
 BUILD = "bash build.sh --soc=$OPPFLOW_SOC -j2"
@@ -266,3 +269,32 @@ def test_a_retired_vendor_leaves_no_installer_or_log(forge, oppflow):
     assert not [
         area for area in ("vendors", "packages", "steps") if (forge.out / area / "forge").exists()
     ]
+
+
+def test_a_night_without_a_compile_changes_no_support_and_fixes_no_kernel(forge):
+    forge.build()
+    forge.append("scale/op_kernel/scale.cpp", "oops")
+    failed = rules(forge.build())
+    forge.append("clamp/op_host/clamp_def.cpp", "/*")
+    vendor = forge.build()
+    assert (vendor.compile, vendor.changes, vendor.fixed) == (None, [], [])
+    assert sorted(finding.rule for finding in vendor.unchecked) == sorted(failed)
+    assert set(failed) <= FOUND_BY_COMPILING <= all_rules().keys()
+
+
+def test_a_kernel_that_stops_compiling_names_the_commits_on_its_op(forge):
+    def land(subject, path, text):
+        forge.append(path, text)
+        return commit(forge.root, {}, subject)
+
+    def blame():
+        found = [f for f in forge.build().findings if f.rule == "kernel-compile-failed" and f.new]
+        return {(f.commit and f.commit.id, *(each.id for each in f.candidates)) for f in found}
+
+    land("Start", ".gitignore", "build/\nbuild_out/\n")
+    forge.build()
+    land("Another op", "clamp/op_kernel/clamp.cpp", "// harmless\n")
+    culprit = land("Break", "scale/op_kernel/scale.cpp", "oops")
+    assert blame() == {(culprit,)}
+    both = [land("Change", "clamp/op_kernel/clamp.cpp", text) for text in ("// more\n", "oops")]
+    assert blame() == {(None, *both)}

@@ -20,6 +20,7 @@ from oppflow.pipeline.revisions import Revisions
 from oppflow.pipeline.steps.state import Results
 from oppflow.reports.phrases import plural
 from oppflow.reports.record import Change, VendorRecord
+from oppflow.reports.unseen import FOUND_BY_COMPILING
 from oppflow.vendors.walk import is_skipped
 from oppflow.work.pool import Pool
 
@@ -58,11 +59,13 @@ class _Inquiry:
         self._over_budget = f"blame_checks allows only {plural(plan.config.blame_checks, 'check')}"
 
     def record(self) -> VendorRecord:
-        found = self._search(self._confirmed(self._bases()))
+        bases = self._confirmed(self._bases())
+        found = self._search({s: base for s, base in bases.items() if not self._needs_compile(s)})
         for symptom, suspects in found.items():
             if not suspects.is_settled:
                 unreadable = "the place cannot be read at some of the commits"
                 self._reasons[symptom] = self._over_budget if suspects.wanted else unreadable
+        found |= {s: self._touching(s, base) for s, base in bases.items() if self._needs_compile(s)}
 
         def marked(symptom: _Blamed) -> _Blamed:
             parts = [found.get(part) for part in parts_of(symptom)]
@@ -108,6 +111,9 @@ class _Inquiry:
             return f"nothing was committed since {base[:12]}; the cause may be {cause}"
         if not self._check(self._tip, keep_index=True):
             return self._over_budget
+        if self._needs_compile(symptom):
+            is_touched = self._touching(symptom, base).commits
+            return "" if is_touched else f"no commit since {base[:12]} touched what is compiled"
         if not seen[self._tip]:
             lacking = "uncommitted changes" if self._now.uncommitted else "what git does not hold"
             return f"the cause lies in {lacking}"
@@ -132,6 +138,16 @@ class _Inquiry:
             wanted = Counter(commit for suspects in found.values() for commit in suspects.wanted)
             if not wanted or not self._check(wanted.most_common(1)[0][0]):
                 return found
+
+    def _needs_compile(self, symptom: Symptom) -> bool:
+        is_compiled = self._vendor.config.compile is not None
+        return is_compiled and isinstance(symptom, Finding) and symptom.rule in FOUND_BY_COMPILING
+
+    def _touching(self, symptom: Symptom, base: str) -> Suspects:
+        """No old commit is compiled, so every one that touched the op remains a suspect."""
+        line = self._commits.between(base, self._tip)
+        touching = (x for x in line if (self._touches(symptom, x) if symptom.op else x.paths))
+        return Suspects([landing.commit for landing in touching])
 
     def _check(self, commit: str, *, keep_index: bool = False) -> bool:
         """Note each symptom's verdict at the commit. False if the budget does not allow it."""

@@ -133,11 +133,14 @@ class Results(Struct, frozen=True):
 
     @property
     def op_records(self) -> list[OpRecord]:
+        """A compiled vendor has only the SoCs that it compiles, also on a night when it cannot."""
+        socs = self.vendor.config.compile.socs if self.vendor.config.compile else []
         return [
             OpRecord(
                 i.name, soc_label(i.soc, is_cpu=i.is_cpu), i.dtypes, i.tensors, i.location.path
             )
             for i in self.shipped_op_info
+            if self.package or not socs or i.soc in (*socs, None)
         ]
 
     @property
