@@ -20,6 +20,7 @@ GROUPS = {
     "registry": lambda args: import_module("benchmarks.registry").rows(args.corpus),
     "replay": lambda args: import_module("benchmarks.replay").rows(args.ops_nn),
     "blame": lambda args: import_module("benchmarks.blame").rows(args.ops_nn),
+    "gate": lambda args: import_module("benchmarks.gate").rows(args.ops_nn),
     "flow": lambda args: import_module("benchmarks.flow").rows(args.corpus),
     "compile": lambda args: import_module("benchmarks.compile").rows(),
 }

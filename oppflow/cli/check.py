@@ -24,7 +24,15 @@ _OPS_SHOWN = 8
 def configure(parser: ArgumentParser) -> None:
     parser.add_argument("roots", nargs="*", metavar="PATH", help="a folder or a file")
     add_selection(parser)
-    parser.add_argument("--format", choices=("text", "json", "sarif", "junit"), default="text")
+    formats = "text", "json", "sarif", "junit", "github", "gitlab"
+    parser.add_argument("--format", choices=formats, default="text")
+    parser.add_argument("--since", metavar="REV", help="only what the merge base with REV lacks")
+    parser.add_argument(
+        "--fail-on",
+        choices=("error", "warning"),
+        default="error",
+        help="the lowest level that fails",
+    )
     parser.add_argument(
         "--all",
         action="store_true",
@@ -34,16 +42,42 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
-    _, results = check(request_of(args), use_cache=not args.no_cache)
+    plan, results = check(
+        request_of(args), keep_results=args.since is not None, use_cache=not args.no_cache
+    )
+    if args.since is not None:
+        from oppflow.pipeline.since import since
+
+        results = [
+            since(args.since, r, plan, args.roots, use_cache=not args.no_cache) for r in results
+        ]
     findings = [finding for result in results for finding in _as_shown(result)]
+    failing = Severity.ERROR, Severity(args.fail_on)
+    has_failed = any(f.severity in failing and not f.baselined for f in findings)
     if args.format == "text":
         limit = None if args.all else _FINDINGS_SHOWN
         if findings:
             print(findings_text(findings, "", colour=use_colour(sys.stdout), limit=limit))
         for result in results:
+            for loss in result.removed:
+                what = loss.detail and f"{loss.detail} of "
+                print(printable(f"{result.vendor.name}: removed {what}{loss.op} on {loss.soc}"))
             if result.ops is not None:
                 print(_coverage(result.ops), file=sys.stderr)
-        print(_verdict(findings))
+        print(_verdict(findings, has_failed))
+    elif args.format in ("github", "gitlab"):
+        from oppflow.reports.annotations import github_text, gitlab_text
+
+        print(github_text(findings) if args.format == "github" else gitlab_text(findings))
+    elif args.format == "json" and args.since is not None:
+        from oppflow.reports.ci import json_text
+
+        removed = [
+            {"vendor": r.vendor.name, "kind": c.kind, "op": c.op, "soc": c.soc, "detail": c.detail}
+            for r in results
+            for c in r.removed
+        ]
+        print(json_text(findings, removed=removed))
     else:
         from oppflow.reports import ci
 
@@ -53,7 +87,7 @@ def run(args: Namespace) -> int:
             findings = [finding for finding in findings if not finding.baselined]
         render = {"json": ci.json_text, "sarif": ci.sarif_text}.get(args.format)
         print(render(findings) if render else ci.junit_text(findings, vendors))
-    return int(any(finding.fails for finding in findings))
+    return int(has_failed)
 
 
 def _as_shown(result: Checked) -> Iterator[Finding]:
@@ -70,10 +104,10 @@ def _coverage(ops: set[str]) -> str:
     return printable(f"checked {plural(len(ops), 'op')}: {some(sorted(ops), _OPS_SHOWN)}")
 
 
-def _verdict(findings: list[Finding]) -> str:
+def _verdict(findings: list[Finding], has_failed: bool) -> str:
     errors, warnings = (
         sum(finding.severity is severity and not finding.baselined for finding in findings)
         for severity in (Severity.ERROR, Severity.WARNING)
     )
     counts = f"{plural(errors, 'error')}, {plural(warnings, 'warning')}"
-    return f"{'failed' if errors else 'passed'}: {counts}"
+    return f"{'failed' if has_failed else 'passed'}: {counts}"

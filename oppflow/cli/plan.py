@@ -16,6 +16,7 @@ from oppflow.core.findings import printable
 from oppflow.core.selection import Selection
 from oppflow.kernelplan.model import KernelPlan, PlannedKernel
 from oppflow.pipeline.check import Checked, check
+from oppflow.pipeline.recompile import Reasons, to_recompile
 from oppflow.reports.phrases import plural
 
 FORMAT_VERSION = 1
@@ -25,17 +26,30 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument("roots", nargs="*", metavar="ROOT", help="a project, or a folder in one")
     add_selection(parser)
     parser.add_argument("--format", choices=("text", "json"), default="text")
+    parser.add_argument("--since", metavar="REV", help="only the kernels to compile again")
     parser.add_argument("--no-cache", action="store_true", help="neither read nor write the cache")
 
 
 def run(args: Namespace) -> int:
-    asked, results = check(request_of(args), use_cache=not args.no_cache, steps=("convert", "keys"))
+    asked, results = check(
+        request_of(args),
+        use_cache=not args.no_cache,
+        steps=("convert", "keys"),
+        keep_results=args.since is not None,
+    )
     plans = {result.vendor.name: _selected(result, asked.selection) for result in results}
+    reasons: dict[str, Reasons] = {}
+    for vendor, now in ((r.vendor.name, r.results) for r in results if r.results):
+        why = reasons[vendor] = to_recompile(
+            args.since, now, asked.jobs, use_cache=not args.no_cache
+        )
+        kernels = [k for k in plans[vendor].kernels if (k.soc, k.bin_filename) in why]
+        plans[vendor] = KernelPlan(plans[vendor].route, kernels)
     if args.format == "json":
-        print(_json(plans))
+        print(_json(plans, reasons))
     else:
         for vendor, plan in plans.items():
-            print("\n".join(map(printable, _lines(vendor, plan))))
+            print("\n".join(map(printable, _lines(vendor, plan, reasons.get(vendor, {})))))
     status = 0
     for result in results:
         for note in result.plan.notes:
@@ -59,13 +73,14 @@ def _selected(result: Checked, selection: Selection) -> KernelPlan:
     )
 
 
-def _json(plans: dict[str, KernelPlan]) -> str:
+def _json(plans: dict[str, KernelPlan], reasons: dict[str, Reasons]) -> str:
     members = msgspec.structs.asdict
     document = {
         "format_version": FORMAT_VERSION,
         "routes": {vendor: plan.route for vendor, plan in plans.items()},
         "kernels": [
             {"vendor": vendor, **members(kernel), "location": str(kernel.location)}
+            | ({"reason": reasons[vendor][kernel.soc, kernel.bin_filename]} if reasons else {})
             for vendor, plan in plans.items()
             for kernel in plan.kernels
         ],
@@ -78,11 +93,13 @@ def _json(plans: dict[str, KernelPlan]) -> str:
     return msgspec.json.format(msgspec.json.encode(document), indent=2).decode()
 
 
-def _lines(vendor: str, plan: KernelPlan) -> Iterator[str]:
+def _lines(vendor: str, plan: KernelPlan, reasons: Reasons) -> Iterator[str]:
     for (op, soc), group in groupby(plan.kernels, lambda kernel: (kernel.op, kernel.soc)):
         kernels = list(group)
         yield f"{op} on {soc}: {plural(len(kernels), 'kernel')} from {kernels[0].location.path}"
-        yield from map(_kernel_line, kernels)
+        for kernel in kernels:
+            reason = reasons.get((soc, kernel.bin_filename))
+            yield _kernel_line(kernel) + (f"  ({reason})" if reason else "")
     for skipped in plan.skipped:
         yield f"skipped: {skipped.op} on {skipped.soc}: {skipped.reason}"
     ops, socs = ({getattr(kernel, name) for kernel in plan.kernels} for name in ("op", "soc"))

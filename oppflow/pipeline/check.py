@@ -24,7 +24,8 @@ from oppflow.pipeline.project_root import (
 )
 from oppflow.pipeline.steps.discover import NO_INPUTS
 from oppflow.pipeline.steps.runner import Evaluation
-from oppflow.reports.record import STEPS
+from oppflow.pipeline.steps.state import Results
+from oppflow.reports.record import STEPS, Change
 from oppflow.vendors.git import GitError, git
 from oppflow.vendors.naming import folder_name
 from oppflow.work.cache import Cache
@@ -39,6 +40,10 @@ class Checked(Struct, frozen=True):
     ops: set[str] | None = None
     """If only some of the vendor's paths were asked about, the op types that they concern."""
     plan: KernelPlan = field(default_factory=KernelPlan)
+    results: Results | None = None
+    """Of the whole vendor. Kept only if asked for, since they are large."""
+    removed: list[Change] = []
+    """The ops, SoCs and dtypes that a change takes away. Only `since` fills it in."""
 
 
 class _Asked(Struct):
@@ -56,6 +61,7 @@ def check(
     *,
     for_baseline: bool = False,
     use_cache: bool = True,
+    keep_results: bool = False,
     steps: Collection[str] = STEPS,
 ) -> tuple[Plan, list[Checked]]:
     """Unless `for_baseline`, `request.roots` may also name files, and folders in a project.
@@ -77,6 +83,7 @@ def check(
             findings = with_baseline(evaluation.findings(), vendor.name, baseline)
             selected = Checked(vendor, [f for f in findings if plan.selection.holds(f.op, f.soc)])
             narrowed = _narrowed(selected, asked.get(vendor.root), evaluation)
+            narrowed = replace(narrowed, results=evaluation.results if keep_results else None)
             results.append(replace(narrowed, plan=evaluation.results.plan or KernelPlan()))
             subjects += evaluation.subjects() if plan.selection else []
     if not any(finding.fails for result in results for finding in result.findings):

@@ -24,7 +24,7 @@ Json = dict[str, Any]
 _SARIF_LEVELS = {Severity.ERROR: "error", Severity.WARNING: "warning", Severity.INFO: "note"}
 
 
-def json_text(findings: Sequence[Finding]) -> str:
+def json_text(findings: Sequence[Finding], **more: object) -> str:
     """Every member is always present: null when unknown, and `line` 0 for a whole file."""
     members = [
         {
@@ -43,7 +43,7 @@ def json_text(findings: Sequence[Finding]) -> str:
         }
         for f in findings
     ]
-    return _dumps({"format_version": FORMAT_VERSION, "findings": members})
+    return _dumps({"format_version": FORMAT_VERSION, "findings": members, **more})
 
 
 def sarif_text(findings: Sequence[Finding]) -> str:

@@ -1,0 +1,102 @@
+"""What a change causes: a vendor's work tree against the commit from which the change started."""
+
+import os
+from collections import defaultdict
+from collections.abc import Sequence
+from contextlib import closing
+from tempfile import TemporaryDirectory
+
+from msgspec.structs import replace
+
+from oppflow.core.findings import Finding, UsageError, printable
+from oppflow.core.matching import KnownFinding, counterparts
+from oppflow.core.socs import Soc
+from oppflow.pipeline.check import Checked
+from oppflow.pipeline.plan import Plan, Vendor
+from oppflow.pipeline.revisions import Revisions
+from oppflow.reports.changes import compared
+from oppflow.reports.record import OpRecord, VendorRecord
+from oppflow.vendors.git import GitError, git
+from oppflow.vendors.merge_base import merge_base
+from oppflow.work.cache import Cache
+from oppflow.work.pool import Pool
+from oppflow.work.user_cache import user_cache
+
+
+def since(
+    revision: str, checked: Checked, plan: Plan, paths: Sequence[str], *, use_cache: bool
+) -> Checked:
+    """Keep only the new findings, and add the losses. `paths` are those that were checked."""
+    vendor, results = checked.vendor, checked.results
+    assert results, "check() was not told to keep them"
+    try:
+        before = _record_at(merge_base(vendor.root, revision), vendor, plan.jobs, use_cache)
+    except GitError as error:
+        raise UsageError(printable(f"{vendor.root}: --since: {error}")) from None
+    now = replace(before, findings=checked.findings, ops=results.op_records)
+    now = compared(replace(now, omitted=results.omitted, layouts=[]), before)
+    new = [finding for finding in now.findings if finding.new]
+    moved = _moved(new, now.fixed + now.unchecked, _renamed(now.ops, before.ops), vendor.root)
+    # A deleted op is in no index, so only its old place tells whether it was asked about.
+    places = tuple(os.path.join(os.path.realpath(path), "") for path in paths)
+    asked = {op.name for op in before.ops if f"{vendor.root}/{op.path}/".startswith(places)}
+    removed = [
+        change
+        for change in now.changes
+        if change.kind.endswith("-removed")
+        and plan.selection.holds(change.op, Soc(change.soc))
+        and (checked.ops is None or change.op in checked.ops or change.op in asked)
+    ]
+    findings = [finding for index, finding in enumerate(new) if index not in moved]
+    return replace(checked, findings=findings, removed=removed)
+
+
+def _record_at(commit: str, vendor: Vendor, jobs: int | None, use_cache: bool) -> VendorRecord:
+    if not git(vendor.root, "ls-tree", commit):
+        return VendorRecord(vendor.name, vendor.root, "passed")
+    # A registry's inputs may lie outside the root, where the commit does not pin them.
+    is_kept = use_cache and not vendor.only and not vendor.config.registry
+    cache = user_cache(vendor.root) if is_kept else Cache(None)
+    if record := cache.load("base", VendorRecord, (commit, vendor)):
+        return record
+    with TemporaryDirectory(prefix="oppflow-") as folder, closing(Pool(jobs)) as pool:
+        record = Revisions(vendor, os.path.realpath(folder), pool).at(commit).record
+    cache.store("base", record, (commit, vendor))
+    return record
+
+
+def _renamed(now: list[OpRecord], before: list[OpRecord]) -> dict[str, str]:
+    """The new name of each op that went, if just one came with the same SoCs and tensors."""
+
+    def by_shape(ops: list[OpRecord], others: list[OpRecord]) -> dict[object, list[str]]:
+        kept, cells, names = {op.name for op in others}, defaultdict(set), defaultdict(list)
+        for op in ops:
+            if op.name not in kept:
+                cells[op.name].add((op.soc, repr(op.tensors)))
+        for name, shape in cells.items():
+            names[frozenset(shape)].append(name)
+        return dict(names.items())
+
+    came, went = by_shape(now, before), by_shape(before, now)
+    return {
+        old[0]: came[shape][0]
+        for shape, old in went.items()
+        if len(old) == len(came.get(shape, ())) == 1
+    }
+
+
+def _moved(new: list[Finding], gone: list[Finding], names: dict[str, str], root: str) -> set[int]:
+    """The indexes of those in `new` that only followed their file or their op's name."""
+
+    def placeless(finding: Finding) -> Finding:
+        name = os.path.basename(finding.path)
+        path = os.path.splitext(name)[1] if finding.op else name
+        finding = replace(finding, path=path, sums_up_folder=False)
+        if finding.op in names:
+            subject = finding.subject.replace(finding.op, names[finding.op])
+            return replace(finding, op=names[finding.op], subject=subject)
+        return finding
+
+    left = [f for f in gone if f.op in names or not os.path.lexists(f"{root}/{f.path}")]
+    known = [KnownFinding.of(placeless(finding)) for finding in left]
+    return set(counterparts([placeless(finding) for finding in new], known))

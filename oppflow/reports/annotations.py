@@ -1,0 +1,55 @@
+"""Findings as inline annotations for GitHub and GitLab. Paths arrive ready to show."""
+
+import json
+import os
+from collections import Counter
+from collections.abc import Sequence
+
+from oppflow.core.findings import Finding, Severity, printable
+from oppflow.core.outputs import digest
+from oppflow.vendors.git import repository_around
+
+_COMMANDS = {Severity.ERROR: "error", Severity.WARNING: "warning", Severity.INFO: "notice"}
+_SEVERITIES = {Severity.ERROR: "major", Severity.WARNING: "minor", Severity.INFO: "info"}
+_IN_MESSAGE = str.maketrans({"%": "%25"})
+_IN_PROPERTY = str.maketrans({"%": "%25", ":": "%3A", ",": "%2C"})
+
+
+def github_text(findings: Sequence[Finding]) -> str:
+    """One workflow command a line. A runner takes a line for one command, whatever it holds."""
+    return "\n".join(
+        f"::{_COMMANDS[f.severity]} file={printable(_from_top(f.path)).translate(_IN_PROPERTY)},"
+        f"line={f.line or 1},title={f.rule}::{_description(f).translate(_IN_MESSAGE)}"
+        for f in findings
+        if not f.baselined
+    )
+
+
+def gitlab_text(findings: Sequence[Finding]) -> str:
+    """A Code Quality report. GitLab shows only one of the issues that share a fingerprint."""
+    seen: Counter[str] = Counter()
+    issues = []
+    for finding in (f for f in findings if not f.baselined):
+        path = _from_top(finding.path)
+        identity = json.dumps([path, *finding.identity[1:]])
+        seen[identity] += 1
+        issues.append(
+            {
+                "description": _description(finding),
+                "check_name": finding.rule,
+                "fingerprint": digest(f"{identity}{seen[identity]}".encode()).hex(),
+                "severity": _SEVERITIES[finding.severity],
+                "location": {"path": printable(path), "lines": {"begin": finding.line or 1}},
+            }
+        )
+    return json.dumps(issues, indent=2)
+
+
+def _description(finding: Finding) -> str:
+    see = f"see {_from_top(str(finding.see))}" if finding.see else ""
+    return printable("; ".join(filter(None, (finding.message, see, finding.help))))
+
+
+def _from_top(path: str) -> str:
+    top = repository_around(os.path.abspath(path))
+    return os.path.relpath(path, top) if top else path
