@@ -274,7 +274,7 @@ def test_a_retired_vendor_leaves_no_installer_or_log(forge, oppflow):
 def test_a_night_without_a_compile_changes_no_support_and_fixes_no_kernel(forge):
     forge.build()
     forge.append("scale/op_kernel/scale.cpp", "oops")
-    failed = rules(forge.build())
+    failed = [finding.rule for finding in forge.build().findings if finding.severity != "info"]
     forge.append("clamp/op_host/clamp_def.cpp", "/*")
     vendor = forge.build()
     assert (vendor.compile, vendor.changes, vendor.fixed) == (None, [], [])
