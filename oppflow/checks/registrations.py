@@ -1,0 +1,118 @@
+"""Which files register tiling or inference, and for which op: `IMPL_OP*(Name).Tiling(...)`."""
+
+import re
+from collections.abc import Iterator
+
+from msgspec import Struct
+
+from oppflow.checks.base import CheckedOp
+from oppflow.checks.kernel_text import UNDECIDED, VisibleFile, closing, items_of, visible_file
+from oppflow.core.findings import Location
+from oppflow.core.text import searchable
+from oppflow.cpp.scan import KernelBuild
+from oppflow.ops.layout import Role, is_cpp
+
+IMPL = "IMPL_OP"
+
+_START = re.compile(r"IMPL_OP(?<!\wIMPL_OP)\w{0,40}\s*\(")
+_METHOD = re.compile(rf"[\s{UNDECIDED}]*\.\s*(\w+)\s*(?:<[\w\s:,<>]*)?\(")
+_SETTER = re.compile(r"Set(?<=[.>\s]Set)(Tiling|InferShape|InferShapeRange|InferDataType)\s*\(")
+_TEST_MACROS = dict.fromkeys(("ASCENDC_OP_TEST",))
+
+
+class RegisteredCall(Struct, frozen=True):
+    """One call in the chain, such as `.Tiling(Plan)`."""
+
+    method: str
+    arguments: str
+    location: Location
+    offset: int
+    """Of its arguments, in the file's code."""
+
+
+class HostRegistration(Struct, frozen=True):
+    macro: str
+    """Empty for a setter in a definition: there `SetTiling(Plan)` counts as `.Tiling(Plan)`."""
+    op: str
+    location: Location
+    calls: list[RegisteredCall]
+    is_certain: bool
+    """No undecided `#if` is around it or inside it."""
+
+    @property
+    def is_tiling(self) -> bool:
+        return "OPTILING" in self.macro or bool(self.called("Tiling"))
+
+    @property
+    def is_inference(self) -> bool:
+        """Of shapes, shape ranges or dtypes."""
+        return "INFER" in self.macro or any(call.method.startswith("Infer") for call in self.calls)
+
+    def called(self, *methods: str) -> list[RegisteredCall]:
+        return [call for call in self.calls if call.method in methods]
+
+
+class HostCode:
+    """A reader: the C++ files of an op's `op_host/` and `op_graph/`, each lexed only if needed."""
+
+    def __init__(self, op: CheckedOp) -> None:
+        self._tree = op.tree
+        self._build = KernelBuild(None, tuple({**_TEST_MACROS, **op.tree.defines}.items()))
+        self._visible: dict[str, VisibleFile] = {}
+        paths = filter(is_cpp, [*op.files(Role.HOST), *op.files(Role.PROTO)])
+        self.contents = {path: searchable(op.tree.read(path)) for path in paths}
+
+    def file(self, path: str) -> VisibleFile:
+        if path not in self._visible:
+            self._visible[path] = visible_file(self._tree.text(path), path, self._build)
+        return self._visible[path]
+
+    def holding(self, *words: str) -> list[VisibleFile]:
+        """The files that have one of the words, if only in a comment."""
+        wanted = [word.encode() for word in words]
+        return [
+            self.file(path)
+            for path, data in self.contents.items()
+            if any(word in data for word in wanted)
+        ]
+
+
+def read_registrations(op: CheckedOp) -> list[HostRegistration]:
+    """A reader. All in the op's files, whichever ops they are for, but none inside a `#define`."""
+    code = op.read(HostCode)
+    found = [each for file in code.holding(IMPL) for each in registrations_in(file)]
+    definition = code.contents.get(op.facts.op.source, b"")
+    if op.facts.op.is_defined and (b"SetTiling" in definition or b"SetInfer" in definition):
+        found += _setters(code.file(op.facts.op.source), op.type)
+    return found
+
+
+def registrations_in(file: VisibleFile) -> Iterator[HostRegistration]:
+    code, end = file.code, 0
+    while start := _START.search(code, end):
+        end = closing(code, start.end() - 1) + 1
+        name = next(iter(items_of(code[start.end() : end - 1])), "")
+        calls = []
+        while method := _METHOD.match(code, end):
+            calls.append(_call(file, method))
+            end = method.end() + len(calls[-1].arguments) + 1
+        is_certain = not file.branches_at(start.start())
+        yield HostRegistration(
+            start[0].rstrip("(").strip(),
+            name,
+            file.locate(start.start()),
+            calls,
+            is_certain and UNDECIDED not in code[start.start() : end],
+        )
+
+
+def _setters(file: VisibleFile, op_type: str) -> Iterator[HostRegistration]:
+    for setter in _SETTER.finditer(file.code):
+        call = _call(file, setter)
+        is_certain = not file.branches_at(setter.start())
+        yield HostRegistration("", op_type, call.location, [call], is_certain)
+
+
+def _call(file: VisibleFile, method: re.Match[str]) -> RegisteredCall:
+    arguments = file.code[method.end() : closing(file.code, method.end() - 1)]
+    return RegisteredCall(method[1], arguments, file.locate(method.start(1)), method.end())
