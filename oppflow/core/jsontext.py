@@ -39,11 +39,12 @@ _CAUSES = (
 
 
 class Child(NamedTuple):
-    """A member or item, with the offsets at which it and its value start."""
+    """A member or item, with the offsets at which it and its value start, and its end."""
 
     key: Key
     start: int
     value: int
+    end: int
 
 
 class JsonDocument:
@@ -68,7 +69,7 @@ class JsonDocument:
 
     def find(self, *keys: Key) -> Child:
         start = _skip(_SPACE, self.text, 0)
-        found = Child("", start, start)
+        found = Child("", start, start, len(self.text.rstrip()))
         for key in keys:
             # The last of repeated members is the one that parsers keep.
             child = next((c for c in reversed(self.children(found)) if c.key == key), None)
@@ -111,8 +112,9 @@ class JsonDocument:
             if is_object:
                 key, offset = _value_at(text, offset)
                 offset = _skip(_SEPARATOR, text, offset)
-            yield Child(key, start, offset)
-            offset = _skip(_SEPARATOR, text, _value_at(text, offset)[1])
+            end = _value_at(text, offset)[1]
+            yield Child(key, start, offset, end)
+            offset = _skip(_SEPARATOR, text, end)
             index += 1
 
     def _at(self, offset: int) -> Location:

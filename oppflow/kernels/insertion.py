@@ -1,4 +1,8 @@
-"""Adding members to a kernel's `supportInfo` while every other byte stays as it is."""
+"""Adding members to a kernel's `supportInfo` while every other byte stays as it is.
+
+Every build does this to every kernel, and must give the bytes of CANN's own script. So the place is
+found by a text search where that is safe, and not by `json_edits`.
+"""
 
 import os
 
@@ -7,6 +11,7 @@ from msgspec import Struct
 
 from oppflow.core.files import write_atomically
 from oppflow.core.findings import Location, Severity
+from oppflow.core.jsonedits import line_break_before
 from oppflow.core.rules import Rule
 from oppflow.kernels.model import KernelFile, Key
 from oppflow.kernels.reader import document_of, read_kernel
@@ -40,10 +45,9 @@ def insert_key(file: KernelFile, key: Key, mode: int | None) -> Insertion:
     anchor = _anchor(file)
     if file.text[anchor] != "}":
         members.append("")
-    before, after = file.text[:anchor], file.text[anchor:]
-    added = f",{_line_break_ending(before)}".join(members)
+    added = f",{line_break_before(file.text, anchor)}".join(members)
     # Counted from the end, since the text lacks the byte-order mark.
-    offset = len(file.data) - len(after.encode(file.encoding))
+    offset = len(file.data) - len(file.text[anchor:].encode(file.encoding))
     return Insertion(offset, added.encode(file.encoding))
 
 
@@ -74,12 +78,3 @@ def _anchor(file: KernelFile) -> int:
     parent = document.find("supportInfo")
     starts = {member.key: member.start for member in reversed(document.children(parent))}
     return starts.get("staticKey") or min(starts.values(), default=text.index("}", parent.value))
-
-
-def _line_break_ending(text: str) -> str:
-    """The line ending and indentation with which `text` ends, or "" if it ends mid-line."""
-    content = text.rstrip(" \t")
-    for ending in ("\r\n", "\n", "\r"):
-        if content.endswith(ending):
-            return text[len(content) - len(ending) :]
-    return ""
