@@ -23,13 +23,12 @@ from oppflow.pipeline.project_root import (
     skipped_folder,
 )
 from oppflow.pipeline.steps.discover import NO_INPUTS
-from oppflow.pipeline.steps.runner import Evaluation
+from oppflow.pipeline.steps.runner import Evaluation, evaluate
 from oppflow.pipeline.steps.state import Results
 from oppflow.reports.record import STEPS, Change
 from oppflow.vendors.git import GitError, git
 from oppflow.vendors.naming import folder_name
 from oppflow.work.cache import Cache
-from oppflow.work.file_state import Stamp, Stamps
 from oppflow.work.pool import Pool
 from oppflow.work.user_cache import user_cache
 
@@ -79,7 +78,7 @@ def check(
     with contextlib.closing(Pool(plan.jobs)) as pool:
         for vendor in plan.selected:
             cache = user_cache(vendor.root) if use_cache and not vendor.only else Cache(None)
-            evaluation = _evaluate(vendor, cache, pool, steps)
+            evaluation = evaluate(vendor, cache, pool, steps)
             findings = with_baseline(evaluation.findings(), vendor.name, baseline)
             selected = Checked(vendor, [f for f in findings if plan.selection.holds(f.op, f.soc)])
             narrowed = _narrowed(selected, asked.get(vendor.root), evaluation)
@@ -99,18 +98,6 @@ def _under_own_names(baseline: list[Accepted], vendors: list[Vendor]) -> list[Ac
         own.pop(vendor.name, None)
     renamed = {folder: name for folder, name in own.items() if name not in taken}
     return [replace(entry, vendor=renamed.get(entry.vendor, entry.vendor)) for entry in baseline]
-
-
-def _evaluate(vendor: Vendor, cache: Cache, pool: Pool, steps: Collection[str]) -> Evaluation:
-    stamps = Stamps(vendor.root, cache.load("stamps", dict[str, Stamp]))
-    evaluation = Evaluation(vendor, stamps, cache, pool)
-    evaluation.run("discover")
-    for step in evaluation.steps[1:]:
-        if step in steps:
-            evaluation.run(step)
-    if stamps.seen != stamps.earlier:
-        cache.store("stamps", stamps.seen)
-    return evaluation
 
 
 def _narrowed(whole: Checked, asked: _Asked | None, evaluation: Evaluation) -> Checked:

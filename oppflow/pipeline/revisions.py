@@ -8,12 +8,11 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from oppflow.pipeline.plan import Vendor
-from oppflow.pipeline.steps.runner import Evaluation
+from oppflow.pipeline.steps.runner import evaluate
 from oppflow.pipeline.steps.state import Results
 from oppflow.reports.record import VendorRecord
 from oppflow.vendors.git import git, git_line, no_filters
 from oppflow.work.cache import Cache
-from oppflow.work.file_state import Stamp, Stamps
 from oppflow.work.pool import Pool
 
 _SETTINGS = {"core.autocrlf": "false", "core.sparseCheckout": "false", "submodule.recurse": "false"}
@@ -50,13 +49,7 @@ class Revisions:
     def at(self, commit: str) -> RevisionState:
         """`commit` is a full id. Raises `GitError`, and what a build's steps raise."""
         self._move_to(commit)
-        cache = Cache(self._units)
-        stamps = Stamps(self._tree, cache.load("stamps", dict[str, Stamp]))
-        evaluation = Evaluation(self._vendor, stamps, cache, self._pool)
-        evaluation.run("discover")
-        for step in evaluation.steps[1:]:
-            evaluation.run(step)
-        cache.store("stamps", stamps.seen)
+        evaluation = evaluate(self._vendor, Cache(self._units), self._pool)
         results, findings = evaluation.results, evaluation.findings()
         record = VendorRecord(
             self._vendor.name,

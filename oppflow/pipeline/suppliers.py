@@ -20,14 +20,11 @@ from oppflow.opinfo.model import RenderedOpInfo
 from oppflow.ops.layout import stem
 from oppflow.pipeline.plan import Planner, Request, Vendor
 from oppflow.pipeline.project_root import project_around
-from oppflow.pipeline.steps.planning import kernel_plan
-from oppflow.pipeline.steps.runner import Evaluation
+from oppflow.pipeline.steps.runner import evaluate
 from oppflow.pipeline.steps.state import Results
 from oppflow.vendors.lookup import runtime_vendors, search_path
 from oppflow.vendors.naming import is_installed
 from oppflow.vendors.version import version_fault
-from oppflow.work.cached_work import CachedWork, silently
-from oppflow.work.file_state import Stamp, Stamps
 from oppflow.work.pool import Pool
 from oppflow.work.user_cache import user_cache
 
@@ -60,16 +57,9 @@ def checkout_suppliers(request: Request) -> list[Supplier]:
 def _supplier(vendor: Vendor, pool: Pool) -> Supplier:
     if is_installed(vendor.root):
         return installed_supplier(vendor.root, vendor.name)
-    cache = user_cache(vendor.root)
-    stamps = Stamps(vendor.root, cache.load("stamps", dict[str, Stamp]))
-    evaluation = Evaluation(vendor, stamps, cache, pool)
-    for step in ("discover", "convert", "keys"):
-        evaluation.run(step)
+    evaluation = evaluate(vendor, user_cache(vendor.root), pool, ("convert", "keys"))
     results, index = evaluation.results, evaluation.results.index
-    paths = results.discover.listing.paths()
-    plan = kernel_plan(results, CachedWork(paths, stamps, cache, pool, silently, vendor.defines))
-    if stamps.seen != stamps.earlier:
-        cache.store("stamps", stamps.seen)
+    paths, plan = results.discover.listing.paths(), results.plan or KernelPlan()
     infos: dict[str, dict[Soc, RenderedOpInfo]] = defaultdict(dict)
     for op in index.ops:
         infos[op.type] |= {soc: info for soc, info in op.op_info.items() if soc}

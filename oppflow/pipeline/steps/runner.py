@@ -3,7 +3,7 @@
 import copy
 import importlib
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from functools import partial
 
 from msgspec import Struct
@@ -21,7 +21,7 @@ from oppflow.reports.record import STEPS, StepRecord
 from oppflow.vendors.kinds import Kind
 from oppflow.work.cache import Cache
 from oppflow.work.cached_work import CachedWork, Progress, silently
-from oppflow.work.file_state import Stamps
+from oppflow.work.file_state import Stamp, Stamps
 from oppflow.work.pool import Pool
 from oppflow.work.worker import MAX_SOURCE_LINE
 
@@ -152,6 +152,19 @@ class Evaluation:
         findings = with_baseline(rehearsal.findings(), vendor.name, compiling.baseline)
         holds = compiling.plan.selection.holds
         return rehearsal.results, [f for f in findings if f.fails and holds(None, f.soc)]
+
+
+def evaluate(vendor: Vendor, cache: Cache, pool: Pool, steps: Container[str] = STEPS) -> Evaluation:
+    """Discovery, and those of the later steps that are among `steps`. Nothing is compiled."""
+    stamps = Stamps(vendor.root, cache.load("stamps", dict[str, Stamp]))
+    evaluation = Evaluation(vendor, stamps, cache, pool)
+    evaluation.run("discover")
+    for step in evaluation.steps[1:]:
+        if step in steps:
+            evaluation.run(step)
+    if stamps.seen != stamps.earlier:
+        cache.store("stamps", stamps.seen)
+    return evaluation
 
 
 def _first(names: list[str]) -> list[str]:
