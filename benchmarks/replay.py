@@ -55,7 +55,8 @@ def fingerprints_at(clone: Path, commit: str, cache: Cache) -> dict[tuple[Soc, s
         evaluation.run("convert")
         index, paths = evaluation.results.index, evaluation.results.discover.listing.paths()
         work = CachedWork(paths, stamps, cache, pool, silently, vendor.defines)
-        found = fingerprints(work, index, plan_kernels(work, index))
+        plan = plan_kernels(work, index, evaluation.results.discover.socs.supported)
+        found = fingerprints(work, index, plan)
     cache.store("stamps", stamps.seen)
     return found
 

@@ -29,16 +29,18 @@ TENSOR_COUNT = Rule(
 )
 TENSOR_NAME = Rule(
     "binary-tensor-name",
-    Severity.WARNING,
-    finds="A tensor in a binary config whose name is not the definition's at that position.",
-    why="One of the two files is out of date, or the tensors are in the wrong order.",
+    Severity.INFO,
+    finds="A tensor in a binary config whose name is not the definition's at that position. It is "
+    "a warning when tensors have exchanged their names.",
+    why="Tensors match by position, so another name does no harm, but another order does.",
     fix="use the definition's names, in its order",
 )
 PARAM_TYPE = Rule(
     "binary-param-type",
     Severity.WARNING,
-    finds="A tensor in a binary config whose `paramType` is not the definition's, a dynamic tensor "
-    "that is not written as a list or the reverse, or a required tensor that is `null`.",
+    finds="A tensor in a binary config whose `paramType` is not the definition's, an optional "
+    "input without one, a dynamic tensor that is not written as a list or the reverse, or a "
+    "required tensor that is `null`.",
     why="Optional tensors are left out of mode 0 keys, so calls can look for another key than the "
     "kernel has.",
     fix="make the tensor required, optional or dynamic in both files",
@@ -64,8 +66,9 @@ def check_agreement(config: BinaryConfig, op: OpInfo) -> Iterator[JsonProblem]:
         for side, tensors in zip(SIDES, (inputs, outputs), strict=True)
         for position, tensor in enumerate(tensors)
     ]
+    exchanged = _exchanged(columns)
     for column in columns:
-        yield from _each(aligned, column.operands, partial(_check_operand, column))
+        yield from _each(aligned, column.operands, partial(_check_operand, column, exchanged))
     settings = [binary.settings for binary in config.binaries]
     attributes = {attribute.name: attribute for attribute in bounded(op.attributes())}
     yield from _each(config.binaries, settings, partial(check_settings, op, attributes))
@@ -88,17 +91,38 @@ def _each(
     ]
 
 
-def _check_operand(column: Column, operand: Operand | None) -> Iterator[JsonProblem]:
+def _exchanged(columns: Sequence[Column]) -> set[tuple[str, str | None]]:
+    """The sides and names of the tensors that stand in the place of another, and lose their own."""
+    swaps = {
+        (column.side, operand.name, column.tensor.name)
+        for column in columns
+        for operand in set(column.operands)
+        if operand and operand.name != column.tensor.name
+    }
+    declared = {(column.side, column.tensor.name) for column in columns}
+    displaced = {(side, own) for side, given, own in swaps if (side, given) in declared}
+    return {(side, given) for side, given, _ in swaps} & displaced
+
+
+def _check_operand(
+    column: Column, exchanged: set[tuple[str, str | None]], operand: Operand | None
+) -> Iterator[JsonProblem]:
     side, position, tensor = column.side, column.position, column.tensor
     keys, see, kind = (side, position), tensor.location, tensor.param_type
     subject = tensor_label(side, position)
     if operand and operand.name and tensor.name and operand.name != tensor.name:
         label = tensor_label(side, position, operand.name)
         message = f"{label} is {quoted(tensor.name)} in the definition"
-        yield JsonProblem(TENSOR_NAME, (*keys, "name"), message, see=see, subject=subject)
+        severity = Severity.WARNING if (side, operand.name) in exchanged else None
+        yield JsonProblem(
+            TENSOR_NAME, (*keys, "name"), message, see=see, severity=severity, subject=subject
+        )
     if kind in ("required", "optional", "dynamic") and (here := _other_kind(operand, kind)):
         message = f"{column.label} is {here} here, but {kind} in the definition"
         yield JsonProblem(PARAM_TYPE, (*keys, "paramType"), message, see=see, subject=subject)
+    elif (side, kind) == ("inputs", "optional") and operand and operand.param_type is None:
+        message = f'{column.label} has no "paramType" here, but is optional in the definition'
+        yield JsonProblem(PARAM_TYPE, keys, message, see=see, subject=subject)
 
 
 def _other_kind(operand: Operand | None, param_type: str) -> str | None:

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Hashable, Iterator
 
 from oppflow.binconfig.faults import JsonProblem
+from oppflow.binconfig.handwritten import check_handwritten_keys
 from oppflow.binconfig.keymode import KeyMode
 from oppflow.binconfig.model import BinaryConfig, ConfigEntry, arity, tensor_label
 from oppflow.binconfig.reader import OUTPUT_NOT_GENERIC, parse, read_config
@@ -69,6 +70,7 @@ def check_consistency(config: BinaryConfig, mode: KeyMode) -> Iterator[JsonProbl
     yield from _names(config)
     yield from _arity(config)
     yield from _repeats(config, mode)
+    yield from check_handwritten_keys(config)
     if mode.value == "1" and config.is_complete and not config.has_placeholders:
         yield from _optional_inputs(config, mode)
 

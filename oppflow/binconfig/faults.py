@@ -80,6 +80,8 @@ def summarise(
             break
         causes.setdefault(cause, []).append(fault)
     for group in causes.values():
+        # A fault that is graver than its rule usually is must not hide among the others.
+        group.sort(key=lambda fault: (fault.severity or fault.rule.severity) is Severity.INFO)
         first = group[0]
         parts = (part for fault in group for part in (fault.subject, *fault.parts))
         yield first.rule.at(

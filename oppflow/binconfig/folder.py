@@ -1,6 +1,6 @@
 """The units of work: one folder of binary configs and key inis, and one config against one op."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import lru_cache
 
 from msgspec import Struct, msgpack
@@ -14,6 +14,7 @@ from oppflow.binconfig.keymode import UNKNOWN_MODE, KeyMode
 from oppflow.binconfig.layout import CONFIG_SUFFIX, KEY_INI_SUFFIX, ORPHAN, Place, check_place
 from oppflow.binconfig.model import BinaryConfig
 from oppflow.binconfig.reader import op_type_line, parse, read_config
+from oppflow.binconfig.socs import check_soc
 from oppflow.core.findings import Finding, InputError, Location
 from oppflow.core.jsontext import JsonDocument
 from oppflow.core.socs import Soc
@@ -26,6 +27,8 @@ class ConfigFolder(Struct, array_like=True):
     """The files of one `config/<soc>/`, and what they are to be set against."""
 
     soc: Soc | None
+    supported: list[Soc]
+    """The SoCs that the project's build lists, if it does."""
     configs: list[Place] = []
     key_inis: list[Place] = []
     entries: list[RenderedOpInfo] = []
@@ -75,7 +78,9 @@ def check_folder(tree: Tree, folder: ConfigFolder) -> tuple[list[ConfiguredOp], 
         except InputError as error:
             subject, found = None, [folder.refusal(place, error)]
         findings += found
-        findings += check_place(place, CONFIG_SUFFIX, subject.op_type if subject else None)
+        op = subject.op_type if subject else None
+        findings += check_place(place, CONFIG_SUFFIX, op)
+        findings += check_soc(place.soc, folder.supported, Location(place.path), op)
         if subject:
             subjects[place] = subject
 
@@ -84,6 +89,7 @@ def check_folder(tree: Tree, folder: ConfigFolder) -> tuple[list[ConfiguredOp], 
     for place, ini in inis.items():
         op, named_at = _op_of(place, folder, by_stem)
         findings += check_place(place, KEY_INI_SUFFIX, op)
+        findings += _socs_of_ini(place, ini, folder, op)
         findings += check_key_ini(ini, op, named_at, folder.soc)
         if not has_config:
             message = "there is no *_binary.json beside it"
@@ -138,6 +144,15 @@ def _read(text: str) -> tuple[JsonDocument, BinaryConfig, list[JsonProblem]]:
 @lru_cache(maxsize=1)
 def _disagreements(text: str, entry: bytes) -> list[JsonProblem]:
     return list(check_agreement(_read(text)[1], msgpack.decode(entry, type=RenderedOpInfo).op()))
+
+
+def _socs_of_ini(
+    place: Place, ini: KeyIni, folder: ConfigFolder, op: str | None
+) -> Iterator[Finding]:
+    yield from check_soc(place.soc, folder.supported, Location(place.path), op)
+    for section in ini.sections.values():
+        for key, mode in section.modes.items():
+            yield from check_soc(Soc(key), folder.supported, mode.location or section.location, op)
 
 
 def _ini_mode(op_type: str | None, folder: ConfigFolder, inis: Mapping[Place, KeyIni]) -> KeyMode:

@@ -8,7 +8,6 @@ from msgspec.structs import replace
 
 from oppflow.binconfig.faults import abridged
 from oppflow.binconfig.keymode import KeyMode
-from oppflow.binconfig.socs import check_soc
 from oppflow.core.findings import Finding, Location, Severity, did_you_mean, quoted
 from oppflow.core.rules import LIMIT_EXCEEDED, Rule
 from oppflow.core.socs import Soc, looks_like_soc
@@ -138,7 +137,6 @@ def _check_section(section: KeySection, op: str | None, soc: Soc | None) -> Iter
     default = section.default
     for key, mode in section.modes.items():
         where = mode.location or section.location
-        yield from check_soc(Soc(key), where, op)
         if key not in ("default", soc) and not looks_like_soc(key):
             advice = did_you_mean(key, ["default", *filter(None, [soc])])
             message = f"unknown key {quoted(key)}"

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
-from oppflow.binconfig.socs import check_soc
 from oppflow.core.findings import Finding, Location, Severity, quoted
 from oppflow.core.names import snake_case
 from oppflow.core.rules import Rule
@@ -33,9 +32,10 @@ MISSING_SUFFIX = Rule(
 )
 NAME_MISMATCH = Rule(
     "config-name-mismatch",
-    Severity.INFO,
-    finds="A binary config that is not named after its op's folder, with or without `_apt`.",
-    why="The build looks for it by the name of the folder.",
+    Severity.WARNING,
+    finds="A binary config that is not named after its op's folder.",
+    why="CMake looks for it by the name of the folder, and otherwise derives the kernels from the "
+    "definition.",
     fix="name it after the op's folder",
 )
 ORPHAN = Rule(
@@ -83,7 +83,6 @@ class Place(Struct, frozen=True, array_like=True):
 
 def check_place(place: Place, suffix: str, op: str | None) -> Iterator[Finding]:
     where, soc = Location(place.path), place.soc
-    yield from check_soc(soc, where, op)
     if place.op_name is None:
         yield MISPLACED.at(where, "the file is not in op_host/config/<soc>/", op=op, soc=soc)
     elif not place.name.endswith(suffix):
@@ -95,8 +94,7 @@ def check_place(place: Place, suffix: str, op: str | None) -> Iterator[Finding]:
 
 
 def _is_well_named(place: Place, op: str | None) -> bool:
-    names = {place.stem, place.stem.removesuffix("_apt")}
     if op_folder(place.path):
-        return place.op_name in names
+        return place.stem == place.op_name
     # The root may be a whole project, or a copy of the op's folder under any name.
-    return op is None or not names.isdisjoint({place.op_name, snake_case(op)})
+    return op is None or place.stem in (place.op_name, snake_case(op))

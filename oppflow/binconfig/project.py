@@ -13,7 +13,7 @@ from oppflow.core.findings import Finding, Severity, did_you_mean, quoted
 from oppflow.core.names import squashed
 from oppflow.core.omissions import Omission
 from oppflow.core.rules import Rule
-from oppflow.core.socs import SUCCESSORS, Soc
+from oppflow.core.socs import Soc, is_obsolete
 from oppflow.core.tree import Tree
 from oppflow.core.work import Work
 from oppflow.opinfo.model import RenderedOpInfo
@@ -37,16 +37,20 @@ SOC_UNDECLARED = Rule(
 
 
 def check_configs(
-    work: Work, configs: Sequence[str], key_inis: Sequence[str], index: OpIndex
+    work: Work,
+    configs: Sequence[str],
+    key_inis: Sequence[str],
+    index: OpIndex,
+    supported: Sequence[Soc] = (),
 ) -> list[ConfiguredOp]:
-    """Check the files, and the SoC names of the vendor's op-info.
+    """Check the files, and the SoC names of the vendor's op-info against its build's list.
 
     Call this after the definitions have been read: an op that `work` has errors for may have no
     op-info, which is then not held against its configs.
     """
     errors = [finding for finding in work.findings if finding.severity is Severity.ERROR]
     broken_ops, broken_folders = {e.op for e in errors}, {op_folder(e.path) for e in errors}
-    folders = _folders(work.tree, configs, key_inis, index)
+    folders = _folders(work.tree, configs, key_inis, index, list(supported))
     configured, pairs = [], {}
     for name, found in work.map(check_folder, folders).items():
         configured += found
@@ -58,11 +62,13 @@ def check_configs(
             if info := next((info for info in declared if info.soc == soc), None):
                 pairs[path] = Pair(path, info)
             elif not (
-                soc in SUCCESSORS or op.op_type in broken_ops or op_folder(path) in broken_folders
+                is_obsolete(soc, supported)
+                or op.op_type in broken_ops
+                or op_folder(path) in broken_folders
             ):
                 work.findings += _absence(index, op, soc)
     work.map(check_pair, pairs)
-    work.findings += _obsolete_socs(index.op_info)
+    work.findings += _obsolete_socs(index.op_info, supported)
     return configured
 
 
@@ -104,14 +110,18 @@ def _absence(index: OpIndex, config: ConfiguredOp, soc: Soc) -> Iterator[Finding
 
 
 def _folders(
-    tree: Tree, configs: Sequence[str], key_inis: Sequence[str], index: OpIndex
+    tree: Tree,
+    configs: Sequence[str],
+    key_inis: Sequence[str],
+    index: OpIndex,
+    supported: list[Soc],
 ) -> dict[str, ConfigFolder]:
     folders: dict[str, ConfigFolder] = {}
     asked = {*configs, *key_inis}
 
     def add(path: str, suffix: str) -> Place:
         place = Place.of(tree.root, path)
-        folder = folders.setdefault(place.folder[:-1] or ".", ConfigFolder(place.soc))
+        folder = folders.setdefault(place.folder[:-1] or ".", ConfigFolder(place.soc, supported))
         (folder.configs if suffix == CONFIG_SUFFIX else folder.key_inis).append(place)
         if path not in asked:
             folder.unasked.append(path)
@@ -137,11 +147,13 @@ def _folders(
     return folders
 
 
-def _obsolete_socs(entries: Sequence[RenderedOpInfo]) -> Iterator[Finding]:
+def _obsolete_socs(
+    entries: Sequence[RenderedOpInfo], supported: Sequence[Soc]
+) -> Iterator[Finding]:
     """One finding per file and SoC: an op-info file has hundreds of ops."""
     groups = defaultdict(list)
     for entry in entries:
-        if entry.soc in SUCCESSORS:
+        if entry.soc and is_obsolete(entry.soc, supported):
             groups[entry.location.path, entry.soc].append(entry)
     for first, *others in groups.values():
-        yield from check_soc(first.soc, first.location, None if others else first.name)
+        yield from check_soc(first.soc, supported, first.location, None if others else first.name)

@@ -1,7 +1,7 @@
 """The SoCs: their names, their source folders, and how a path names one."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import NewType
 
 from msgspec import Struct
@@ -102,6 +102,17 @@ OWN, BORROWED, SHARED, FOREIGN = range(4)
 def looks_like_soc(name: str) -> bool:
     """The set of SoCs is open, so a name is judged by its family: `ascend910_93`, `kirinx90`."""
     return _SOC.fullmatch(name) is not None
+
+
+def is_obsolete(soc: Soc, supported: Collection[Soc]) -> bool:
+    """Whether it is a known SoC that a build refuses. `supported` is the build's list, if any."""
+    return soc in KNOWN_SOCS and soc not in supported if supported else soc in SUCCESSORS
+
+
+def successor(soc: Soc, supported: Collection[Soc]) -> str | None:
+    """The SoC's new name, if the build accepts that."""
+    name = SUCCESSORS.get(soc)
+    return name if name in supported or not supported else None
 
 
 def soc_named(text: str) -> Soc:

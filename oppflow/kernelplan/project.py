@@ -1,11 +1,13 @@
 """The plan of a whole project: which ops its build compiles, and with what settings."""
 
+from collections.abc import Sequence
+
 import msgspec
 
 from oppflow.binconfig.keymode import cmake_mode
 from oppflow.binconfig.layout import CONFIG_SUFFIX, KEY_INI_SUFFIX
 from oppflow.core.names import snake_case
-from oppflow.core.socs import DEFAULT_CHIPS, SUCCESSORS, Soc
+from oppflow.core.socs import DEFAULT_CHIPS, Soc, is_obsolete
 from oppflow.core.tree import Tree
 from oppflow.core.work import Work
 from oppflow.kernelplan.model import KernelPlan, Route, SkippedOp
@@ -21,8 +23,10 @@ _OPTIONAL = ",optional"
 _TEMPLATE_CHIPS = DEFAULT_CHIPS | {"ascend350": "Ascend350_354f"}
 
 
-def plan_kernels(work: Work, index: OpIndex) -> KernelPlan:
+def plan_kernels(work: Work, index: OpIndex, supported: Sequence[Soc] = ()) -> KernelPlan:
     """Every kernel of every Ascend C op. Findings go to `work`.
+
+    `supported` is the list of SoCs in the project's build files, if they have one.
 
     Faults in op-info, binary configs and CMake files are not reported again: the ops that they
     keep from being planned are among the skipped.
@@ -38,7 +42,7 @@ def plan_kernels(work: Work, index: OpIndex) -> KernelPlan:
             continue
         recipes = []
         for soc in sorted(filter(None, op.op_info)):
-            recipe = _obstacle(index, op, soc) or (
+            recipe = _obstacle(index, op, soc, supported) or (
                 _listed(work.tree, index, op, soc, shared) if shared else _template(index, op, soc)
             )
             if isinstance(recipe, str):
@@ -54,8 +58,8 @@ def plan_kernels(work: Work, index: OpIndex) -> KernelPlan:
     return plan
 
 
-def _obstacle(index: OpIndex, op: Op, soc: Soc) -> str | None:
-    if soc in SUCCESSORS:
+def _obstacle(index: OpIndex, op: Op, soc: Soc, supported: Sequence[Soc]) -> str | None:
+    if is_obsolete(soc, supported):
         return "the SoC's name is obsolete"
     if op.folder not in index.sources.kernel_folders:
         return "no op_kernel folder"

@@ -87,7 +87,7 @@ OP_TYPE_CASE = Rule(
 )
 OPTIONAL_OUTPUT = Rule(
     "def-optional-output",
-    Severity.WARNING,
+    Severity.INFO,
     finds="An output with ParamType(OPTIONAL).",
     why="Graph mode has no optional outputs, so the generated prototype makes it required.",
     fix="make it REQUIRED, unless the op is only called through aclnn",

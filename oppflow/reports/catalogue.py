@@ -18,6 +18,7 @@ AREAS = {
     "checks": "Contracts between an op's files",
     "binconfig": "Binary configs and key modes",
     "kernels": "Kernels and their keys",
+    "kernelplan": "Kernel plans",
     "tiling": "Tiling data",
     "registry": "The torch_npu registry",
     "launch": "Launch plans",

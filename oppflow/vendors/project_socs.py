@@ -67,8 +67,10 @@ def read_project_socs(tree: Tree, folder: str) -> tuple[ProjectSocs, list[Findin
         data = searchable(tree.read(folder + name)) if tree.has(folder + name) else b""
         return _COMMENT_LINE.sub("", data.decode("ascii", "ignore").replace("\r\n", "\n"))
 
-    lists = [found for name, form in _SUPPORTED.items() for found in form.findall(text_of(name))]
-    supported, presets = _socs_in(" ".join(lists)), text_of(_PRESETS)
+    lists = (_socs_in(" ".join(form.findall(text_of(name)))) for name, form in _SUPPORTED.items())
+    # build.sh refuses a SoC before CMake runs, so its list comes first.
+    supported: list[Soc] = next(filter(None, lists), [])
+    presets = text_of(_PRESETS)
     if not (match := _REQUESTED.search(presets)):
         return ProjectSocs(supported), []
     where = Location(folder + _PRESETS, presets.count("\n", 0, match.start(1)) + 1)

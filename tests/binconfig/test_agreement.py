@@ -10,8 +10,6 @@ EXTRA = {"name": "z", "paramType": "required", "dtype": "int8,int8", "format": "
 DRIFTS = [
     ({"output1": EXTRA}, "tensor-count", 9,
      "an entry has 2 inputs and 1 output, but the definition has 2 inputs and 2 outputs (2 times)"),
-    ({"input1": {"name": "gate"}}, "tensor-name", 12,
-     'input 1 "mask" is "gate" in the definition (2 times)'),
     ({"input1": {"paramType": "required"}}, "param-type", 12,
      'input 1 "mask" is optional here, but required in the definition (2 times)'),
     ({"dtypes": "float16,float32,bfloat16"}, "dtype-uncovered", 11,
@@ -42,6 +40,35 @@ def test_a_drift_is_one_warning_that_names_both_places(check, changes, rule, lin
     assert (finding.rule, finding.message) == (f"binary-{rule}", message)
     assert (finding.severity, finding.op) == (Severity.WARNING, "Blend")
     assert finding.see == Location(DEFINITION, line)
+
+
+@pytest.mark.parametrize(
+    ("names", "severity", "message"),
+    [
+        (("x", "gate"), Severity.INFO, 'input 1 "mask" is "gate" in the definition (2 times)'),
+        (("mask", "gate"), Severity.INFO, 'input 0 "x" is "mask" in the definition (2 times); '),
+        (("mask", "x"), Severity.WARNING, 'input 0 "x" is "mask" in the definition (2 times); '),
+    ],
+)
+def test_another_name_is_a_warning_only_if_names_are_exchanged(check, names, severity, message):
+    (finding,) = check(config(), definition(input0={"name": names[0]}, input1={"name": names[1]}))
+    assert (finding.rule, finding.severity) == ("binary-tensor-name", severity)
+    assert finding.message.startswith(message)
+    assert finding.see.path == DEFINITION
+
+
+def test_only_an_optional_input_needs_its_param_type(check):
+    content = config("float16")
+    x, mask, y = tensors_of(content["op_list"][0])
+    del x["paramType"], y["paramType"]
+    assert check(content, definition("float16")) == []
+    del mask["paramType"]
+    assert said(check(content, definition("float16"))) == [
+        (
+            "binary-param-type",
+            'input 1 "mask" has no "paramType" here, but is optional in the definition',
+        )
+    ]
 
 
 def test_the_advice_on_order_says_what_to_move(check):

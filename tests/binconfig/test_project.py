@@ -28,7 +28,7 @@ def rules(findings):
 @pytest.mark.parametrize(
     ("path", "expected"),
     [
-        (f"{FOLDER}/blend_apt_binary.json", []),
+        (f"{FOLDER}/blend_apt_binary.json", ["config-name-mismatch"]),
         (f"op_host/config/{SOC}/blend_binary.json", []),
         (f"op_host/config/{SOC}/mix_binary.json", ["config-name-mismatch"]),
         (f"{FOLDER}/mix_binary.json", ["config-name-mismatch"]),
@@ -80,7 +80,8 @@ def test_another_trees_op_of_the_same_name_is_not_compared(check):
 def test_an_op_from_an_op_info_file_is_found_by_its_type(check, stem):
     path = f"{FOLDER}/{stem}_binary.json"
     entries = definition(ONE_DTYPE_MORE, path=GENERATED), definition(name="BlendGrad")
-    (finding,) = check(None, *entries, files={path: config()})
+    *misnamed, finding = sorted(check(None, *entries, files={path: config()}), key=lambda f: f.line)
+    assert rules(misnamed) == ([] if stem == "blend" else ["config-name-mismatch"])
     assert (finding.rule, finding.path) == ("binary-dtype-uncovered", path)
     assert finding.see.path == GENERATED
 

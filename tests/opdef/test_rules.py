@@ -77,7 +77,7 @@ def test_what_op_build_logs_or_refuses_is_one_error(call, rule, message):
 
 def test_warnings():
     assert read(f'{X}\nOutput("y").Follow("x").ParamType(OPTIONAL);', name="my_op").messages == [
-        '3: warning[def-optional-output]: optional outputs become required in graph mode: "y"',
+        '3: info[def-optional-output]: optional outputs become required in graph mode: "y"',
         '2: warning[def-op-type-case]: "my_op" is not in PascalCase',
     ]
 

@@ -65,7 +65,7 @@ def run(earlier: Results, work: CachedWork) -> ConvertResult:
     if configs or key_inis or index.sources.definitions:
         from oppflow.binconfig.project import check_configs, misnamed_ops
 
-        configured = check_configs(work, configs, key_inis, index)
+        configured = check_configs(work, configs, key_inis, index, earlier.discover.socs.supported)
         explained += misnamed_ops(work.findings)
     not_checked = check_ops(work, index, is_wanted)
     work.findings += _soc_faults(earlier, op_info, is_complete=is_complete)

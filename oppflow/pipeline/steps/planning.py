@@ -18,7 +18,8 @@ def kernel_plan(earlier: Results, work: Work) -> KernelPlan:
         return KernelPlan()
     from oppflow.kernelplan.project import plan_kernels
 
-    plan, inventory = plan_kernels(work, earlier.index), earlier.discover.inventory
+    plan = plan_kernels(work, earlier.index, earlier.discover.socs.supported)
+    inventory = earlier.discover.inventory
     unread = inventory.of(Kind.BINARY_CONFIG) + inventory.of(Kind.KEY_INI)
     if plan.route == "template" and plan.kernels and unread:
         plan.notes.append(
