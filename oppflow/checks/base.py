@@ -29,6 +29,8 @@ class OpFacts(Struct, frozen=True):
     """The entry file of its kernel on each SoC."""
     kernels: dict[Soc, BuiltKernel] = {}
     """The file that each SoC's build asks for, if the op has kernel sources."""
+    folder_ops: list[str] = []
+    """The types of all ops in its folder, its own among them."""
 
 
 class CheckedOp:

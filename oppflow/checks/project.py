@@ -50,4 +50,11 @@ def _ops(index: OpIndex) -> Iterator[Op]:
 def _facts(index: OpIndex, op: Op) -> OpFacts:
     entries = {soc: kernel_entry(index, op, soc) for soc in op.op_info if soc}
     kernels = {soc: built for soc in entries if (built := built_kernel(index, op, soc))}
-    return OpFacts(op, index.files(op), index.sources.cmake_of(op.folder), entries, kernels)
+    return OpFacts(
+        op,
+        index.files(op),
+        index.sources.cmake_of(op.folder),
+        entries,
+        kernels,
+        folder_ops=[each.type for each in index.residents(op.folder)],
+    )

@@ -10,27 +10,23 @@ from oppflow.checks.base import CheckedOp
 from oppflow.checks.kernel_text import UNDECIDED, visible_file
 from oppflow.core.findings import Location, quoted
 from oppflow.core.text import searchable
+from oppflow.core.types import DTYPE_ENUM
+from oppflow.cpp.context import EvaluationError
 from oppflow.cpp.lexer import split
+from oppflow.cpp.parse.literals import number, string
 from oppflow.cpp.preprocess.macros import Macros
 from oppflow.cpp.rules import CPP_UNREADABLE
+from oppflow.cpp.runtime.numbers import FLOAT
 from oppflow.cpp.scan import KernelBuild
 from oppflow.ops.layout import Role, is_cpp, is_source_file
 
 START, END = "REG_OP", "OP_END_FACTORY_REG"
-ARGUMENT_COUNTS = {
-    "INPUT": 2,
-    "OPTIONAL_INPUT": 2,
-    "DYNAMIC_INPUT": 2,
-    "OUTPUT": 2,
-    "DYNAMIC_OUTPUT": 2,
-    "ATTR": 3,
-    "REQUIRED_ATTR": 2,
-    "DATATYPE": 2,
-    "GRAPH": 1,
-    "DYNAMIC_GRAPH": 1,
-    END: 1,
-}
+DTYPES = {f"DT_{name.upper()}": number for name, number in DTYPE_ENUM.items()}
 
+_DTYPE_MACROS = {"INPUT", "OPTIONAL_INPUT", "DYNAMIC_INPUT", "OUTPUT", "DYNAMIC_OUTPUT", "DATATYPE"}
+_MACROS = {*_DTYPE_MACROS, "ATTR", "REQUIRED_ATTR", "GRAPH", "DYNAMIC_GRAPH", END}
+_OP_INFO_TYPES = {"String": "str", "Type": "int", "ListString": "listStr", "ListType": "listInt"}
+_CONSTANTS = DTYPES | {"false": 0, "true": 1}
 _PARAM_TYPES = {"": "required", "OPTIONAL": "optional", "DYNAMIC": "dynamic"}
 _WORD = re.compile(r"\w+")
 
@@ -52,6 +48,10 @@ class Clause(Struct, frozen=True):
         """The tokens after the name."""
         return [token for argument in self.arguments[1:] for token in argument]
 
+    @property
+    def lists_dtypes(self) -> bool:
+        return self.macro in _DTYPE_MACROS
+
 
 class ProtoTensor(Struct, frozen=True):
     name: str
@@ -60,6 +60,10 @@ class ProtoTensor(Struct, frozen=True):
     dtypes: list[str]
     """As written: `DT_` names and the names of sets. A `DATATYPE` symbol is resolved."""
     location: Location
+
+    @property
+    def named_sets(self) -> set[str]:
+        return {name for name in self.dtypes if not name.startswith("DT_")}
 
 
 class ProtoAttribute(Struct, frozen=True):
@@ -71,6 +75,37 @@ class ProtoAttribute(Struct, frozen=True):
     """Its tokens."""
     location: Location
 
+    @property
+    def op_info_type(self) -> str:
+        """`listInt` for `ListInt`."""
+        return _OP_INFO_TYPES.get(self.type, self.type[:1].lower() + self.type[1:])
+
+    def defaults_to(self, text: str) -> bool | None:
+        """Whether it has the default that op-info spells as `text`. None if that is not known."""
+        try:
+            if self.op_info_type == "str":
+                is_literal = all(token.startswith('"') for token in self.default)
+                return "".join(map(string, self.default)) == text if is_literal else None
+            theirs = split(text.replace("[", "{").replace("]", "}").lower(), 0)[0]
+            return self._values(self.default) == self._values(theirs)
+        except EvaluationError:
+            return None
+
+    def _values(self, tokens: list[str]) -> list[object]:
+        """Floats are cut to the six digits that op-info keeps of a float32."""
+        values: list[object] = []
+        for before, token in pairwise(["", *tokens]):
+            if token in ("{", "}", ","):
+                values.append(token)
+            elif token not in ("ge", "::") and (token != "-" or before not in ("", "{", ",")):
+                value = _CONSTANTS[token] if token in _CONSTANTS else number(token)
+                assert isinstance(value, int | float)
+                value = -value if before == "-" else value
+                values.append(float(f"{FLOAT.cast(value):g}") if "Float" in self.type else value)
+        if self.type.startswith("List"):
+            return [value for value in values or ["{", "}"] if value != ","]
+        return [value for value in values if value not in ("{", "}")] or [0]
+
 
 class Prototype(Struct, frozen=True):
     name: str
@@ -81,7 +116,7 @@ class Prototype(Struct, frozen=True):
     def is_whole(self) -> bool:
         """False if an undecided `#if` or an unknown macro may hide some of its clauses."""
         macros = [clause.macro for clause in self.clauses]
-        return macros[-1:] == [END] and all(macro in ARGUMENT_COUNTS for macro in macros)
+        return macros[-1:] == [END] and all(macro in _MACROS for macro in macros)
 
     @property
     def inputs(self) -> list[ProtoTensor]:
@@ -101,12 +136,12 @@ class Prototype(Struct, frozen=True):
 
     def tensors(self, side: str) -> list[ProtoTensor]:
         """The "input" or "output" tensors, in order."""
-        symbols = {f'"{c.name}"': c.rest for c in self.clauses if c.macro == "DATATYPE"}
+        symbols = {c.name: c.rest for c in self.clauses if c.macro == "DATATYPE"}
         found = []
         for clause in self.clauses:
             kind, _, macro = clause.macro.rpartition("_")
             if macro == side.upper() and kind in _PARAM_TYPES:
-                tokens = symbols.get("".join(clause.rest), clause.rest)
+                tokens = symbols.get("".join(clause.rest).strip('"'), clause.rest)
                 dtypes = [t for t in tokens if _WORD.search(t) and t not in ("ge", "TensorType")]
                 found.append(ProtoTensor(clause.name, _PARAM_TYPES[kind], dtypes, clause.location))
         return found

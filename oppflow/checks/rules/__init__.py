@@ -1,3 +1,9 @@
 """The checks, a module for each subject. Importing one registers its checks."""
 
-from oppflow.checks.rules import kernel_entry, kernel_keys, kernel_templates  # noqa: F401
+from oppflow.checks.rules import (  # noqa: F401
+    kernel_entry,
+    kernel_keys,
+    kernel_templates,
+    prototype_definition,
+    prototype_file,
+)
