@@ -6,12 +6,11 @@ environment and the headers that a build downloads, so it is an estimate and nev
 
 import posixpath
 from functools import cache
-from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from oppflow.core.findings import Finding, InputError
-from oppflow.core.jsontext import JsonDocument
 from oppflow.core.outputs import digest
 from oppflow.core.socs import Soc
 from oppflow.core.tree import Tree
@@ -24,7 +23,7 @@ from oppflow.cpp.preprocess.closure import (
     scan_source,
 )
 from oppflow.kernelplan.model import KernelPlan
-from oppflow.kernelplan.shared_files import ASCENDC_CONFIG, SHARED_FILE_INVALID
+from oppflow.kernelplan.shared_files import AscendcOps, ascendc_ops
 from oppflow.ops.cmake import KERNEL_OPTIONS
 from oppflow.ops.index import Op, OpIndex
 from oppflow.ops.layout import Role, by_folder, role_of, staged_path
@@ -38,7 +37,7 @@ def fingerprints(work: Work, index: OpIndex, plan: KernelPlan) -> dict[tuple[Soc
     """A digest for each planned kernel, by its SoC and its `bin_filename`."""
     sources = _Sources(work, index)
     ops = {(op.type, soc): op for op in index.ops if op.is_ai_core for soc in op.op_info}
-    items = work.map(read_items, {ASCENDC_CONFIG: ASCENDC_CONFIG}).get(ASCENDC_CONFIG, [])
+    items = ascendc_ops(work) or {}
     generators = work.map(
         scan_folder, {path: [path] for path in work.tree.named(ADAPTER_GENERATOR)}
     )
@@ -66,15 +65,6 @@ def scan_folder(tree: Tree, paths: list[str]) -> tuple[dict[str, ScannedSource],
         except InputError as error:
             scanned[path] = ScannedSource(error.finding.message, (), computed=False)
     return scanned, []
-
-
-def read_items(tree: Tree, path: str) -> tuple[list[dict[str, Any]], list[Finding]]:
-    """A unit of work. The items of `ascendc_config.json`, whose faults the plan reports."""
-    try:
-        value = JsonDocument(tree.text(path), path, SHARED_FILE_INVALID).value
-        return msgspec.convert(value, list[dict[str, Any]]), []
-    except (InputError, msgspec.ValidationError):
-        return [], []
 
 
 class _Sources:
@@ -116,11 +106,11 @@ class _Sources:
         return [path for staged in found for path in self._originals[staged]]
 
 
-def _options(index: OpIndex, op: Op, soc: Soc, items: list[dict[str, Any]]) -> list[object]:
+def _options(index: OpIndex, op: Op, soc: Soc, items: AscendcOps) -> list[object]:
     """What the build writes into the op's adapter."""
     cmake = index.sources.cmake_of(op.folder)
     calls = [c for c in cmake.commands if c.name == KERNEL_OPTIONS] + [cmake.kernel_sources(soc)]
-    own = ({**item, "compute_units": None} for item in items if item.get("name") == op.type)
+    own = (replace(item, compute_units=[]) for item, _ in items.get(op.type, ()))
     return [*(call.arguments for call in calls if call), *own]
 
 

@@ -1,6 +1,7 @@
 """The files under `scripts/kernel/` that steer how a listed project compiles all of its ops."""
 
 import re
+from typing import Any
 
 import msgspec
 from msgspec import Struct
@@ -48,6 +49,14 @@ class AscendcOp(Struct, frozen=True):
     name: str
     compute_units: list[str] = []
     impl_mode: str = ""
+    auto_sync: Any = True
+    """A flag, or one for each SoC."""
+    compile_options: dict[str, Any] = {}
+    """By SoC."""
+
+
+AscendcOps = dict[str, list[tuple[AscendcOp, Location]]]
+"""By op type."""
 
 
 class FolderNaming(Struct, frozen=True):
@@ -69,7 +78,7 @@ class SharedFiles(Struct, frozen=True):
     """By SoC."""
     impl_modes: dict[str, list[SharedValue]] | None
     """Each op's lines. The build takes the first."""
-    ascendc_ops: dict[str, list[tuple[AscendcOp, Location]]] | None
+    ascendc_ops: AscendcOps | None
     naming: FolderNaming | None
     passes_input_mode: bool | None
     """A binary config's `optional_input_mode` reaches the compiler."""
@@ -79,7 +88,7 @@ class SharedFiles(Struct, frozen=True):
         return cls(
             work.map(read_chips, {BUILD_ENV: BUILD_ENV}).get(BUILD_ENV),
             work.map(read_impl_modes, {IMPL_MODES_INI: IMPL_MODES_INI}).get(IMPL_MODES_INI),
-            work.map(read_ascendc_ops, {ASCENDC_CONFIG: ASCENDC_CONFIG}).get(ASCENDC_CONFIG),
+            ascendc_ops(work),
             work.map(read_naming, {TASK_SCRIPT: TASK_SCRIPT}).get(TASK_SCRIPT),
             work.map(passes_input_mode, {SPLIT_SCRIPT: SPLIT_SCRIPT}).get(SPLIT_SCRIPT),
         )
@@ -113,16 +122,19 @@ def read_impl_modes(tree: Tree, path: str) -> tuple[dict[str, list[SharedValue]]
     return modes, []
 
 
-def read_ascendc_ops(
-    tree: Tree, path: str
-) -> tuple[dict[str, list[tuple[AscendcOp, Location]]], list[Finding]]:
+def ascendc_ops(work: Work) -> AscendcOps | None:
+    """None if the file cannot be read, which `work` then has a finding for."""
+    return work.map(read_ascendc_ops, {ASCENDC_CONFIG: ASCENDC_CONFIG}).get(ASCENDC_CONFIG)
+
+
+def read_ascendc_ops(tree: Tree, path: str) -> tuple[AscendcOps, list[Finding]]:
     """A unit of work."""
     document = JsonDocument(tree.text(path) if tree.has(path) else "[]", path, SHARED_FILE_INVALID)
     try:
         items = msgspec.convert(document.value, list[AscendcOp])
     except msgspec.ValidationError as error:
         raise SHARED_FILE_INVALID.error(*wrong_type(error, document)) from None
-    ops: dict[str, list[tuple[AscendcOp, Location]]] = {}
+    ops: AscendcOps = {}
     line, counted = 1, 0
     for op, item in zip(items, document.children(document.find()), strict=True):
         line += document.text.count("\n", counted, counted := item.start)

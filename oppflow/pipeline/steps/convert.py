@@ -67,6 +67,10 @@ def run(earlier: Results, work: CachedWork) -> ConvertResult:
 
         configured = check_configs(work, configs, key_inis, index, earlier.discover.socs.supported)
         explained += misnamed_ops(work.findings)
+    if index.sources.definitions and not vendor.only:
+        from oppflow.checks.shared_options import check_shared_options
+
+        check_shared_options(work, index, earlier.discover.socs.supported)
     not_checked = check_ops(work, index, is_wanted)
     work.findings += _soc_faults(earlier, op_info, is_complete=is_complete)
     if is_complete:
