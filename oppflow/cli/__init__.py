@@ -20,6 +20,7 @@ from oppflow.work.pool import collect_rarely
 COMMANDS = {
     "build": "build every vendor's package, tiling headers and reports",
     "check": "run every rule on folders or files, and write nothing",
+    "fix": "repair findings in place, or print the repairs as a patch",
     "cached": "run a build command, and compile only the kernels that changed",
     "plan": "list the kernels that a build would compile, with their keys",
     "why": "say which kernel serves a call, or why none does",

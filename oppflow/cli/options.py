@@ -23,7 +23,7 @@ def add_selection(parser: ArgumentParser, *, narrowing: bool = True) -> None:
             dest=name,
             metavar="NAME",
             action="extend",
-            type=_names,
+            type=names,
             default=[],
             help=f"only this {flag.replace('soc', 'SoC')}; repeat it, or separate names by commas",
         )
@@ -38,7 +38,7 @@ def request_of(args: Namespace) -> Request:
     return Request(**{k: v for k, v in vars(args).items() if k in Request.__struct_fields__})
 
 
-def _names(text: str) -> list[str]:
+def names(text: str) -> list[str]:
     names = [name.strip() for name in text.split(",")]
     if not all(names):
         raise ArgumentTypeError("a name is empty")

@@ -36,12 +36,12 @@ def run(args: argparse.Namespace) -> int:
     if args.name is None:
         paragraphs = _manual() if markdown else _overview()
     else:
-        paragraphs = (_section if markdown else _explanation)(_rule_named(args.name))
+        paragraphs = (_section if markdown else _explanation)(rule_named(args.name))
     print("\n\n".join(paragraphs))
     return 0
 
 
-def _rule_named(name: str) -> Rule:
+def rule_named(name: str) -> Rule:
     rules = all_rules()
     if name not in rules:
         hint = did_you_mean(name, rules) or "`oppflow rules` lists them"

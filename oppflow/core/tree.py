@@ -1,5 +1,6 @@
 """A vendor's files, as readers see them."""
 
+import os
 from collections.abc import Collection
 from functools import cached_property
 
@@ -23,11 +24,17 @@ class Tree:
 
     def read(self, path: str) -> bytes:
         """Raises `InputError` when the file cannot be read."""
-        return read_with_status(f"{self.root}/{path}", path)[0]
+        return self.read_with_status(path)[0]
 
     def start(self, path: str) -> bytes:
         """The first few bytes, of a file of any size. Raises `InputError` like `read`."""
-        return read_with_status(f"{self.root}/{path}", path, start_only=True)[0]
+        return self.read_with_status(path, start_only=True)[0]
+
+    def read_with_status(
+        self, path: str, *, start_only: bool = False
+    ) -> tuple[bytes, os.stat_result]:
+        """For the cache. It does not learn of what a reader reads this way."""
+        return read_with_status(f"{self.root}/{path}", path, start_only=start_only)
 
     def text(self, path: str) -> str:
         return decode(self.read(path), path)

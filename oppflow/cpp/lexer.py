@@ -86,6 +86,11 @@ def blank_comments(text: str) -> str:
     return _cleaned(text).replace("\r", "\n")
 
 
+def code_only(text: str) -> str:
+    """With spaces in place of comments and literals, so that every offset stays."""
+    return _COMMENT_OR_LITERAL.sub(lambda match: " " * len(match[0]), text.replace("\r", "\n"))
+
+
 def passages(text: str) -> Iterator[Passage]:
     line = 0
     for index, part in enumerate(_DIRECTIVE.split("\n" + _cleaned(text))):

@@ -1,1 +1,1 @@
-"""Repairs for findings, as edits. Importing a module of fixes registers them."""
+"""Repairs for findings, as edits. Every module here is imported, which registers its fixers."""

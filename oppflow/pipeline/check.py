@@ -55,6 +55,35 @@ class _Asked(Struct):
     """They lie where their project has no inputs, so it is no fault if they are none."""
 
 
+class Checker:
+    """Which vendors a request is about, and which of their findings."""
+
+    def __init__(self, request: Request, *, for_baseline: bool = False) -> None:
+        planner = Planner(request)
+        asked = self._asked = {} if for_baseline else _by_root(planner, request.roots)
+        vendors = [vendor for root in asked for vendor in _vendors(planner, root, asked[root])]
+        self.plan = planner.plan(vendors or None, new_baseline=for_baseline)
+        self._baseline = read_baseline(self.plan.baseline)
+        if vendors:
+            self._baseline = _under_own_names(self._baseline, self.plan.vendors)
+
+    def with_baseline(self, vendor: Vendor, findings: list[Finding]) -> list[Finding]:
+        return with_baseline(findings, vendor.name, self._baseline)
+
+    def judged(self, vendor: Vendor, evaluation: Evaluation) -> Checked:
+        findings = self.with_baseline(vendor, evaluation.findings())
+        selected = Checked(vendor, [f for f in findings if self.plan.selection.holds(f.op, f.soc)])
+        return _narrowed(selected, self._asked.get(vendor.root), evaluation)
+
+    def names(self, vendor: Vendor, finding: Finding) -> bool:
+        """Whether the request names one of the finding's places, and not just a related file."""
+        paths = self._asked[vendor.root].paths if vendor.root in self._asked else {""}
+        folders = tuple(path for path in paths if path[-1:] in "/")
+        places = [finding.path, *([finding.see.path] if finding.see else [])]
+        is_named = any(place in paths or f"{place}/".startswith(folders) for place in places)
+        return is_named and self.plan.selection.holds(finding.op, finding.soc)
+
+
 def check(
     request: Request,
     *,
@@ -67,21 +96,14 @@ def check(
 
     Of the steps after discovery, only those among `steps` are run.
     """
-    planner = Planner(request)
-    asked = {} if for_baseline else _by_root(planner, request.roots)
-    vendors = [vendor for root in asked for vendor in _vendors(planner, root, asked[root])]
-    plan = planner.plan(vendors or None, new_baseline=for_baseline)
-    baseline = read_baseline(plan.baseline)
-    if vendors:
-        baseline = _under_own_names(baseline, plan.vendors)
+    checker = Checker(request, for_baseline=for_baseline)
+    plan = checker.plan
     results, subjects = [], []
     with contextlib.closing(Pool(plan.jobs)) as pool:
         for vendor in plan.selected:
             cache = user_cache(vendor.root) if use_cache and not vendor.only else Cache(None)
             evaluation = evaluate(vendor, cache, pool, steps)
-            findings = with_baseline(evaluation.findings(), vendor.name, baseline)
-            selected = Checked(vendor, [f for f in findings if plan.selection.holds(f.op, f.soc)])
-            narrowed = _narrowed(selected, asked.get(vendor.root), evaluation)
+            narrowed = checker.judged(vendor, evaluation)
             narrowed = replace(narrowed, results=evaluation.results if keep_results else None)
             results.append(replace(narrowed, plan=evaluation.results.plan or KernelPlan()))
             subjects += evaluation.subjects() if plan.selection else []

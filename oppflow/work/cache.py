@@ -62,6 +62,27 @@ class Cache:
             self.store(f"{name}.{shard}", part)
 
 
+class HeldCache(Cache):
+    """Also keeps its tables in memory, for several runs in one process."""
+
+    def __init__(self, cache: Cache) -> None:
+        super().__init__(cache._folder)
+        self._tables: dict[str, dict[str, Any]] = {}
+
+    def detach(self) -> None:
+        """Leave the folder as it is from now on."""
+        self._folder = None
+
+    def load_table(self, name: str, kind: type[dict[str, Value]]) -> dict[str, Value]:
+        if name not in self._tables:
+            self._tables[name] = super().load_table(name, kind)
+        return self._tables[name]
+
+    def store_table(self, name: str, table: dict[str, Value], changed: Iterable[str]) -> None:
+        self._tables[name] = table
+        super().store_table(name, table, changed)
+
+
 def _shard_of(key: str) -> int:
     return xxh3_64_intdigest(key.encode()) % _SHARDS
 

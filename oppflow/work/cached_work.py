@@ -10,7 +10,6 @@ from msgspec import msgpack
 from oppflow.core.defines import Defines
 from oppflow.core.findings import Finding, Location
 from oppflow.core.rules import INPUT_CHANGED
-from oppflow.core.tree import Tree
 from oppflow.core.work import Job, Result, Unit, Work
 from oppflow.work.cache import Cache
 from oppflow.work.file_state import START, Stamp, Stamps
@@ -41,7 +40,7 @@ class CachedWork(Work):
         progress: Progress,
         defines: Defines | None = None,
     ) -> None:
-        super().__init__(Tree(stamps.root, paths, defines))
+        super().__init__(stamps.tree(paths, defines))
         self.reused = 0
         self.rebuilt: dict[str, list[str]] = defaultdict(list)
         self.is_repeatable = True
@@ -55,7 +54,7 @@ class CachedWork(Work):
 
     def use_listing(self, paths: list[str]) -> None:
         self.paths = paths
-        self.tree = Tree(self.tree.root, paths, self.tree.defines)
+        self.tree = self.stamps.tree(paths, self.tree.defines)
 
     def map(self, unit: Unit[Job, Result], jobs: Mapping[str, Job]) -> dict[str, Result]:
         outcomes = self._outcomes(unit, jobs)

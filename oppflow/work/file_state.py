@@ -3,13 +3,16 @@
 import os
 import stat
 import time
+from collections.abc import Collection
 from operator import attrgetter
 
 from xxhash import xxh3_128
 
-from oppflow.core.files import is_settled, read_with_status, signature
+from oppflow.core.defines import Defines
+from oppflow.core.files import is_settled, signature
 from oppflow.core.findings import InputError
 from oppflow.core.outputs import digest
+from oppflow.core.tree import Tree
 
 Stamp = tuple[int, bytes, int]
 """A signature of the file's status, the digest of its content, and its permissions.
@@ -31,10 +34,10 @@ def make_stamp(status: os.stat_result, content: bytes, now_ns: int) -> Stamp:
     return settled, content, stat.S_IMODE(status.st_mode)
 
 
-def stamp_start(root: str, path: str) -> tuple[bytes, Stamp]:
+def stamp_start(tree: Tree, path: str) -> tuple[bytes, Stamp]:
     """A file's first bytes, and the stamp that stands for them."""
     now = time.time_ns()
-    data, status = read_with_status(f"{root}/{path}", path, start_only=True)
+    data, status = tree.read_with_status(path, start_only=True)
     return data, make_stamp(status, digest(data), now)
 
 
@@ -56,6 +59,10 @@ class Stamps:
             stamp = self._looked.pop(path) if path in self._looked else self._look(path)
             self.seen[path] = stamp
         return stamp
+
+    def tree(self, paths: Collection[str], defines: Defines | None = None) -> Tree:
+        """Reads the files that these stamps stand for."""
+        return Tree(self.root, paths, defines)
 
     def changed(self, path: str) -> bool:
         return self.of(path)[1:] != self.earlier.get(path, MISSING)[1:]
@@ -95,7 +102,7 @@ class Stamps:
                 self.scan(path)
                 return self.seen[path]
             if path.endswith(START):
-                return stamp_start(self.root, path.removesuffix(START))[1]
+                return stamp_start(self.tree(()), path.removesuffix(START))[1]
             return _hash_file(f"{self.root}/{path}")
         except (OSError, InputError):
             return MISSING

@@ -7,7 +7,6 @@ from typing import Any, get_args, get_type_hints
 from msgspec import Struct, msgpack
 
 from oppflow.core.defines import Defines
-from oppflow.core.files import read_with_status
 from oppflow.core.findings import (
     Finding,
     InputError,
@@ -83,14 +82,14 @@ class RecordingTree(Tree):
         if path not in self._contents:
             self.reads[path] = b""
             now = time.time_ns()
-            data, status = read_with_status(f"{self.root}/{path}", path)
+            data, status = self._tree.read_with_status(path)
             self._contents[path], self.reads[path] = data, digest(data)
             self.stamps[path] = make_stamp(status, self.reads[path], now)
         return self._contents[path]
 
     def start(self, path: str) -> bytes:
         self.reads[path + START] = b""
-        data, stamp = stamp_start(self.root, path)
+        data, stamp = stamp_start(self._tree, path)
         self.reads[path + START], self.stamps[path + START] = stamp[1], stamp
         return data
 

@@ -18,6 +18,7 @@ from oppflow.vendors.naming import is_installed
 from oppflow.vendors.project_socs import ProjectSocs, read_project_socs
 from oppflow.vendors.walk import OUTPUT_MARKER, Listing, walk
 from oppflow.work.cached_work import CachedWork
+from oppflow.work.draft import DraftStamps
 from oppflow.work.file_state import Stamps
 
 NO_INPUTS = Rule(
@@ -82,6 +83,8 @@ def run(earlier: Results, work: CachedWork) -> DiscoverResult:
 
 def _list_files(vendor: Vendor, work: CachedWork, *, installed: bool) -> Listing:
     listing = walk(vendor.root, work.stamps.scan, vendor.config.exclude, installed=installed)
+    if isinstance(work.stamps, DraftStamps):
+        listing = work.stamps.listed(listing)
     for path in vendor.only:
         # A file that was asked for by name is read even if it is a link.
         names = listing.folders.setdefault(parent_of(path), [])

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from oppflow.core.findings import Finding, InputError, Location, with_source_lines
 from oppflow.core.policy import graded
 from oppflow.core.selection import Subject
-from oppflow.core.tree import Tree
+from oppflow.fixes.base import FixContext
 from oppflow.pipeline.baseline import Accepted, with_baseline
 from oppflow.pipeline.plan import Plan, Vendor
 from oppflow.pipeline.steps.discover import NO_INPUTS
@@ -48,7 +48,7 @@ class Evaluation:
         self._compiling = compiling
         self.results = Results(vendor)
         self.is_repeatable = True
-        self._stamps = stamps
+        self.stamps = stamps
         self._cache = cache
         self._pool = pool
         self._paths: list[str] = []
@@ -70,7 +70,7 @@ class Evaluation:
         """Run one step. After a transient `OSError` it can be run again."""
         started = time.monotonic()
         defines = self.results.vendor.defines
-        work = CachedWork(self._paths, self._stamps, self._cache, self._pool, progress, defines)
+        work = CachedWork(self._paths, self.stamps, self._cache, self._pool, progress, defines)
         run: Callable[..., StepResult]
         run = importlib.import_module(f"oppflow.pipeline.steps.{step}").run
         if step == "compile" and self._compiling:
@@ -103,6 +103,18 @@ class Evaluation:
             idle=is_idle or (step == "compile" and not self.results.compile.record),
         )
 
+    def run_all(self, steps: Container[str] = STEPS) -> None:
+        self.run("discover")
+        for step in self.steps[1:]:
+            if step in steps:
+                self.run(step)
+
+    def of_draft(self, stamps: Stamps) -> "Evaluation":
+        """In this process, because a worker would read the disk."""
+        evaluation = Evaluation(self.results.vendor, stamps, self._cache, Pool(1))
+        evaluation.run_all()
+        return evaluation
+
     def findings(self) -> list[Finding]:
         """All of them, graded, with their source lines."""
         results, vendor = self.results, self.results.vendor
@@ -114,7 +126,11 @@ class Evaluation:
             message = "no op-info file, op definition, kernel or tiling data was found here"
             found.append(NO_INPUTS.at(Location(vendor.only[0] if vendor.only else "."), message))
         found = graded(found, vendor.profile, vendor.rules)
-        return with_source_lines(found, Tree(vendor.root, ()).text, MAX_SOURCE_LINE)
+        return with_source_lines(found, self.stamps.tree(()).text, MAX_SOURCE_LINE)
+
+    def fix_context(self) -> FixContext:
+        tree = self.stamps.tree(self._paths, self.results.vendor.defines)
+        return FixContext(tree, self.results.index)
 
     def documents(self, findings: list[Finding]) -> dict[str, bytes]:
         """Each step's file, with its share of `findings`."""
@@ -158,10 +174,7 @@ def evaluate(vendor: Vendor, cache: Cache, pool: Pool, steps: Container[str] = S
     """Discovery, and those of the later steps that are among `steps`. Nothing is compiled."""
     stamps = Stamps(vendor.root, cache.load("stamps", dict[str, Stamp]))
     evaluation = Evaluation(vendor, stamps, cache, pool)
-    evaluation.run("discover")
-    for step in evaluation.steps[1:]:
-        if step in steps:
-            evaluation.run(step)
+    evaluation.run_all(steps)
     if stamps.seen != stamps.earlier:
         cache.store("stamps", stamps.seen)
     return evaluation

@@ -1,0 +1,114 @@
+"""Repair findings in place. Only safe fixes are made, unless --unsafe is given.
+
+Exit status: 0 if no error remains, else 1. With --diff: 0 if there is nothing to fix, else 1.
+"""
+
+import sys
+from argparse import ArgumentParser, Namespace
+from collections import Counter
+
+from oppflow.cli.options import add_selection, names, request_of
+from oppflow.cli.output import print_findings
+from oppflow.cli.rules import rule_named
+from oppflow.core.edits import patch_folder
+from oppflow.core.findings import Finding, UsageError, printable
+from oppflow.fixes.offers import all_fixers
+from oppflow.pipeline.check import Checker
+from oppflow.pipeline.fix import FixOptions, VendorFix
+from oppflow.reports.phrases import plural
+from oppflow.reports.terminal import shown_path
+
+
+def configure(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("roots", nargs="*", metavar="PATH", help="a folder or a file")
+    add("--diff", action="store_true", help="change nothing, and print a patch for git apply")
+    add("--unsafe", action="store_true", help="also make fixes that could change what is built")
+    add(
+        "--rule",
+        dest="rules",
+        metavar="NAME",
+        action="extend",
+        type=names,
+        default=[],
+        help="only this rule's findings; repeat it, or separate names by commas",
+    )
+    add("--baselined", action="store_true", help="also fix the findings that the baseline accepts")
+    add_selection(parser)
+    add("--no-cache", action="store_true", help="neither read nor write the cache")
+
+
+def run(args: Namespace) -> int:
+    for name in args.rules:
+        if name not in all_fixers():
+            raise UsageError(f"the rule {rule_named(name).name} has no fix")
+    checker = Checker(request_of(args))
+    options = FixOptions(args.unsafe, args.rules, args.baselined, not args.no_cache)
+    fixes = [VendorFix(checker, vendor, options) for vendor in checker.plan.selected]
+    if not any(finding.fails for fix in fixes for finding in fix.repair.before):
+        checker.plan.selection.confirm([s for f in fixes for s in f.repair.evaluation.subjects()])
+    further = [finding for fix in fixes for finding in fix.further()]
+    for fix in fixes:
+        for file, reason in sorted(fix.repair.left_alone.items()):
+            _say_left_alone(fix, file, reason)
+        for file, reason in sorted(fix.repair.not_renamed.items()):
+            path = shown_path(fix.vendor.root, file)
+            print(printable(f"not renamed {path}: {reason}"), file=sys.stderr)
+    files = sum(len(group) for fix in fixes for group in fix.repair.groups())
+    fixed = sum(fix.repair.fixed() for fix in fixes)
+    amount = f"{plural(fixed, 'finding')} in {plural(files, 'file')}" if files else "nothing"
+    if args.diff:
+        _print_patch(fixes)
+        print(f"would fix {amount}", *_hints(further, options), sep="\n", file=sys.stderr)
+        return int(files > 0)
+    # A list, so that a failure does not stop the other vendors.
+    if not all([_write(fix) for fix in fixes]):  # noqa: C419
+        raise UsageError("not every fix could be written; remove the cause and run again")
+    remaining = [(fix, fix.remaining()) for fix in fixes]
+    for fix, findings in remaining:
+        print_findings([finding for finding in findings if finding.fails], fix.vendor.root)
+    left = [finding for _, findings in remaining for finding in findings if not finding.baselined]
+    levels = Counter(finding.severity.value for finding in left)
+    counts = f"{plural(levels['error'], 'error')}, {plural(levels['warning'], 'warning')}"
+    print(f"fixed {amount}; left: {counts}", *_hints(further, options), sep="\n")
+    return int(levels["error"] > 0)
+
+
+def _print_patch(fixes: list[VendorFix]) -> None:
+    folder = patch_folder(fix.vendor.root for fix in fixes if fix.repair.groups())
+    sys.stdout.buffer.write(b"".join(fix.patch(folder) for fix in fixes))
+    changed = [(fix, file) for fix in fixes for group in fix.repair.groups() for file in group]
+    # Git passes over the files outside the current folder, and says nothing.
+    if any(shown_path(fix.vendor.root, file).startswith(("/", "../")) for fix, file in changed):
+        print(printable(f"apply the patch in {folder}"), file=sys.stderr)
+
+
+def _write(fix: VendorFix) -> bool:
+    is_whole, root = True, fix.vendor.root
+    for group in fix.repair.groups():
+        try:
+            fix.write(group)
+        except OSError as error:
+            _say_left_alone(fix, str(error.filename).removeprefix(f"{root}/"), str(error.strerror))
+            is_whole = False
+            continue
+        for file in sorted(group):
+            rules = ", ".join(sorted({finding.rule for finding in fix.repair.applied[file]}))
+            new = fix.repair.draft.renamed(file)
+            move = f" -> {shown_path(root, new)}" if new != file else ""
+            print(printable(f"fixed {shown_path(root, file)}{move}: {rules}"))
+    return is_whole
+
+
+def _say_left_alone(fix: VendorFix, file: str, reason: str | Finding) -> None:
+    root = fix.vendor.root
+    if isinstance(reason, Finding):
+        place = shown_path(root, reason.path)
+        reason = f"its fix would add a finding to {place}: {reason.rule}: {reason.message}"
+    print(printable(f"left alone {shown_path(root, file)}: {reason}"), file=sys.stderr)
+
+
+def _hints(further: list[Finding], options: FixOptions) -> list[str]:
+    accepted = 0 if options.baselined else sum(finding.baselined for finding in further)
+    counts = {"--unsafe": len(further) - accepted, "--baselined": accepted}
+    return [f"{count:,} more can be fixed with {flag}" for flag, count in counts.items() if count]

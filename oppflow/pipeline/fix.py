@@ -1,0 +1,92 @@
+"""Repairing the findings that a check of the same paths shows."""
+
+import contextlib
+import os
+from collections.abc import Collection, Iterator
+from functools import partial
+
+from msgspec import Struct
+
+from oppflow.core import edits
+from oppflow.core.edits import FileChange, Rename
+from oppflow.core.findings import Finding
+from oppflow.pipeline.check import Checker
+from oppflow.pipeline.plan import Vendor
+from oppflow.pipeline.repair import Repair
+from oppflow.pipeline.steps.runner import evaluate
+from oppflow.work.cache import Cache, HeldCache
+from oppflow.work.pool import Pool
+from oppflow.work.user_cache import user_cache
+
+
+class FixOptions(Struct, frozen=True):
+    unsafe: bool = False
+    rules: Collection[str] = ()
+    """Empty means all."""
+    baselined: bool = False
+    use_cache: bool = True
+
+
+class VendorFix:
+    """Making one works out the fixes. Only `write` changes anything."""
+
+    def __init__(self, checker: Checker, vendor: Vendor, options: FixOptions) -> None:
+        self.vendor = vendor
+        self._checker = checker
+        self._options = options
+        is_cached = options.use_cache and not vendor.only
+        cache = HeldCache(user_cache(vendor.root) if is_cached else Cache(None))
+        with contextlib.closing(Pool(checker.plan.jobs)) as pool:
+            first = evaluate(vendor, cache, pool)
+        cache.detach()
+        self.repair = Repair(first, partial(checker.with_baseline, vendor))
+        del first
+        self.repair.run(self._is_wanted, unsafe=options.unsafe)
+
+    def further(self) -> list[Finding]:
+        """The findings that other options would fix."""
+        context = self.repair.evaluation.fix_context()
+        offers = self.repair.offers(self._is_asked, context, unsafe=True)
+        return [finding for finding, _ in offers]
+
+    def remaining(self) -> list[Finding]:
+        """What a check shows once all is written."""
+        return self._checker.judged(self.vendor, self.repair.evaluation).findings
+
+    def write(self, group: set[str]) -> None:
+        """Renames come last, so that a run that is cut short leaves their findings to the next."""
+        draft = self.repair.draft
+        changes = [draft.changes[file] for file in sorted(group & draft.changes.keys())]
+        for change in changes:
+            edits.confirm(change)
+        for change in changes:
+            edits.write(change)
+        for move in self.repair.renames_in(group):
+            edits.rename(Rename(f"{draft.root}/{move.path}", f"{draft.root}/{move.to}"))
+
+    def patch(self, folder: str) -> bytes:
+        draft, pieces = self.repair.draft, []
+        tops = [file for group in self.repair.groups() for file in group]
+        for file in sorted({file for top in tops for file in _files_at(draft.root, top)}):
+            path, to = f"{draft.root}/{file}", f"{draft.root}/{draft.renamed(file)}"
+            change = draft.changes.get(file) or FileChange(path, b"", b"")
+            if change.before != change.after or to != path:
+                pieces.append(edits.patch(change, folder, to))
+        return b"".join(pieces)
+
+    def _is_wanted(self, finding: Finding) -> bool:
+        return self._is_asked(finding) and (self._options.baselined or not finding.baselined)
+
+    def _is_asked(self, finding: Finding) -> bool:
+        rules = self._options.rules
+        return (not rules or finding.rule in rules) and self._checker.names(self.vendor, finding)
+
+
+def _files_at(root: str, top: str) -> Iterator[str]:
+    """Git renames no folder, only all that is in it."""
+    path = f"{root}/{top}"
+    if os.path.isdir(path) and not os.path.islink(path):
+        for name in os.listdir(path):
+            yield from _files_at(root, f"{top}/{name}")
+    else:
+        yield top
