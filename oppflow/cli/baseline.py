@@ -1,4 +1,4 @@
-"""Accept today's errors and warnings, so that only new ones fail.
+"""Accept today's findings, so that only new ones fail.
 
 Input that could not be read or built is never accepted: fix it, or exclude it.
 """
@@ -7,7 +7,6 @@ from argparse import ArgumentParser, Namespace
 
 from oppflow.cli.options import add_selection, request_of
 from oppflow.cli.output import print_findings
-from oppflow.core.findings import Severity
 from oppflow.pipeline.baseline import accepted, read_baseline, write_baseline
 from oppflow.pipeline.check import check
 from oppflow.reports.phrases import plural
@@ -27,7 +26,7 @@ def run(args: Namespace) -> int:
         accepted(result.vendor.name, finding)
         for result in results
         for finding in result.findings
-        if not finding.fatal and finding.severity is not Severity.INFO
+        if not finding.fatal
     ]
     write_baseline(plan.baseline, others + entries)
     status = 0

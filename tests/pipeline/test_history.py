@@ -80,6 +80,14 @@ def test_a_baseline_lets_only_new_findings_fail(build, oppflow, project, out, tm
     assert build(root).status == oppflow("check", root).status == 1
 
 
+def test_a_baseline_accepts_info_too(oppflow, project):
+    key_ini = "a/op_host/config/ascend910b/a_simplified_key.ini"
+    root = project({f"{INI}a.ini": ini("A"), key_ini: "[A]\ndefault=0\n"})
+    assert "info[key-ini-orphan]" in oppflow("check", root).out
+    assert "accepted 1 finding" in oppflow("baseline", root).out
+    assert oppflow("check", root).out.startswith("1 finding accepted by the baseline")
+
+
 def test_sarif_leaves_out_what_the_baseline_accepts(oppflow, project):
     def suppressed(*flags):
         (run,) = json.loads(oppflow("check", root, "--format", "sarif", *flags).out)["runs"]
