@@ -36,7 +36,7 @@ STRUCT_UNREGISTERED = Rule(
 )
 DEFAULT_UNDECIDED = Rule(
     "tiling-default-undecided",
-    Severity.WARNING,
+    Severity.INFO,
     finds="A kernel that calls `GET_TILING_DATA`, and whose default struct depends on macros that "
     "only the build sets, such as its dtypes.",
     why="One header serves all those builds, so it leaves the choice to each of them.",
