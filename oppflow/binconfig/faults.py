@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
-from oppflow.core.findings import Finding, Location, Severity, did_you_mean, subject_of
+from oppflow.core.findings import Finding, Location, Severity, did_you_mean, subject_of, with_count
 from oppflow.core.jsontext import JsonDocument, Key
 from oppflow.core.rules import LIMIT_EXCEEDED, Rule
 from oppflow.core.socs import Soc
@@ -105,4 +105,4 @@ def abridged(items: Sequence[str], separator: str = ", ") -> str:
 
 def _message(group: list[JsonProblem]) -> str:
     counts = Counter(fault.message for fault in group)
-    return abridged([f"{text} ({n} times)" if n > 1 else text for text, n in counts.items()], "; ")
+    return abridged([with_count(text, n) for text, n in counts.items()], "; ")

@@ -2,6 +2,7 @@
 
 import difflib
 import posixpath
+import re
 from collections.abc import Callable, Iterable
 from enum import StrEnum
 
@@ -131,6 +132,16 @@ def with_source_lines(
 def subject_of(*names: str) -> str:
     """A subject that takes several names, such as a tensor and one of its dtypes."""
     return SUBJECT_SEPARATOR.join(filter(None, names))
+
+
+def with_count(text: str, count: int) -> str:
+    """The text of a fault that one file has `count` times."""
+    return f"{text} ({count} times)" if count > 1 else text
+
+
+def without_counts(message: str) -> str:
+    """The message without what `with_count` added."""
+    return re.sub(r" \(\d+ times\)", "", message)
 
 
 def quoted(text: object, limit: int = 80) -> str:

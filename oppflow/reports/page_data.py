@@ -34,7 +34,7 @@ def embedded(record: RunRecord, summaries: Mapping[str, Summaries]) -> str:
         ),
         "findings": by_vendor(
             "severity state rule op socs path line message help seePath seeLine source "
-            "commit candidates",
+            "commit candidates copies",
             _finding_rows,
         ),
         "counts": by_vendor(
@@ -92,7 +92,8 @@ def _finding_rows(vendor: VendorRecord) -> Iterator[Row]:
             see = f.see or Location("")
             what = f.severity, state or phrases.state(f), f.rule, f.op or "", ", ".join(group.socs)
             text = f.message, f.help, see.path, see.line, phrases.source_line(f)
-            yield *what, f.path, f.line, *text, *_blame(f)
+            copies = msgspec.json.encode([(printable(c.path), c.line) for c in group.copies])
+            yield *what, f.path, f.line, *text, *_blame(f), copies.decode()
 
 
 def _count_rows(summaries: Summaries) -> Iterator[Row]:

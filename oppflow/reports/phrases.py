@@ -1,11 +1,12 @@
 """The order and the words that all renderings share, so that they tell one story."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from oppflow.core.findings import Commit, Finding, Location, Severity, printable
+from oppflow.core.findings import Commit, Finding, Location, Severity, printable, without_counts
 from oppflow.reports.record import Change, CompileRecord, RunRecord, Shadowed, VendorRecord
 
 MAX_SOURCE_CHARACTERS = 200
@@ -29,6 +30,8 @@ class FindingGroup(Struct, gc=False):
 
     finding: Finding
     socs: list[str]
+    copies: list[Location] = []
+    """The same fault in the files of the other SoCs."""
 
     @property
     def count(self) -> int:
@@ -68,7 +71,39 @@ def grouped(findings: Iterable[Finding]) -> list[FindingGroup]:
         group = merged.setdefault((key, f.severity, f.new, f.baselined), FindingGroup(f, []))
         if f.soc and f.soc not in group.socs:
             group.socs.append(f.soc)
-    return list(merged.values())
+    return _with_copies_joined(merged.values())
+
+
+def _with_copies_joined(groups: Iterable[FindingGroup]) -> list[FindingGroup]:
+    """Each SoC has its own config files, which are written by copying those of another."""
+    joined: dict[object, FindingGroup] = {}
+    seen: Counter[object] = Counter()
+    for number, group in enumerate(groups):
+        f = group.finding
+        key: object = number
+        if group.socs == [f.soc] and f.soc and f.soc in f.path:
+            fault = replace(
+                f,
+                path=_for_any_soc(f.location, f.soc).path,
+                line=0,
+                soc=None,
+                see=f.see and _for_any_soc(f.see, f.soc),
+                message=without_counts(f.message),
+                source="",
+            )
+            # Equal faults in one file stay apart: the second joins the other files' second.
+            seen[fault, f.path] += 1
+            key = fault, seen[fault, f.path]
+        if (first := joined.setdefault(key, group)) is not group:
+            first.socs += group.socs
+            first.copies.append(f.location)
+    return list(joined.values())
+
+
+def _for_any_soc(place: Location, soc: str) -> Location:
+    """In a SoC's own file, the SoC and the line are left out."""
+    before, found, after = place.path.rpartition(soc)
+    return Location(f"{before}*{after}") if found else place
 
 
 def subject(op: str | None, socs: Iterable[str | None]) -> str:

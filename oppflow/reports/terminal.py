@@ -113,6 +113,8 @@ def _group_lines(group: FindingGroup, path_of: Callable[[str], str], paint: Pain
         yield f"  {paint('faint', f'{finding.line} |')} {source}"
     if group.subject:
         yield "  " + _labelled("op" if finding.op else "SoC", group.subject, paint)
+    for copy in group.copies:
+        yield "  " + _labelled("also", str(Location(path_of(copy.path), copy.line)), paint)
     if see := finding.see:
         yield "  " + _labelled("see", str(Location(path_of(see.path), see.line)), paint)
     if blame := phrases.blame(finding):

@@ -18,6 +18,12 @@ def finding(rule="unreadable", severity="error", path="a.ini", line=3, message="
     return Finding(rule, Severity(severity), path, line, message, **rest)
 
 
+def copied(soc, line=3, message="bad", **rest):
+    """A finding in a SoC's own file."""
+    path = f"pad/{soc}/pad_binary.json"
+    return finding("index", "warning", path, line, message, op="Pad", soc=soc, **rest)
+
+
 def vendor(name="acme", status="passed", **rest):
     return VendorRecord(name, f"/src/{name}", status, **rest)
 

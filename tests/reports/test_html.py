@@ -20,7 +20,7 @@ from oppflow.reports.record import (
     TensorRecord,
 )
 from oppflow.reports.tables import summaries, vendor_files
-from tests.reports.records import MARKUP, finding, night, run, vendor
+from tests.reports.records import MARKUP, copied, finding, night, run, vendor
 
 pytestmark = pytest.mark.xdist_group("browser")
 
@@ -138,6 +138,16 @@ def test_long_lists_say_how_much_they_leave_out():
     for rest in ("6 more files", "6 more new findings", "596 more changes"):
         assert f">{rest}" in text
     assert "Op599 on ascend950" in text
+
+
+def test_a_fault_copied_to_each_socs_file_is_one_item_with_every_place(show):
+    record = run(vendor(findings=[copied("ascend910b"), copied("ascend950", 9)]))
+    section = show(record, "#findings").locator("#findings")
+    expect(section.get_by_role("status")).to_have_text("2 findings")
+    section.get_by_label("Search").fill("ascend950/pad_binary")
+    expect(section.locator(".finding .path")).to_have_text(
+        ["pad/ascend910b/pad_binary.json:3", "pad/ascend950/pad_binary.json:9"]
+    )
 
 
 def test_findings_are_filtered_and_searched(show):

@@ -5,9 +5,10 @@ import pty
 import pytest
 
 from oppflow.cli.output import print_findings, use_colour
+from oppflow.core.findings import Location
 from oppflow.reports.phrases import verdict
 from oppflow.reports.terminal import findings_text, summary_text
-from tests.reports.records import finding, night, run, vendor
+from tests.reports.records import copied, finding, night, run, vendor
 
 
 def text(findings, root="", limit=None):
@@ -39,6 +40,34 @@ def test_errors_come_first_and_new_ones_lead_their_severity():
         finding(path="a", new=True),
     ]
     assert [line[0] for line in text(findings).split("\n\n")] == list("abcde")
+
+
+def test_a_fault_copied_to_each_socs_file_is_shown_once():
+    findings = [
+        copied("ascend910", 3, "bad (2 times)", see=Location("pad/ascend910/pad.ini", 1)),
+        copied("ascend910b", 7, "bad (4 times)", see=Location("pad/ascend910b/pad.ini", 2)),
+        copied("ascend950", 9, "bad", see=Location("pad/ascend950/pad.ini", 3)),
+    ]
+    assert text(findings).splitlines() == [
+        "pad/ascend910/pad_binary.json:3: warning[index]: bad (2 times)",
+        "  op: Pad on ascend910, ascend910b, ascend950",
+        "  also: pad/ascend910b/pad_binary.json:7",
+        "  also: pad/ascend950/pad_binary.json:9",
+        "  see: pad/ascend910/pad.ini:1",
+    ]
+
+
+@pytest.mark.parametrize(
+    "other",
+    [
+        copied("ascend950", message="worse"),
+        copied("ascend950", subject="y"),
+        copied("ascend950", new=True),
+        copied("ascend910b", line=4),
+    ],
+)
+def test_other_faults_in_socs_files_stay_apart(other):
+    assert text([copied("ascend910b"), other]).count("warning[index]") == 2
 
 
 def test_findings_that_differ_in_more_than_their_soc_stay_apart():

@@ -42,6 +42,7 @@ function findingNode(f) {
     element("p", f.message),
     element("p", file(f.path, f.line)),
     f.source && element("pre", f.source),
+    JSON.parse(f.copies).map((copy) => element("p.quiet", element("b", "Also: "), file(...copy))),
     f.seePath && element("p.quiet", element("b", "See: "), file(f.seePath, f.seeLine)),
     f.help && element("p.quiet", element("b", "Help: "), f.help),
     blameNode(f),
