@@ -11,6 +11,7 @@ from oppflow.core.socs import Soc
 from oppflow.core.tree import Tree
 from oppflow.opinfo.model import OpInfo
 from oppflow.ops.cmake import CmakeSettings
+from oppflow.ops.dependencies import Borrowed
 from oppflow.ops.index import Op
 from oppflow.ops.kernel_entry import BuiltKernel
 from oppflow.ops.layout import Role
@@ -31,6 +32,11 @@ class OpFacts(Struct, frozen=True):
     """The file that each SoC's build asks for, if the op has kernel sources."""
     folder_ops: list[str] = []
     """The types of all ops in its folder, its own among them."""
+    project_socs: list[Soc] = []
+    """Those that the project's build accepts. Empty if it has no such list."""
+    leads_folder: bool = True
+    """What is wrong with a folder as a whole is reported for one of its ops only."""
+    borrowed: Borrowed | None = None
 
 
 class CheckedOp:

@@ -6,16 +6,23 @@ from msgspec.structs import replace
 
 from oppflow.checks.base import CHECKS, CheckedOp, NotChecked, OpFacts
 from oppflow.core.findings import Finding, InputError
+from oppflow.core.socs import Soc
 from oppflow.core.tree import Tree
 from oppflow.core.work import Work
+from oppflow.ops.dependencies import DependencyGraph
 from oppflow.ops.index import Op, OpIndex
 from oppflow.ops.kernel_entry import built_kernel, kernel_entry
 from oppflow.ops.layout import folder_name
 
 
-def check_ops(work: Work, index: OpIndex, is_wanted: Callable[[str], bool]) -> list[NotChecked]:
+def check_ops(
+    work: Work, index: OpIndex, is_wanted: Callable[[str], bool], project_socs: list[Soc]
+) -> list[NotChecked]:
+    graph = DependencyGraph(index.sources)
     jobs = {
-        f"{op.source}#{op.type}": _facts(index, op) for op in _ops(index) if is_wanted(op.source)
+        f"{op.source}#{op.type}": _with_project(_facts(index, op), index, graph, project_socs)
+        for op in _ops(index)
+        if is_wanted(op.source)
     }
     return [each for found in work.map(check_op, jobs).values() for each in found]
 
@@ -45,6 +52,15 @@ def _ops(index: OpIndex) -> Iterator[Op]:
         if not index.residents(folder):
             source = folder.rstrip("/") or "."
             yield Op("", folder, source, False, False, owns_folder=True, name=folder_name(folder))
+
+
+def _with_project(
+    facts: OpFacts, index: OpIndex, graph: DependencyGraph, socs: list[Soc]
+) -> OpFacts:
+    op, residents = facts.op, index.residents(facts.op.folder)
+    leads = op is max(residents, key=lambda each: each.owns_folder, default=op)
+    borrowed = graph.borrowed(op.folder or "") if leads else None
+    return replace(facts, project_socs=socs, leads_folder=leads, borrowed=borrowed)
 
 
 def _facts(index: OpIndex, op: Op) -> OpFacts:

@@ -7,7 +7,7 @@ CMake is not evaluated. Commands are read wherever they stand, and a variable is
 import posixpath
 import re
 from collections.abc import Iterator
-from itertools import chain, repeat, takewhile
+from itertools import chain, repeat
 
 from msgspec import Struct
 
@@ -24,10 +24,23 @@ CMAKE_FILES = (CMAKE_FILE, f"op_host/{CMAKE_FILE}", f"op_kernel/{CMAKE_FILE}")
 
 MAX_ARGUMENT_CHARACTERS = 100_000
 
-_KERNEL_SOURCES = "add_kernel_sources"
+MODULE_SOURCES = ("add_modules_sources", "add_all_modules_sources")
+DEPENDENT_OPS = "add_dependent_ops"
+GRAPH_SOURCES = "add_graph_plugin_sources"
+TARGET_SOURCES = "target_sources"
+KERNEL_SOURCES = "add_kernel_sources"
 KERNEL_OPTIONS = "add_ops_compile_options"
 _RELOCATABLE = re.compile(r"--op_relocatable_kernel_binary=true", re.IGNORECASE)
-_SETTINGS = (_KERNEL_SOURCES, KERNEL_OPTIONS, "ACLNNTYPE", "DEPENDENCIES")
+_SETTINGS = (
+    *MODULE_SOURCES,
+    DEPENDENT_OPS,
+    GRAPH_SOURCES,
+    TARGET_SOURCES,
+    KERNEL_SOURCES,
+    KERNEL_OPTIONS,
+    "ACLNNTYPE",
+    "DEPENDENCIES",
+)
 _QUOTED = any_number_of(r'[^"\\]++|\\.')
 # In `A="b c"`, the quotes are part of the argument.
 _UNQUOTED = any_number_of(r'[^\s()\#"\\]++|\\.|"[^"\n()\#\\]*+"')
@@ -38,7 +51,8 @@ _TOKEN = re.compile(
     re.VERBOSE | re.DOTALL,
 )
 _VARIABLE = re.compile(r"\$\{(\w++)\}")
-_KEYWORD = re.compile(r"[A-Z][A-Z_]++")
+KEYWORD = re.compile(r"[A-Z][A-Z_]++")
+_ITEM = re.compile(r"[^;]++")
 _BLOCKS = ("if", "foreach", "while", "function", "macro")
 
 
@@ -56,8 +70,14 @@ class Command(Struct, frozen=True, array_like=True):
         return next(iter(self._after(keyword)), None)
 
     def values(self, keyword: str) -> list[str]:
-        """The arguments between a keyword and the next."""
-        return list(takewhile(lambda word: not _KEYWORD.fullmatch(word), self._after(keyword)))
+        """The arguments between a keyword and the next. A repeated keyword adds to them."""
+        found, is_inside = [], True
+        for word in self._after(keyword):
+            if KEYWORD.fullmatch(word):
+                is_inside = word == keyword
+            elif is_inside:
+                found.append(word)
+        return found
 
     def locate(self, keyword: str) -> Location:
         if keyword not in self.arguments:
@@ -69,14 +89,28 @@ class Command(Struct, frozen=True, array_like=True):
         return arguments[arguments.index(keyword) + 1 :] if keyword in arguments else []
 
 
+class WrittenCall(Struct, frozen=True):
+    """A command as it stands in the text, with no variable replaced."""
+
+    name: str
+    line: int
+    words: list[tuple[str, int, int]]
+    """Each argument without its quotes, its line, and its offset."""
+    end: int
+    """The offset of the closing parenthesis."""
+
+
 class CmakeSettings(Struct, frozen=True, array_like=True):
     commands: list[Command] = []
     fault: Finding | None = None
     """Why the commands may be incomplete."""
 
+    def called(self, *names: str) -> list[Command]:
+        return [command for command in self.commands if command.name in names]
+
     def kernel_sources(self, soc: Soc | None) -> Command | None:
         """The SoC's own `add_kernel_sources`, else one that names no SoC. The last call counts."""
-        calls = [command for command in reversed(self.commands) if command.name == _KERNEL_SOURCES]
+        calls = self.called(KERNEL_SOURCES)[::-1]
         own = (call for call in calls if soc in call.values("COMPUTE_UNITS"))
         general = (call for call in calls if not call.values("COMPUTE_UNITS"))
         return next(chain(own, general), None)
@@ -110,7 +144,8 @@ class CmakeSettings(Struct, frozen=True, array_like=True):
 
     def dependencies(self) -> list[str]:
         """The names of the op folders whose sources are built along with this one's."""
-        return [name for command in self.commands for name in command.values("DEPENDENCIES")]
+        listed = [name for command in self.commands for name in command.values("DEPENDENCIES")]
+        return listed + [name for call in self.called(DEPENDENT_OPS) for name in call.arguments]
 
 
 def read_settings(tree: Tree, paths: list[str]) -> tuple[CmakeSettings, list[Finding]]:
@@ -130,10 +165,12 @@ def read_settings(tree: Tree, paths: list[str]) -> tuple[CmakeSettings, list[Fin
 def commands(text: str, path: str, variables: dict[str, str]) -> Iterator[Command]:
     """A file's commands, with lists split into their items. `set` updates `variables`."""
     blocks = 0
-    for name, where, words in _calls(text, path):
+    for call in written_calls(text):
+        name, where = call.name, Location(path, call.line)
         command = Command(name, where, [], [], blocks > 0)
-        for word, line in words:
-            items = list(filter(None, _expanded(word, variables, where).split(";")))
+        for word, line, _ in call.words:
+            expanded = _expanded(word.replace('\\"', '"'), variables, where)
+            items = list(filter(None, expanded.split(";")))
             command.arguments.extend(items)
             command.lines.extend([line] * len(items))
         if name.removeprefix("end") in _BLOCKS:
@@ -143,14 +180,23 @@ def commands(text: str, path: str, variables: dict[str, str]) -> Iterator[Comman
         yield command
 
 
+def spellings(text: str, item: str) -> Iterator[tuple[int, int]]:
+    """The line and offset of each place where a variable or an op's settings list an item."""
+    for call in written_calls(text):
+        if call.name in ("set", KERNEL_SOURCES, *MODULE_SOURCES):
+            for word, line, offset in call.words:
+                for each in _ITEM.finditer(word):
+                    if each[0] == item:
+                        yield line, offset + each.start()
+
+
 def _is_setting(command: Command) -> bool:
     return any(word == command.name or word in command.arguments for word in _SETTINGS)
 
 
-def _calls(text: str, path: str) -> Iterator[tuple[str, Location, list[tuple[str, int]]]]:
-    """Each command's name and place, and its arguments as written, with their lines."""
-    name, where, depth = "", Location(path), 0
-    words: list[tuple[str, int]] = []
+def written_calls(text: str) -> Iterator[WrittenCall]:
+    name, first_line, depth = "", 0, 0
+    words: list[tuple[str, int, int]] = []
     line, counted = 1, 0
     for token in _TOKEN.finditer(text):
         if token.lastgroup is None:
@@ -161,13 +207,12 @@ def _calls(text: str, path: str) -> Iterator[tuple[str, Location, list[tuple[str
             depth += 1
         elif token["plain"] == ")":
             if depth == 1:
-                yield name, where, words
+                yield WrittenCall(name, first_line, words, token.start())
             depth = max(depth - 1, 0)
         elif depth:
-            word = token[token.lastgroup]
-            words.append((word.replace('\\"', '"'), line))
+            words.append((token[token.lastgroup], line, token.start(token.lastgroup)))
         else:
-            name, where, words = token[0].lower(), Location(path, line), []
+            name, first_line, words = token[0].lower(), line, []
 
 
 def _expanded(word: str, variables: dict[str, str], where: Location) -> str:

@@ -2,10 +2,13 @@
 
 import os
 from collections.abc import Collection
+from functools import cached_property
 
 from oppflow.core.findings import Finding
 from oppflow.core.tree import Tree
 from oppflow.cpp.preprocess.includes import reaching
+from oppflow.ops.build_functions import FUNCTIONS_FILE
+from oppflow.ops.dependencies import DependencyGraph, dependency_name
 from oppflow.ops.index import Op
 from oppflow.ops.layout import Role, folder_name, is_cpp, parent_of, role_of
 from oppflow.pipeline.steps.accounting import OP_UNDECLARED
@@ -26,6 +29,8 @@ _ABSENCES = {
         REQUIRED_OP_MISSING,
     )
 }
+
+_BUILD_FILES = ("/build.sh", f"/{FUNCTIONS_FILE}")
 
 
 class Affected:
@@ -54,6 +59,8 @@ class Affected:
         self._folders = (owned | {home for home in homes if not index.residents(home)}) - {None}
         self._homes = {folder_name(home) for home in homes if home}
         self._asked = folders
+        self._edited = {dependency_name(home) for home in homes if home}
+        self._is_build_edited = any(f"/{path}".endswith(_BUILD_FILES) for path in files)
         self._parents = {parent_of(path).rstrip("/") or "." for path in files}
         self._is_shared = any(
             not index.at(path) and (path in users or _may_declare(path, is_gone=path in deleted))
@@ -68,6 +75,9 @@ class Affected:
         places = [finding.path, *([finding.see.path] if finding.see else [])]
         if any(map(self._holds, places)):
             return True
+        is_about_cmake = any(role_of(place) is Role.CMAKE for place in places)
+        if is_about_cmake and (self._is_build_edited or self._takes_along(finding)):
+            return True
         if finding.rule not in _ABSENCES:
             return False
         return self._is_shared or any(map(self._builds_on, self._index.of_type(finding.op or "")))
@@ -78,6 +88,16 @@ class Affected:
             or f"{path}/".startswith(self._asked)
             or self._index.sources.folder_at(path) in self._folders
         )
+
+    def _takes_along(self, finding: Finding) -> bool:
+        """Whether its op depends on one of the folders, however indirectly, or ought to."""
+        folder = self._index.sources.folder_at(finding.path)
+        reached = self._graph.reached(folder)[0] if folder else set()
+        return not self._edited.isdisjoint({*reached, *finding.parts})
+
+    @cached_property
+    def _graph(self) -> DependencyGraph:
+        return DependencyGraph(self._index.sources)
 
     def _builds_on(self, op: Op) -> bool:
         return not self._homes.isdisjoint(self._index.sources.cmake_of(op.folder).dependencies())

@@ -1,9 +1,12 @@
 """The checks, a module for each subject. Importing one registers its checks."""
 
 from oppflow.checks.rules import (  # noqa: F401
+    cmake_socs,
+    dependencies,
     kernel_entry,
     kernel_keys,
     kernel_templates,
     prototype_definition,
     prototype_file,
+    unbuilt_sources,
 )

@@ -71,7 +71,7 @@ def run(earlier: Results, work: CachedWork) -> ConvertResult:
         from oppflow.checks.shared_options import check_shared_options
 
         check_shared_options(work, index, earlier.discover.socs.supported)
-    not_checked = check_ops(work, index, is_wanted)
+    not_checked = check_ops(work, index, is_wanted, earlier.discover.socs.supported)
     work.findings += _soc_faults(earlier, op_info, is_complete=is_complete)
     if is_complete:
         work.findings += _stale(earlier, op_info)
