@@ -2,6 +2,7 @@
 
 import io
 import json
+import shutil
 import subprocess
 import tarfile
 from pathlib import Path
@@ -83,7 +84,9 @@ def faults(oppflow, root, case):
     """
     folders = [root / folder for folder in case["folders"] if (root / folder).exists()]
     places = *folders, *(root / path for path in case["files"])
-    report = json.loads(oppflow("check", *folders, "--no-cache", "--format", "json").out)
+    flags = "--no-cache", "--jobs", 1, "--format", "json"
+    report = json.loads(oppflow("check", *folders, *flags).out)
+    shutil.rmtree(root)
     return {
         (f["rule"], f["op"], f["soc"], f["subject"])
         for f in report["findings"]
