@@ -3,39 +3,14 @@ import json
 import pytest
 
 from oppflow.kernelplan.shared_files import ASCENDC_CONFIG
-from tests.support import write_files
-
-A, B, OLD = "ascend910b", "ascend950", "ascend910_95"
-HOST = "tide_blend/op_host"
-
-
-def entry(*socs, name="TideBlend", **settings):
-    return {"name": name, "compute_units": list(socs), **settings}
-
-
-def as_text(entries):
-    return "[\n" + ",\n".join(f"  {json.dumps(each)}" for each in entries) + "\n]\n"
+from tests.checks.options import HOST, OLD, A, B, entry, options_project
 
 
 @pytest.fixture
-def options_project(case):
-    """TideBlend, defined for two SoCs, with these entries."""
-
-    def make(*entries, files=None):
-        root = case("shared-settings")
-        definition = root / HOST / "tide_blend_def.cpp"
-        both = f'AddConfig("{A}"); this->AICore().AddConfig("{B}")'
-        definition.write_text(definition.read_text().replace(f'AddConfig("{A}")', both))
-        return write_files(root, {ASCENDC_CONFIG: as_text(entries)} | (files or {}))
-
-    return make
-
-
-@pytest.fixture
-def found(oppflow, options_project):
+def found(oppflow, case):
     def findings(*entries, files=None, path=""):
         out = oppflow(
-            "check", options_project(*entries, files=files) / path, "--format", "json"
+            "check", options_project(case, *entries, files=files) / path, "--format", "json"
         ).out
         return [f for f in json.loads(out)["findings"] if f["rule"].startswith("options-")]
 
