@@ -7,3 +7,12 @@
   exclude: (^|/)(tests?|templates?)/|_runtime_kb\.json$
   # One process for all files, because it spreads the work over the cores itself.
   require_serial: true
+- id: oppflow-fix
+  name: oppflow fix
+  description: Make the safe fixes in the changed files, and in those that must agree with them.
+  entry: oppflow fix
+  language: python
+  files: (^|/)(op_host|op_kernel|op_kernel_aicpu|op_info_cfg[^/]*)/.*\.(cpp|h|ini|json)$
+  exclude: (^|/)(tests?|templates?)/|_runtime_kb\.json$
+  # Two processes could each want to change the same file.
+  require_serial: true

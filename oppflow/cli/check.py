@@ -43,7 +43,10 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> int:
     plan, results = check(
-        request_of(args), keep_results=args.since is not None, use_cache=not args.no_cache
+        request_of(args),
+        keep_results=args.since is not None,
+        with_fixes=args.format in ("text", "json", "sarif"),
+        use_cache=not args.no_cache,
     )
     if args.since is not None:
         from oppflow.pipeline.since import since
@@ -64,6 +67,8 @@ def run(args: Namespace) -> int:
                 print(printable(f"{result.vendor.name}: removed {what}{loss.op} on {loss.soc}"))
             if result.ops is not None:
                 print(_coverage(result.ops), file=sys.stderr)
+        if fixable := _fixable(findings):
+            print(fixable)
         print(_verdict(findings, has_failed))
     elif args.format in ("github", "gitlab"):
         from oppflow.reports.annotations import github_text, gitlab_text
@@ -95,7 +100,20 @@ def _as_shown(result: Checked) -> Iterator[Finding]:
     root = result.vendor.root
     for finding in result.findings:
         see = finding.see and replace(finding.see, path=shown_path(root, finding.see.path))
-        yield replace(finding, path=shown_path(root, finding.path), see=see)
+        if fix := finding.fix:
+            moved = (replace(each, path=shown_path(root, each.path)) for each in fix.replacements)
+            fix = replace(fix, replacements=tuple(moved))
+        yield replace(finding, path=shown_path(root, finding.path), see=see, fix=fix)
+
+
+def _fixable(findings: list[Finding]) -> str:
+    fixes = [finding.fix for finding in findings if finding.fix and not finding.baselined]
+    unsafe = sum(bool(fix.unsafe) for fix in fixes)
+    safe = len(fixes) - unsafe
+    if not safe:
+        return f"{unsafe:,} fixable with `oppflow fix --unsafe`" if unsafe else ""
+    more = f", and {unsafe:,} more with --unsafe" if unsafe else ""
+    return f"{safe:,} fixable with `oppflow fix`{more}"
 
 
 def _coverage(ops: set[str]) -> str:

@@ -7,7 +7,9 @@ from collections.abc import Iterator
 
 from oppflow.core.findings import UsageError, did_you_mean, quoted
 from oppflow.core.rules import Rule
+from oppflow.fixes.offers import all_fixers
 from oppflow.reports.catalogue import all_rules, rules_by_area
+from oppflow.reports.phrases import fix_text
 
 _WIDTH = 100
 _FATAL = "no override or baseline can make it pass"
@@ -18,7 +20,8 @@ _INTRODUCTION = """\
 
 An error fails the build; a warning or an info finding does not. The severities here are the
 defaults, which a profile or a vendor's overrides can change. A *fatal* rule means that an input
-could not be read or an output could not be made."""
+could not be read or an output could not be made. *Auto* says what [`oppflow fix`](fix.md) can do
+about a finding."""
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -52,7 +55,10 @@ def rule_named(name: str) -> Rule:
 def _overview() -> Iterator[str]:
     width = max(map(len, all_rules()))
     for title, rules in rules_by_area().items():
-        rows = (_hanging(f"  {r.name:<{width}}  {r.severity:<7}  ", r.finds) for r in rules)
+        rows = (
+            _hanging(f"  {r.name:<{width}}  {r.severity:<7}  ", r.finds + _fix_mark(r))
+            for r in rules
+        )
         yield "\n".join((title, *rows))
     yield "`oppflow rules NAME` says why a rule matters and how to fix what it finds."
 
@@ -77,7 +83,13 @@ def _section(rule: Rule) -> Iterator[str]:
 
 
 def _parts(rule: Rule) -> tuple[tuple[str, str], ...]:
-    return ("Finds", rule.finds), ("Why", rule.why), ("Fix", rule.fix)
+    fixes = (("Auto", fix_text(f.does, f.unsafe)) for f in all_fixers().get(rule.name, ()))
+    return ("Finds", rule.finds), ("Why", rule.why), ("Fix", rule.fix), *fixes
+
+
+def _fix_mark(rule: Rule) -> str:
+    fixers = all_fixers().get(rule.name)
+    return "" if not fixers else " [fix --unsafe]" if fixers[0].unsafe else " [fix]"
 
 
 def _severity(rule: Rule) -> str:

@@ -40,6 +40,25 @@ class Commit(Struct, frozen=True, gc=False):
         return self.id[:12]
 
 
+class Replacement(Struct, frozen=True, gc=False):
+    """Each place is a line and a column, both from 1. The end is the first place that stays."""
+
+    path: str
+    start: tuple[int, int]
+    end: tuple[int, int]
+    text: str
+
+
+class ShownFix(Struct, frozen=True, omit_defaults=True, gc=False):
+    does: str
+    unsafe: str = ""
+    """Why it is unsafe, if it is."""
+    diff: tuple[str, ...] = ()
+    """Lines for people to read. A long one is cut."""
+    replacements: tuple[Replacement, ...] = ()
+    """All of the fix, or nothing if it renames a file. A run record leaves them out."""
+
+
 class Finding(Struct, frozen=True, omit_defaults=True, gc=False):
     """One fault. Make it with `Rule.at`."""
 
@@ -69,6 +88,7 @@ class Finding(Struct, frozen=True, omit_defaults=True, gc=False):
     source: str = ""
     """The text of the line."""
     baselined: bool = False
+    fix: ShownFix | None = None
     new: bool = False
     commit: Commit | None = None
     """The commit that caused it. It is found when the finding is new, and kept while it lasts."""

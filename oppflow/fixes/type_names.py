@@ -14,7 +14,7 @@ _DTYPES = {f"DT_{name.upper()}" for name in DTYPE_ENUM}
 _FORMATS = {f"FORMAT_{name}" for name in FORMAT_IDS}
 
 
-@fixer(CPP_UNREADABLE, "corrects a misspelt `DT_` or `FORMAT_` name, if its meaning is certain")
+@fixer(CPP_UNREADABLE, "correct a misspelt `DT_` or `FORMAT_` name, if its meaning is certain")
 def type_name(context: FixContext, finding: Finding) -> list[Edit]:
     # Only the name at which reading stopped is known to be undeclared.
     names = set(_NAME.findall(finding.message)) - _DTYPES - _FORMATS

@@ -8,6 +8,7 @@ import contextlib
 import os
 from collections import defaultdict
 from collections.abc import Collection, Sequence
+from functools import partial
 
 from msgspec import Struct, field
 from msgspec.structs import replace
@@ -90,6 +91,7 @@ def check(
     for_baseline: bool = False,
     use_cache: bool = True,
     keep_results: bool = False,
+    with_fixes: bool = False,
     steps: Collection[str] = STEPS,
 ) -> tuple[Plan, list[Checked]]:
     """Unless `for_baseline`, `request.roots` may also name files, and folders in a project.
@@ -104,6 +106,12 @@ def check(
             cache = user_cache(vendor.root) if use_cache and not vendor.only else Cache(None)
             evaluation = evaluate(vendor, cache, pool, steps)
             narrowed = checker.judged(vendor, evaluation)
+            if with_fixes and narrowed.findings:
+                from oppflow.pipeline import fixable
+
+                is_asked = partial(checker.names, vendor)
+                findings = fixable.with_fixes(evaluation, narrowed.findings, is_asked)
+                narrowed = replace(narrowed, findings=findings)
             narrowed = replace(narrowed, results=evaluation.results if keep_results else None)
             results.append(replace(narrowed, plan=evaluation.results.plan or KernelPlan()))
             subjects += evaluation.subjects() if plan.selection else []

@@ -54,15 +54,14 @@ class VendorFix:
         return self._checker.judged(self.vendor, self.repair.evaluation).findings
 
     def write(self, group: set[str]) -> None:
-        """Renames come last, so that a run that is cut short leaves their findings to the next."""
-        draft = self.repair.draft
-        changes = [draft.changes[file] for file in sorted(group & draft.changes.keys())]
-        for change in changes:
-            edits.confirm(change)
-        for change in changes:
-            edits.write(change)
-        for move in self.repair.renames_in(group):
-            edits.rename(Rename(f"{draft.root}/{move.path}", f"{draft.root}/{move.to}"))
+        changes = self.repair.draft.changes
+        for file in sorted(group & changes.keys()):
+            edits.confirm(changes[file])
+        for step in self.repair.steps(group):
+            if isinstance(step, Rename):
+                edits.rename(step)
+            else:
+                edits.write(step)
 
     def patch(self, folder: str) -> bytes:
         draft, pieces = self.repair.draft, []

@@ -2,7 +2,7 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 
 from msgspec.structs import replace
 
@@ -14,6 +14,7 @@ from oppflow.fixes.base import FixContext
 from oppflow.fixes.offers import OfferedFix, offer_for
 from oppflow.ops.layout import parent_of
 from oppflow.pipeline.steps.runner import Evaluation
+from oppflow.vendors.walk import Listing
 from oppflow.work.draft import Draft, DraftStamps, is_within
 
 MAX_ROUNDS = 50
@@ -39,6 +40,7 @@ class Repair:
         self._with_baseline = with_baseline
         self._groups: dict[str, set[str]] = {}
         self._sources: dict[Rename, str] = {}
+        self._changes_before: dict[Rename, dict[str, FileChange]] = {}
         self._rounds: dict[str, int] = defaultdict(int)
         self._versions: set[tuple[str, bytes]] = set()
         self._is_checked = True
@@ -80,8 +82,20 @@ class Repair:
         """The changed files. One fix has changed several of a group, so it needs them all."""
         return list({min(group): group for _, group in sorted(self._groups.items())}.values())
 
-    def renames_in(self, group: set[str]) -> list[Rename]:
-        return [move for move in self.draft.renames if self._sources[move] in group]
+    def steps(self, group: set[str]) -> Iterator[FileChange | Rename]:
+        """In the order of fixing, so that a new run can go on from any of them."""
+        done = Draft(self.draft.root, Listing())
+        moves = [move for move in self.draft.renames if self._sources[move] in group]
+        for move in (*moves, None):
+            changes = self._changes_before[move] if move else self.draft.changes
+            for file in sorted(group & changes.keys()):
+                now = done.changes[file].after if file in done.changes else changes[file].before
+                if now != changes[file].after:
+                    yield FileChange(f"{done.root}/{done.renamed(file)}", now, changes[file].after)
+                    done.changes[file] = changes[file]
+            if move:
+                yield Rename(f"{done.root}/{move.path}", f"{done.root}/{move.to}")
+                done.renames.append(move)
 
     def _fix_once(self, is_wanted: Callable[[Finding], bool], *, unsafe: bool) -> None:
         context = self.evaluation.fix_context()
@@ -111,7 +125,10 @@ class Repair:
         for move in renames:
             if (file := self._sources[move]) not in self.left_alone:
                 self.draft.renames.append(move)
+                self._changes_before[move] = dict(self.draft.changes)
                 self._count_round(file, os.fsencode(move.to))
+        for top in map(self._sources.__getitem__, self.draft.renames):
+            self._join([file for file in self._groups if is_within(file, top)])
 
     def _edit(self, file: str, edits: list[Edit], context: FixContext) -> None:
         path = self.draft.renamed(file)

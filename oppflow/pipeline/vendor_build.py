@@ -166,6 +166,10 @@ class VendorBuild:
         elif evaluation := self._evaluation:
             findings = with_baseline(evaluation.findings(), self.name, self._baseline)
             self._documents = evaluation.documents(findings)
+            if findings:
+                from oppflow.pipeline.fixable import for_record
+
+                findings = for_record(evaluation, findings)
             self.record = self._record_of(evaluation.results, findings)
             self.subjects = evaluation.subjects() if self._run.plan.selection else []
 

@@ -10,7 +10,7 @@ from urllib.parse import quote
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from oppflow.core import __version__
-from oppflow.core.findings import Finding, Location, Severity, printable
+from oppflow.core.findings import Finding, Location, Severity, ShownFix, printable
 from oppflow.core.outputs import digest
 from oppflow.core.rules import Rule
 from oppflow.reports import phrases
@@ -40,6 +40,7 @@ def json_text(findings: Sequence[Finding], **more: object) -> str:
             "see": f.see and {"path": f.see.path, "line": f.see.line},
             "baselined": f.baselined,
             "subject": f.subject or None,
+            "fix": f.fix and ("unsafe" if f.fix.unsafe else "safe"),
         }
         for f in findings
     ]
@@ -65,7 +66,9 @@ def sarif_text(findings: Sequence[Finding]) -> str:
         {
             "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
             "version": "2.1.0",
-            "runs": [{"tool": {"driver": driver}, "results": results}],
+            "runs": [
+                {"tool": {"driver": driver}, "columnKind": "unicodeCodePoints", "results": results}
+            ],
         }
     )
 
@@ -146,7 +149,27 @@ def _sarif_result(finding: Finding, repeat: int, rule_index: int) -> Json:
         result["relatedLocations"] = [other | _sarif_location(finding.see)]
     if finding.baselined:
         result["suppressions"] = [{"kind": "external", "justification": "in the oppflow baseline"}]
+    if finding.fix and finding.fix.replacements:
+        result["fixes"] = [_sarif_fix(finding.fix)]
     return result
+
+
+def _sarif_fix(fix: ShownFix) -> Json:
+    by_path: dict[str, list[Json]] = {}
+    for each in fix.replacements:
+        names = "startLine", "startColumn", "endLine", "endColumn"
+        region = dict(zip(names, (*each.start, *each.end), strict=True))
+        by_path.setdefault(each.path, []).append(
+            {"deletedRegion": region, "insertedContent": {"text": each.text}}
+        )
+    return {
+        "description": {"text": _sarif_literal(phrases.fix_text(fix.does, fix.unsafe))},
+        "artifactChanges": [
+            {"artifactLocation": _sarif_artifact(path), "replacements": replacements}
+            for path, replacements in by_path.items()
+        ],
+        "properties": {"safe": not fix.unsafe},
+    }
 
 
 def _sarif_literal(text: str) -> str:
@@ -155,11 +178,15 @@ def _sarif_literal(text: str) -> str:
 
 
 def _sarif_location(location: Location) -> Json:
-    scheme = "file://" if os.path.isabs(location.path) else ""
-    uri = scheme + quote(location.path or ".", errors="surrogateescape")
     # GitHub asks for a region, so a finding about a whole file goes on its first line.
     region = {"startLine": max(location.line, 1)}
-    return {"physicalLocation": {"artifactLocation": {"uri": uri}, "region": region}}
+    artifact = _sarif_artifact(location.path)
+    return {"physicalLocation": {"artifactLocation": artifact, "region": region}}
+
+
+def _sarif_artifact(path: str) -> Json:
+    scheme = "file://" if os.path.isabs(path) else ""
+    return {"uri": scheme + quote(path or ".", errors="surrogateescape")}
 
 
 def _junit_case(finding: Finding, repeat: int) -> Element:

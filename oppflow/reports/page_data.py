@@ -7,7 +7,7 @@ from typing import TypeVar
 
 import msgspec
 
-from oppflow.core.findings import Commit, Finding, Location, printable
+from oppflow.core.findings import Commit, Finding, Location, ShownFix, printable
 from oppflow.core.types import DTYPE_SPELLINGS
 from oppflow.reports import phrases
 from oppflow.reports.markup import web_address
@@ -34,7 +34,7 @@ def embedded(record: RunRecord, summaries: Mapping[str, Summaries]) -> str:
         ),
         "findings": by_vendor(
             "severity state rule op socs path line message help seePath seeLine source "
-            "commit candidates copies",
+            "commit candidates copies fix diff",
             _finding_rows,
         ),
         "counts": by_vendor(
@@ -93,7 +93,16 @@ def _finding_rows(vendor: VendorRecord) -> Iterator[Row]:
             what = f.severity, state or phrases.state(f), f.rule, f.op or "", ", ".join(group.socs)
             text = f.message, f.help, see.path, see.line, phrases.source_line(f)
             copies = msgspec.json.encode([(printable(c.path), c.line) for c in group.copies])
-            yield *what, f.path, f.line, *text, *_blame(f), copies.decode()
+            fix = _fix(None if state else f.fix)
+            yield *what, f.path, f.line, *text, *_blame(f), copies.decode(), *fix
+
+
+def _fix(fix: ShownFix | None) -> Row:
+    if fix is None:
+        return "", ""
+    # A cell can hold no line break, so the lines travel as JSON.
+    lines = [printable(line.expandtabs(4)) for line in fix.diff]
+    return phrases.fix_text(fix.does, fix.unsafe), msgspec.json.encode(lines).decode()
 
 
 def _count_rows(summaries: Summaries) -> Iterator[Row]:

@@ -90,6 +90,7 @@ def _with_copies_joined(groups: Iterable[FindingGroup]) -> list[FindingGroup]:
                 see=f.see and _for_any_soc(f.see, f.soc),
                 message=without_counts(f.message),
                 source="",
+                fix=None,
             )
             # Equal faults in one file stay apart: the second joins the other files' second.
             seen[fault, f.path] += 1
@@ -104,6 +105,12 @@ def _for_any_soc(place: Location, soc: str) -> Location:
     """In a SoC's own file, the SoC and the line are left out."""
     before, found, after = place.path.rpartition(soc)
     return Location(f"{before}*{after}") if found else place
+
+
+def fix_text(does: str, unsafe: str) -> str:
+    """From a fixer's own words."""
+    text = f"`oppflow fix{' --unsafe' if unsafe else ''}`: {does.rstrip('.')}."
+    return f"{text} Unsafe: {unsafe.rstrip('.')}." if unsafe else text
 
 
 def subject(op: str | None, socs: Iterable[str | None]) -> str:

@@ -2,12 +2,14 @@
 
 import os
 from collections.abc import Collection
+from functools import cached_property
 
 from oppflow.core.defines import Defines
 from oppflow.core.edits import FileChange, Rename
 from oppflow.core.files import START_BYTES, read_with_status
 from oppflow.core.findings import InputError
 from oppflow.core.outputs import digest
+from oppflow.core.socs import looks_like_soc
 from oppflow.core.tree import Tree
 from oppflow.ops.layout import parent_of
 from oppflow.vendors.walk import Listing
@@ -27,13 +29,17 @@ class Draft:
         """By `file_of`."""
         self.renames: list[Rename] = []
         """Each takes the names that those before it have left."""
-        linked = tuple(f for f in listing.folders if f and os.path.islink(f"{root}/{f[:-1]}"))
-        paths = [*listing.links, *(path for path in listing.paths() if path.startswith(linked))]
-        self.links = {path: self.resolved(path) for path in paths}
-        """The files that are reached through a link, and their real paths."""
+        self._listing = listing
 
-    def resolved(self, path: str) -> str:
-        return os.path.relpath(os.path.realpath(f"{self.root}/{path}"), self.root)
+    @cached_property
+    def links(self) -> dict[str, str]:
+        """The files that are reached through a link, and their real paths."""
+        root, listing = self.root, self._listing
+        # Only a link that is named for a SoC is entered.
+        folders = (f[:-1] for f in listing.folders if looks_like_soc(os.path.basename(f[:-1])))
+        linked = tuple(f"{folder}/" for folder in folders if os.path.islink(f"{root}/{folder}"))
+        paths = [*listing.links, *(path for path in listing.paths() if path.startswith(linked))]
+        return {path: os.path.relpath(os.path.realpath(f"{root}/{path}"), root) for path in paths}
 
     def on_disk(self, path: str) -> str:
         for move in reversed(self.renames):

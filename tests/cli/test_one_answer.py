@@ -196,11 +196,11 @@ def test_every_op_of_ops_nn(check, upstream, monkeypatch):
     # The project is evaluated once for the rest, which would otherwise take minutes.
     evaluations = []
 
-    def once(*arguments, evaluate=module._evaluate):
+    def once(*arguments, evaluate=module.evaluate):
         evaluations[:] = evaluations or [evaluate(*arguments)]
         return evaluations[0]
 
-    monkeypatch.setattr(module, "_evaluate", once)
+    monkeypatch.setattr(module, "evaluate", once)
     for folder in folders:
         assert _own(check(root, folder), folder, whole) == _own(whole, folder, whole)
 

@@ -45,6 +45,7 @@ def test_json_always_has_every_member():
                 "see": None,
                 "baselined": False,
                 "subject": None,
+                "fix": None,
             }
         ],
     }

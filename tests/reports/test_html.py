@@ -6,7 +6,7 @@ import pytest
 from msgspec.structs import replace
 from playwright.sync_api import expect, sync_playwright
 
-from oppflow.core.findings import Commit, Location
+from oppflow.core.findings import Commit, Location, ShownFix
 from oppflow.core.omissions import Omission
 from oppflow.reports import html
 from oppflow.reports.record import (
@@ -368,6 +368,15 @@ def test_only_https_is_linked_and_a_commit_stays_text(show, start):
     for part in (".finding .blame", ".causes li >> nth=0"):
         expect(tab.locator(part)).to_contain_text(f"c3c3c3c3c3c3 {MARKUP}: {MARKUP}")
     expect(tab.locator("img, a:not([href^='#'], [href^='./'])")).to_have_count(0)
+
+
+def test_a_fix_is_shown_as_a_diff(show):
+    fix = ShownFix("rename it", "it may bite", ("@@ a.ini:3", f"-{MARKUP}", "+\tx\x1b"))
+    tab = show(run(vendor(findings=[finding(fix=fix)])), "#findings")
+    summary = "Fix: `oppflow fix --unsafe`: rename it. Unsafe: it may bite."
+    expect(tab.locator(".finding summary")).to_have_text(summary)
+    expect(tab.locator(".diff .deleted")).to_have_text(f"-{MARKUP}")
+    expect(tab.locator(".diff .added")).to_have_text("+ x\\x1b")
 
 
 def test_markup_in_users_text_stays_text(show):

@@ -45,8 +45,18 @@ function findingNode(f) {
     JSON.parse(f.copies).map((copy) => element("p.quiet", element("b", "Also: "), file(...copy))),
     f.seePath && element("p.quiet", element("b", "See: "), file(f.seePath, f.seeLine)),
     f.help && element("p.quiet", element("b", "Help: "), f.help),
+    f.fix && fixNode(f),
     blameNode(f),
   );
+}
+
+const DIFF_LINES = { "+": "span.added", "-": "span.deleted", "@": "span.quiet" };
+
+function fixNode(f) {
+  const lines = JSON.parse(f.diff).map((line) => element(DIFF_LINES[line[0]] ?? "span", line));
+  const summary = element("summary.quiet", element("b", "Fix: "), f.fix);
+  const details = element("details", summary, element("pre.diff", lines));
+  return Object.assign(details, { open: lines.length <= 12 });
 }
 
 /** The rows of `by_rule.csv` or `by_op.csv`. Each count leads to its findings. */
