@@ -59,6 +59,16 @@ OP_ADD({op});
 """
 
 
+def attributed_definition(op, calls=""):
+    """Has a second input, `axes`, which ends in `calls`, and three attributes."""
+    members = f"""Input("axes").DataType({{ge::DT_INT64}}).Format({{ge::FORMAT_ND}}){calls};
+        Attr("depth").Int();
+        Attr("keep_dims").Bool();
+        Attr("scale").Float();
+        Output("""
+    return definition(op).replace("Output(", members)
+
+
 def op_files(op, soc="ascend910b", dtype="float16"):
     """An op with something for each of the four steps."""
     return {

@@ -12,6 +12,7 @@ from oppflow.core.tree import Tree
 from oppflow.opinfo.model import OpInfo
 from oppflow.ops.cmake import CmakeSettings
 from oppflow.ops.dependencies import Borrowed
+from oppflow.ops.host_links import HostLinks
 from oppflow.ops.index import Op
 from oppflow.ops.kernel_entry import BuiltKernel
 from oppflow.ops.layout import Role
@@ -37,6 +38,7 @@ class OpFacts(Struct, frozen=True):
     leads_folder: bool = True
     """What is wrong with a folder as a whole is reported for one of its ops only."""
     borrowed: Borrowed | None = None
+    host: HostLinks = HostLinks()
 
 
 class CheckedOp:

@@ -10,6 +10,7 @@ from oppflow.core.socs import Soc
 from oppflow.core.tree import Tree
 from oppflow.core.work import Work
 from oppflow.ops.dependencies import DependencyGraph
+from oppflow.ops.host_links import HostLinker
 from oppflow.ops.index import Op, OpIndex
 from oppflow.ops.kernel_entry import built_kernel, kernel_entry
 from oppflow.ops.layout import folder_name
@@ -18,9 +19,11 @@ from oppflow.ops.layout import folder_name
 def check_ops(
     work: Work, index: OpIndex, is_wanted: Callable[[str], bool], project_socs: list[Soc]
 ) -> list[NotChecked]:
-    graph = DependencyGraph(index.sources)
+    graph, linker = DependencyGraph(index.sources), HostLinker(index)
     jobs = {
-        f"{op.source}#{op.type}": _with_project(_facts(index, op), index, graph, project_socs)
+        f"{op.source}#{op.type}": _with_project(
+            _facts(index, op, linker), index, graph, project_socs
+        )
         for op in _ops(index)
         if is_wanted(op.source)
     }
@@ -63,7 +66,7 @@ def _with_project(
     return replace(facts, project_socs=socs, leads_folder=leads, borrowed=borrowed)
 
 
-def _facts(index: OpIndex, op: Op) -> OpFacts:
+def _facts(index: OpIndex, op: Op, linker: HostLinker) -> OpFacts:
     entries = {soc: kernel_entry(index, op, soc) for soc in op.op_info if soc}
     kernels = {soc: built for soc in entries if (built := built_kernel(index, op, soc))}
     return OpFacts(
@@ -73,4 +76,5 @@ def _facts(index: OpIndex, op: Op) -> OpFacts:
         entries,
         kernels,
         folder_ops=[each.type for each in index.residents(op.folder)],
+        host=linker.links(op),
     )

@@ -9,6 +9,7 @@ from oppflow.checks.base import CheckedOp
 from oppflow.checks.kernel_text import UNDECIDED, VisibleFile, closing, items_of, visible_file
 from oppflow.core.findings import Location
 from oppflow.core.text import searchable
+from oppflow.cpp.preprocess.includes import included_by
 from oppflow.cpp.scan import KernelBuild
 from oppflow.ops.layout import Role, is_cpp
 
@@ -59,6 +60,7 @@ class HostCode:
         self._tree = op.tree
         self._build = KernelBuild(None, tuple({**_TEST_MACROS, **op.tree.defines}.items()))
         self._visible: dict[str, VisibleFile] = {}
+        self._headers: dict[str, list[str]] = {}
         paths = filter(is_cpp, [*op.files(Role.HOST), *op.files(Role.PROTO)])
         self.contents = {path: searchable(op.tree.read(path)) for path in paths}
 
@@ -66,6 +68,16 @@ class HostCode:
         if path not in self._visible:
             self._visible[path] = visible_file(self._tree.text(path), path, self._build)
         return self._visible[path]
+
+    def headers(self, path: str) -> list[str]:
+        """Those of the op's own that a file reaches through its includes."""
+        if path not in self._headers:
+            reached = [path]
+            for each in reached:
+                found = dict.fromkeys(included_by(self._tree, each))
+                reached += [one for one in found if one in self.contents and one not in reached]
+            self._headers[path] = reached[1:]
+        return self._headers[path]
 
     def holding(self, *words: str) -> list[VisibleFile]:
         """The files that have one of the words, if only in a comment."""
@@ -85,6 +97,17 @@ def read_registrations(op: CheckedOp) -> list[HostRegistration]:
     if op.facts.op.is_defined and (b"SetTiling" in definition or b"SetInfer" in definition):
         found += _setters(code.file(op.facts.op.source), op.type)
     return found
+
+
+def registrations_for(op: CheckedOp, name: str) -> Iterator[HostRegistration]:
+    """Those of the whole project, for the op's type or for a type that its files name."""
+    for reader in (read_registrations, _other_registrations):
+        yield from (each for each in op.read(reader) if each.op == name)
+
+
+def _other_registrations(op: CheckedOp) -> list[HostRegistration]:
+    files = map(op.read(HostCode).file, op.facts.host.other_files)
+    return [each for file in files for each in registrations_in(file)]
 
 
 def registrations_in(file: VisibleFile) -> Iterator[HostRegistration]:

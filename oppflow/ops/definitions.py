@@ -21,6 +21,10 @@ _STRING = re.compile(f'"{STRING_BODY}"?')
 _DIRECTIVE = re.compile(r"^[^\S\n]*+#.*", re.MULTILINE)
 _CALL = re.compile(rf"({ADD}(?<!\w{ADD})(?<!define {ADD})|{CONFIGURE})\s*+\(\s*+(\w*)")
 _CLASS = re.compile(r"[:,]\s*+public\s++(?:(?:::)?ops\s*+::\s*+)?OpDef\b")
+_PROTOTYPE = re.compile(rb"REG_OP\s*\(\s*(\w+)")
+_REGISTRATIONS = [
+    re.compile(start + rb'\w{0,40}\s*\([\s"]*(\w+)') for start in (b"IMPL_OP", b"TILING_TEMPLATE")
+]
 
 
 class OpMentions(Struct, frozen=True, array_like=True):
@@ -44,6 +48,10 @@ class Scanned(Struct, frozen=True, array_like=True):
     definitions: dict[str, OpMentions] = {}
     includes: dict[str, list[str]] = {}
     """As written."""
+    registered: dict[str, list[str]] = {}
+    """The op types for which each may register tiling or inference. Comments count too."""
+    prototypes: list[str] = []
+    """The op types that any of them may give to `REG_OP`."""
 
 
 def scan_sources(work: Work, cpp: Sequence[str]) -> Scanned:
@@ -51,9 +59,13 @@ def scan_sources(work: Work, cpp: Sequence[str]) -> Scanned:
     an op for no source."""
     found: dict[str, OpMentions] = {}
     includes: dict[str, list[str]] = {}
+    registered: dict[str, list[str]] = {}
+    prototypes: list[str] = []
     for scanned in work.map(scan_files, by_folder(cpp)).values():
         found |= scanned.definitions
         includes |= scanned.includes
+        registered |= scanned.registered
+        prototypes += scanned.prototypes
     headers = [path for path in found if not is_source_file(path)]
     includers = reaching(includes, headers, work.tree) if headers else set()
     # Only the preprocessor can tell what these register.
@@ -66,7 +78,8 @@ def scan_sources(work: Work, cpp: Sequence[str]) -> Scanned:
     for path in headers:
         if unused := [op for op in found.pop(path).added if op not in compiled]:
             found[path] = OpMentions(unused)
-    return Scanned({path: found[path] for path in cpp if path in found}, includes)
+    definitions = {path: found[path] for path in cpp if path in found}
+    return Scanned(definitions, includes, registered, prototypes)
 
 
 def scan_files(tree: Tree, paths: list[str]) -> tuple[Scanned, list[Finding]]:
@@ -77,6 +90,9 @@ def scan_files(tree: Tree, paths: list[str]) -> tuple[Scanned, list[Finding]]:
         try:
             scanned.includes[path] = included_names(tree, path)
             data = searchable(tree.read(path)) if may_define else b""
+            if names := {name for pattern in _REGISTRATIONS for name in pattern.findall(data)}:
+                scanned.registered[path] = sorted(name.decode() for name in names)
+            scanned.prototypes.extend(name.decode() for name in _PROTOTYPE.findall(data))
             if any(word in data for word in _WORDS):
                 mentions = mentions_in(tree.text(path))
         except InputError:

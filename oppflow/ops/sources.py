@@ -39,6 +39,7 @@ class OpSources:
         self.paths = paths
         self.cpp = list(filter(is_cpp, paths))
         self.definitions, self.includes = scanned.definitions, scanned.includes
+        self.registered, self.prototypes = scanned.registered, scanned.prototypes
         self.cmake = cmake
         """By folder."""
 

@@ -3,6 +3,9 @@
 from oppflow.checks.rules import (  # noqa: F401
     cmake_socs,
     dependencies,
+    host_access,
+    host_dtypes,
+    host_registrations,
     kernel_entry,
     kernel_keys,
     kernel_templates,

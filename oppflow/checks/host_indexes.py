@@ -1,0 +1,96 @@
+"""The integers that host code uses as indexes: literals, and constants that plainly hold one."""
+
+import re
+from collections.abc import Iterator
+
+from oppflow.checks.base import CheckedOp
+from oppflow.checks.kernel_text import VisibleFile, items_of
+from oppflow.checks.registrations import HostCode
+
+MAX_ALIASES = 8
+"""How many constants in a row may be defined by the next."""
+
+_LITERAL = re.compile(r"(0|[1-9][0-9]{0,8})[uUlL]{0,3}")
+_CAST = re.compile(r"(?:static_cast<[\w:]+>|size_t|u?int\d+_t|)\(([^()]*)\)")
+_NAME = re.compile(r"(?:(?P<scope>\w+)::)*(?P<name>[A-Za-z_]\w*)")
+_AFTER_NAME = re.compile(r"\s*(?:=(?!=)([^;,{}]{0,200})|\{([^;,{}]{0,200})\}|[;,):(}])")
+_NOT_A_TYPE = ("return", "case", "else")
+_LOOK_BACK = 120
+
+
+class Indexes:
+    """A reader. C++ scopes are not followed, so a name must mean one thing in its whole file."""
+
+    def __init__(self, op: CheckedOp) -> None:
+        self._code = op.read(HostCode)
+        self._values: dict[tuple[str, str], int | None] = {}
+
+    def value(self, expression: str, path: str, depth: int = 0) -> int | None:
+        """None unless it is certain."""
+        expression = expression.strip()
+        if cast := _CAST.fullmatch(expression):
+            expression = cast[1].strip()
+        if literal := _LITERAL.fullmatch(expression):
+            return int(literal[1])
+        if depth > MAX_ALIASES or not (name := _NAME.fullmatch(expression)):
+            return None
+        if (expression, path) not in self._values:
+            written = self._written(name["name"], name["scope"], path)
+            values = {self.value(each, path, depth + 1) for each in written}
+            self._values[expression, path] = values.pop() if len(values) == 1 else None
+        return self._values[expression, path]
+
+    def _written(self, name: str, scope: str | None, path: str) -> list[str]:
+        """The name's initializers in the file, or else in the op's headers that it includes."""
+        code = self._code
+        found = list(_initializers(code.file(path), name))
+        if found and not scope:
+            return found
+        for header in code.headers(path):
+            if name.encode() in code.contents[header]:
+                found += _initializers(code.file(header), name)
+        if scope:
+            opening = re.compile(rf"(?:namespace|struct|class|enum)\s+{scope}\b".encode())
+            if not any(opening.search(code.contents[p]) for p in (path, *code.headers(path))):
+                return []
+        return found
+
+
+def _initializers(file: VisibleFile, name: str) -> Iterator[str]:
+    """One for each declaration of the name. It is empty for a variable or a parameter."""
+    yield from (directive.text[len(name) :] for directive in file.defines.get(name, ()))
+    code, end = file.code, 0
+    while (start := code.find(name, end)) >= 0:
+        end = start + len(name)
+        before = code[max(start - _LOOK_BACK, 0) : start]
+        if not (before[-1:].isspace() or before[-1:] in "{,&"):
+            continue
+        last = before.rstrip()[-1:]
+        if not (after := _AFTER_NAME.match(code, end)):
+            continue
+        if last in "{,":
+            yield from _enumerator(code, start, name)
+        elif last.isalnum() or (last == "&" and not before.rstrip().endswith("&&")):
+            words = re.split(r"[;{}(),]", before)[-1].split()
+            if words[-1] not in _NOT_A_TYPE:
+                is_constant = "const" in words or "constexpr" in words
+                is_whole = code[after.end() : after.end() + 1] == ";"
+                yield (after[1] or after[2] or "") if is_constant and is_whole else ""
+
+
+def _enumerator(code: str, offset: int, name: str) -> Iterator[str]:
+    """Its value, if the name at `offset` is declared in an enum."""
+    opening = code.rfind("{", 0, offset)
+    head = re.split(r"[;{}]", code[max(opening - _LOOK_BACK, 0) : opening])[-1]
+    if "enum" not in head.split() or "}" in code[opening:offset]:
+        return
+    value = ""
+    for position, item in enumerate(items_of(code[opening + 1 : code.find("}", offset)])):
+        member, is_given, given = map(str.strip, item.partition("="))
+        if is_given or not position:
+            value = given or "0"
+        else:
+            literal = _LITERAL.fullmatch(value)
+            value = str(int(literal[1]) + 1) if literal and member.isidentifier() else ""
+        if member == name:
+            yield value

@@ -1,0 +1,167 @@
+"""The registrations of tiling and inference, against the op that they are meant for."""
+
+import re
+from collections.abc import Iterator
+
+from oppflow.checks.base import CheckedOp, NotChecked, check
+from oppflow.checks.host import data_dependencies, own_registrations, own_type
+from oppflow.checks.registrations import (
+    IMPL,
+    HostCode,
+    HostRegistration,
+    read_registrations,
+    registrations_for,
+)
+from oppflow.core.findings import Finding, Location, Severity, quoted, subject_of
+from oppflow.core.rules import Rule
+from oppflow.ops.layout import is_source_file, stem
+
+UNKNOWN_OP = Rule(
+    "registration-unknown-op",
+    Severity.WARNING,
+    finds="An `IMPL_OP*` for an op that the project neither defines nor has a prototype of, where "
+    "the folder's own op lacks that registration.",
+    why="The code compiles and is never called.",
+    fix="register it under the op's type",
+)
+MISSING = Rule(
+    "registration-missing",
+    Severity.WARNING,
+    finds="A tiling template for an op that has no `IMPL_OP_OPTILING` or `SetTiling`, or a "
+    "`*_infershape.cpp` without code where nothing else infers the op's shape.",
+    why="The op's tiling or shape inference is not found at run time, unless the toolkit has one.",
+    fix="register the function for the op",
+)
+VALUE_DEPEND = Rule(
+    "value-depend-undeclared",
+    Severity.WARNING,
+    finds="An input among the data dependencies of the tiling registration that has no "
+    "`ValueDepend` in the definition.",
+    why="Op-info lacks `valueDepend`, by which the compiler tells whether a call is static.",
+    fix="add .ValueDepend(OPTIONAL) to the input, or REQUIRED if it must be a constant",
+)
+
+_TEMPLATE = re.compile(r'REGISTER\w{0,20}_TILING_TEMPLATE\w{0,20}\s*\([\s"]*(\w+)[\s"]*,')
+_VERSION = re.compile(r"V\d+$")
+_FUNCTIONS = ("Tiling", "InferShape", "InferShapeRange", "InferDataType")
+
+
+@check
+def registered_ops(op: CheckedOp) -> Iterator[Finding | NotChecked]:
+    if not op.facts.host.unknown_ops or not (name := own_type(op)) or not _is_first(op):
+        return
+    present = {call.method for each in registrations_for(op, name) for call in each.calls}
+    unknown: dict[str, HostRegistration] = {}
+    for each in op.read(read_registrations):
+        if each.op not in op.facts.host.unknown_ops or each.op in (name, _VERSION.sub("", name)):
+            continue
+        functions = {call.method for call in each.called(*_FUNCTIONS)}
+        if not each.is_certain or _is_macro(op, each.op):
+            yield NotChecked(UNKNOWN_OP.name, f"{each.location}: macros or conditions hide the op")
+        elif functions and not functions & present:
+            unknown.setdefault(each.op, each)
+    for each in unknown.values():
+        yield UNKNOWN_OP.at(
+            each.location,
+            f"{each.macro} names {quoted(each.op)}, which is no op of the project, and "
+            f"{quoted(name)} has no such registration",
+            subject=each.op,
+            see=_definition(op),
+        )
+
+
+@check
+def missing_registrations(op: CheckedOp) -> Iterator[Finding | NotChecked]:
+    if not _is_first(op):
+        return
+    missing = [*_templates_without_tiling(op), *_empty_inference(op)]
+    if missing and _may_hide_registrations(op):
+        yield NotChecked(MISSING.name, "a macro may register its tiling or inference")
+    else:
+        yield from missing
+
+
+def _templates_without_tiling(op: CheckedOp) -> Iterator[Finding]:
+    seen = set()
+    for file in op.read(HostCode).holding("TILING_TEMPLATE"):
+        for template in _TEMPLATE.finditer(file.code):
+            name = template[1]
+            if name in seen or file.branches_at(template.start()):
+                continue
+            seen.add(name)
+            if not any(each.is_tiling for each in registrations_for(op, name)) and not _is_macro(
+                op, name
+            ):
+                yield MISSING.at(
+                    file.locate(template.start()),
+                    f"a tiling template is registered for {quoted(name)}, but no tiling function",
+                    subject=subject_of(name, "Tiling"),
+                    see=_definition(op),
+                    help=f"correct the name, or add IMPL_OP_OPTILING({name}).Tiling(...)",
+                )
+
+
+def _empty_inference(op: CheckedOp) -> Iterator[Finding]:
+    code, name = op.read(HostCode), own_type(op)
+    paths = [p for p in code.contents if stem(p).endswith("_infershape") and is_source_file(p)]
+    if (
+        not name
+        or not paths
+        or any(each.called("InferShape") for each in registrations_for(op, name))
+    ):
+        return
+    files = list(map(code.file, paths))
+    included = (d.text.strip('"<>') for file in files for d in file.directives)
+    if not any("(" in file.code for file in files) and not any(map(is_source_file, included)):
+        yield MISSING.at(
+            Location(paths[0]),
+            f"this file has no code, and nothing else infers the shape of {quoted(name)}",
+            subject=subject_of(name, "InferShape"),
+            see=_definition(op),
+            help=f"add IMPL_OP_INFERSHAPE({name}).InferShape(...), or delete the file if the "
+            "toolkit infers the shape",
+        )
+
+
+@check
+def value_dependencies(op: CheckedOp) -> Iterator[Finding | NotChecked]:
+    infos = list(op.op_info.values())
+    undeclared = {}
+    for registration in own_registrations(op) if infos else ():
+        for access in data_dependencies(op, registration) if registration.is_tiling else ():
+            if access.index is None:
+                reason = f"{access.location}: the index {quoted(access.written)} is not certain"
+                yield NotChecked(VALUE_DEPEND.name, reason)
+            # A registration may serve only some SoCs, so one that declares the input is enough.
+            elif not any(info.get(f"input{access.index}", "valueDepend") for info in infos):
+                for tensor in infos[0].tensors("input")[access.index : access.index + 1]:
+                    undeclared[tensor.name] = tensor.location, access.location
+    if undeclared:
+        where, registered = next(iter(undeclared.values()))
+        yield VALUE_DEPEND.at(
+            where,
+            f"tiling depends on the value of {', '.join(map(quoted, undeclared))}, without "
+            "ValueDepend in the definition",
+            parts=undeclared,
+            see=registered,
+        )
+
+
+def _is_first(op: CheckedOp) -> bool:
+    """Of the ops that share files, only the folder's owner reports what is wrong with them."""
+    return op.facts.op.owns_folder or not op.facts.host.is_shared
+
+
+def _is_macro(op: CheckedOp, name: str) -> bool:
+    files = op.read(HostCode).holding(name)
+    return name in op.tree.defines or any(name in file.defines for file in files)
+
+
+def _may_hide_registrations(op: CheckedOp) -> bool:
+    files = op.read(HostCode).holding(IMPL)
+    return any(IMPL in directive.text for file in files for directive in file.directives)
+
+
+def _definition(op: CheckedOp) -> Location | None:
+    places = (info.location for info in op.op_info.values())
+    return next(places, Location(op.facts.op.source) if op.type else None)
