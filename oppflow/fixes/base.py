@@ -26,6 +26,11 @@ class FixContext:
             self._texts[path] = decode_exactly(self.tree.read(path), path)[0]
         return self._texts[path]
 
+    def new_file(self, path: str, text: str) -> Edit:
+        """The edit that creates a file, in a folder that exists."""
+        self._texts[path] = ""
+        return Edit(path, 0, 0, text)
+
 
 Mend = Callable[[FixContext, Finding], Sequence[Edit | Rename]]
 """Gives nothing where the intent is open. One edit need not finish the job: fixing repeats."""

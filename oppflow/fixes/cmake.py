@@ -4,6 +4,7 @@ import re
 
 from oppflow.checks.rules.cmake_socs import CMAKE_SOC, meant_soc
 from oppflow.checks.rules.dependencies import DEPENDENCY_UNDECLARED
+from oppflow.checks.rules.unbuilt_sources import GRAPH, SOURCE_NOT_BUILT
 from oppflow.core.edits import Edit
 from oppflow.core.findings import Finding
 from oppflow.fixes.base import FixContext, fixer
@@ -11,17 +12,18 @@ from oppflow.ops.build_functions import build_function
 from oppflow.ops.cmake import (
     CMAKE_FILES,
     DEPENDENT_OPS,
+    GRAPH_SOURCES,
     KEYWORD,
     MODULE_SOURCES,
     WrittenCall,
     spellings,
     written_calls,
 )
-from oppflow.ops.layout import folder_of
+from oppflow.ops.layout import CMAKE_FILE, folder_of
+from oppflow.ops.unbuilt import read_subfolders
 
 _PLAIN_NAME = re.compile(r"[\w.-]+")
 _REST_OF_LINE = re.compile(r"[ \t]*(?:#(?!\[)[^\r\n]*)?")
-_LINE_BREAK = re.compile(r"\r?\n")
 
 
 @fixer(
@@ -72,10 +74,32 @@ def _declare(context: FixContext, finding: Finding) -> list[Edit]:
     rest = _REST_OF_LINE.match(text, call.end + 1)
     if not rest or not build_function(context.tree, folder, DEPENDENT_OPS):
         return []
-    newline = match[0] if (match := _LINE_BREAK.search(text)) else "\n"
     # That function takes one argument.
-    calls = "".join(f"{newline}{DEPENDENT_OPS}({name})" for name in names)
+    calls = "".join(f"{_newline(text)}{DEPENDENT_OPS}({name})" for name in names)
     return [Edit(path, rest.end(), rest.end(), calls)]
+
+
+@fixer(
+    SOURCE_NOT_BUILT,
+    f"gives {GRAPH}/ a {CMAKE_FILE}",
+    unsafe="The op's prototype and graph sources then become part of the package.",
+)
+def _build_graph(context: FixContext, finding: Finding) -> list[Edit]:
+    tree, folder = context.tree, _folder(context, finding)
+    if finding.subject != GRAPH or not tree.has(folder + CMAKE_FILE):
+        return []
+    # The new file helps only if the build enters every subfolder that has one.
+    is_entered = read_subfolders(tree, folder + CMAKE_FILE)[0].adds_any or build_function(
+        tree, folder, "add_op_subdirectory"
+    )
+    if not is_entered or not build_function(tree, folder, GRAPH_SOURCES):
+        return []
+    newline = _newline(context.exact_text(finding.path))
+    return [context.new_file(f"{folder}{GRAPH}/{CMAKE_FILE}", f"{GRAPH_SOURCES}(){newline}")]
+
+
+def _newline(text: str) -> str:
+    return "\r\n" if "\r\n" in text else "\n"
 
 
 def _takes_dependencies(context: FixContext, folder: str, name: str) -> bool:

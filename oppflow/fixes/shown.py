@@ -37,8 +37,9 @@ def shown(context: FixContext, offer: OfferedFix) -> ShownFix:
     if len(lines) > MAX_DIFF_LINES:
         lines[MAX_DIFF_LINES:] = ["..."]
     diff = tuple(line[:MAX_DIFF_WIDTH] for line in lines)
-    # The edits are only half of a fix that also renames.
-    edits_alone = () if offer.renames else tuple(replacements)
+    # The edits are only half of a fix that also renames or creates a file.
+    is_whole = not offer.renames and all(context.tree.has(edit.path) for edit in offer.edits)
+    edits_alone = tuple(replacements) if is_whole else ()
     return ShownFix(offer.fixer.does, offer.fixer.unsafe, diff, edits_alone)
 
 

@@ -132,9 +132,12 @@ class Repair:
 
     def _edit(self, file: str, edits: list[Edit], context: FixContext) -> None:
         path = self.draft.renamed(file)
+        if not context.tree.has(path):
+            self._create(file, edited("", edits))
+            return
         data = context.tree.read(path)
         change = self.draft.changes.get(file) or FileChange(f"{self.draft.root}/{file}", data, data)
-        if digest(change.before or b"") != self._disk.of(file)[1]:
+        if change.before is not None and digest(change.before) != self._disk.of(file)[1]:
             self._leave(file, "it has changed meanwhile")
             return
         try:
@@ -144,6 +147,14 @@ class Repair:
             return
         self.draft.changes[file] = replace(change, after=after)
         self._count_round(file, after)
+
+    def _create(self, file: str, text: str) -> None:
+        change = FileChange(f"{self.draft.root}/{file}", None, text.encode())
+        if os.path.lexists(change.path):
+            self._leave(file, "it exists already, but is not among the project's files")
+        else:
+            self.draft.changes[file] = change
+            self._count_round(file, change.after)
 
     def _count_round(self, file: str, version: bytes) -> None:
         self._is_checked = False

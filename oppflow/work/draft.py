@@ -83,8 +83,12 @@ class DraftTree(Tree):
         self, path: str, *, start_only: bool = False
     ) -> tuple[bytes, os.stat_result]:
         file = self._draft.file_of(path)
-        data, status = read_with_status(f"{self.root}/{file}", path, start_only=start_only)
-        if change := self._draft.changes.get(file):
+        change = self._draft.changes.get(file)
+        if change and change.before is None:
+            data, status = b"", os.stat(self.root)
+        else:
+            data, status = read_with_status(f"{self.root}/{file}", path, start_only=start_only)
+        if change:
             data = change.after[: START_BYTES if start_only else None]
         return data, status
 
@@ -102,7 +106,8 @@ class DraftStamps(Stamps):
         return DraftTree(self._draft, paths, defines)
 
     def listed(self, listing: Listing) -> Listing:
-        if not self._draft.renames:
+        created = [file for file, change in self._draft.changes.items() if change.before is None]
+        if not (self._draft.renames or created):
             return listing
         old_names = tuple(move.path for move in self._draft.renames)
         folders = {f: list(names) for f, names in listing.folders.items()}
@@ -115,6 +120,10 @@ class DraftStamps(Stamps):
                     folders[parent_of(old)].remove(os.path.basename(old))
                 names = folders.setdefault(parent_of(new), [])
                 names[:] = sorted([*names, os.path.basename(new)])
+        for new in map(self._draft.renamed, created):
+            folders[parent_of(new)] = sorted(
+                [*folders.get(parent_of(new), ()), os.path.basename(new)]
+            )
         in_order = sorted(folders.items(), key=lambda item: item[0].split("/"))
         return Listing(dict(in_order), listing.links, listing.findings)
 

@@ -4,7 +4,16 @@ import re
 
 import pytest
 
-from tests.checks.test_cmake_rules import BASE, CMAKE, FUNCTIONS, configured, function, lender, uses
+from tests.checks.test_cmake_rules import (
+    BASE,
+    CMAKE,
+    FUNCTIONS,
+    PROTO,
+    configured,
+    function,
+    lender,
+    uses,
+)
 
 CALL = "add_modules_sources(OPTYPE mix ACLNNTYPE aclnn"
 WITH_KEYWORD = uses() | function("x(DEPENDENCIES)")
@@ -49,3 +58,33 @@ def test_only_an_unsafe_run_makes_the_edit(oppflow, project, number, case):
     assert (root / CMAKE).read_bytes() == before
     oppflow("fix", root, "--unsafe")
     assert (root / CMAKE).read_bytes() == after
+
+
+GRAPH_CMAKE = "nn/mix/op_graph/CMakeLists.txt"
+GRAPH_FUNCTION = function("x()")[FUNCTIONS] + "macro(add_graph_plugin_sources)\nendmacro()"
+UNBUILT_GRAPH = BASE | PROTO | {FUNCTIONS: GRAPH_FUNCTION}
+ENTERING = {CMAKE: f"{CALL})\nforeach(D ${{ALL}})\nadd_subdirectory(${{D}})\nendforeach()\n"}
+
+
+def test_op_graph_gets_a_cmake_file_as_the_patch_shows(oppflow, project):
+    root = project(UNBUILT_GRAPH | ENTERING)
+    patch = oppflow("fix", root, "--unsafe", "--diff").out
+    assert "--- /dev/null" in patch
+    assert patch.endswith(f"{GRAPH_CMAKE}\n@@ -0,0 +1 @@\n+add_graph_plugin_sources()\n")
+    assert not (root / GRAPH_CMAKE).exists()
+    oppflow("fix", root, "--unsafe")
+    assert (root / GRAPH_CMAKE).read_text() == "add_graph_plugin_sources()\n"
+    assert "source-not-built" not in oppflow("check", root).out
+
+
+def test_no_cmake_file_is_made_that_the_build_would_not_read(oppflow, project):
+    root = project(UNBUILT_GRAPH)
+    oppflow("fix", root, "--unsafe")
+    assert not (root / GRAPH_CMAKE).exists()
+
+
+def test_a_new_file_replaces_nothing(oppflow, project):
+    root = project(UNBUILT_GRAPH | ENTERING)
+    (root / GRAPH_CMAKE).mkdir()
+    result = oppflow("fix", root, "--unsafe")
+    assert "exists already" in result.out + result.err
