@@ -30,6 +30,7 @@ _DEFINE = re.compile(rb"#[ \t]*+define[ \t]++(\w++)")
 _BRACKETS = {"(": re.compile(r"[()]"), "{": re.compile(r"[{}]")}
 _CALL = re.compile(r"\b(\w++)\s*+\(")
 _SEPARATOR = re.compile(r"[(){},]")
+_VARIES = re.compile(r"DTYPE_|TILING_KEY|^1$")
 _TOOLKIT_HEADER = re.compile(r"kernel_operator(?:_\w+_intf)?\.h|kernel_tiling/|ascendc/host_api/")
 _TOOLKIT_LIBRARIES = ("lib/", "adv_api/", "basic_api/", "simt_api/", "std", "math.h")
 
@@ -176,6 +177,11 @@ class KernelText:
                     if (found := self.files.includes.get((path, name), "")) in relevant:
                         waiting.append((found, is_certain and not directive.branches))
         return reached
+
+
+def varies_by_call(branches: tuple[Branch, ...]) -> bool:
+    """Whether only the dtypes and the tiling key decide them, so that some kernel takes them."""
+    return all(_VARIES.search(each) for branch in branches for each in branch.conditions)
 
 
 def closing(code: str, opening: int) -> int:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import cached_property
 from itertools import pairwise
 
 from msgspec import Struct
@@ -107,7 +108,7 @@ class ProtoAttribute(Struct, frozen=True):
         return [value for value in values if value not in ("{", "}")] or [0]
 
 
-class Prototype(Struct, frozen=True):
+class Prototype(Struct, frozen=True, dict=True):
     name: str
     location: Location
     clauses: list[Clause]
@@ -118,15 +119,15 @@ class Prototype(Struct, frozen=True):
         macros = [clause.macro for clause in self.clauses]
         return macros[-1:] == [END] and all(macro in _MACROS for macro in macros)
 
-    @property
+    @cached_property
     def inputs(self) -> list[ProtoTensor]:
-        return self.tensors("input")
+        return self._tensors("input")
 
-    @property
+    @cached_property
     def outputs(self) -> list[ProtoTensor]:
-        return self.tensors("output")
+        return self._tensors("output")
 
-    @property
+    @cached_property
     def attributes(self) -> list[ProtoAttribute]:
         return [
             ProtoAttribute(c.name, "".join(c.rest[:1]), c.macro == "ATTR", c.rest[1:], c.location)
@@ -136,6 +137,9 @@ class Prototype(Struct, frozen=True):
 
     def tensors(self, side: str) -> list[ProtoTensor]:
         """The "input" or "output" tensors, in order."""
+        return self.inputs if side == "input" else self.outputs
+
+    def _tensors(self, side: str) -> list[ProtoTensor]:
         symbols = {c.name: c.rest for c in self.clauses if c.macro == "DATATYPE"}
         found = []
         for clause in self.clauses:

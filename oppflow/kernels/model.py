@@ -66,6 +66,8 @@ class Kernel(Struct, frozen=True, rename="camel", gc=False):
     bin_file_suffix: str = ".o"
     core_type: str | None = None
     task_ration: str | int | None = None
+    op_para_size: Any = None
+    """The bytes that it has for tiling data."""
     support_info: Support | None = None
     """Absent from a kernel compiled for fixed shapes, which takes no key."""
 

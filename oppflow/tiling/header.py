@@ -67,6 +67,8 @@ class StructSummary(Struct, frozen=True, array_like=True, gc=False):
     fingerprint: str
     fields: str
     """As in `LayoutRecord`."""
+    is_registered: bool = False
+    """The kernel's tiling data is this or another registered struct, never one of its own."""
 
 
 class Headers(Struct, frozen=True):
@@ -78,11 +80,22 @@ class Headers(Struct, frozen=True):
     ) -> None:
         """Add one header under each of `socs`."""
         defined = contents.defined()
+        names = [struct.name for struct in contents.structs if not struct.from_toolkit]
+        is_hosts = len(names) == len(contents.structs) and contents.default in names
+        registered = names if is_hosts else []
         for soc, data in render(op_name, contents, socs).items():
             path = f"{soc_label(soc)}/{file_name(op_name)}"
             self.outputs.append(Output.of(path, data, op_type, soc))
             self.layouts.extend(
-                StructSummary(op_type, soc, s.name, s.size, s.fingerprint, _listed_fields(s))
+                StructSummary(
+                    op_type,
+                    soc,
+                    s.name,
+                    s.size,
+                    s.fingerprint,
+                    _listed_fields(s),
+                    s.name in registered,
+                )
                 for s in defined
             )
 

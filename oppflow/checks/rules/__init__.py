@@ -11,5 +11,7 @@ from oppflow.checks.rules import (  # noqa: F401
     kernel_templates,
     prototype_definition,
     prototype_file,
+    tiling_fields,
+    tiling_structs,
     unbuilt_sources,
 )

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from oppflow.checks.base import CheckedOp, NotChecked, check
 from oppflow.checks.kernel import EntryFunction, KernelCode, kernel_check, once_per_op
-from oppflow.checks.kernel_text import WORD, KernelText, VisibleFile
+from oppflow.checks.kernel_text import WORD, KernelText, VisibleFile, varies_by_call
 from oppflow.core.findings import Finding, Location, Severity, did_you_mean, quoted, subject_of
 from oppflow.core.names import squashed
 from oppflow.core.rules import Rule
@@ -46,8 +46,6 @@ _DECLARING = re.compile(
 )
 _ASSIGNED = re.compile(r"\s*+(?:=(?!=)|\[)")
 _MAX_DECLARATION = 400
-_VARIES = re.compile(r"DTYPE_|TILING_KEY|^1$")
-"""A condition that depends on the dtypes or the key, or `#else`."""
 
 
 @check
@@ -200,7 +198,7 @@ def _undeclared_use(text: KernelText, macro: str) -> Location | None:
     for file, is_certain in text.among(paths).items():
         for where, branches in _uses(file, name) if is_certain else ():
             # A header that several ops share may keep each op's code under a macro of that op.
-            if all(_VARIES.search(each) for branch in branches for each in branch.conditions):
+            if varies_by_call(branches):
                 return where
     return None
 

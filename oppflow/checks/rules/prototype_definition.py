@@ -70,7 +70,10 @@ _Results = Iterator[PrototypeDifference | NotChecked]
 def prototype_agreement(op: CheckedOp) -> Iterator[Finding | NotChecked]:
     if not op.op_info or not (prototype := op.read(read_prototype)):
         return
-    infos = list(op.op_info.values())
+    infos: list[OpInfo] = []
+    for info in op.op_info.values():
+        if all(info.groups != earlier.groups for earlier in infos):
+            infos.append(info)
     results = [each for info in infos for each in _attributes(info, prototype)]
     results += [each for info in infos for each in _tensors(info, prototype)]
     results += _dtypes(infos, prototype)

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
+from oppflow.core.findings import Location
 from oppflow.core.omissions import Omission
 from oppflow.core.socs import Soc, soc_label
 from oppflow.ops.kernel_entry import stray_kernels
@@ -22,18 +23,24 @@ if TYPE_CHECKING:
 
 def run(earlier: Results, work: CachedWork) -> TilingResult:
     if library := earlier.vendor.config.tiling_library:
-        return _result(earlier, _from_library(earlier, work, library))
+        return _result(earlier, work, _from_library(earlier, work, library), {})
     if not earlier.index.sources.cpp:
         return TilingResult()
     from oppflow.tiling.project import Project
 
     project = Project(work, earlier.index)
-    result = _result(earlier, project.headers(wanted_by(earlier.vendor)))
+    result = _result(earlier, work, project.headers(wanted_by(earlier.vendor)), project.registered)
     omitted = _omitted(earlier, work, project) if earlier.declares_ops else []
     return replace(result, users=project.users, index=project.index, omitted=omitted)
 
 
-def _result(earlier: Results, headers: "Headers") -> TilingResult:
+def _result(
+    earlier: Results, work: CachedWork, headers: "Headers", registered: dict[str, Location]
+) -> TilingResult:
+    if earlier.keys.kernels:
+        from oppflow.tiling.compiled import check_compiled
+
+        check_compiled(work, earlier.keys.kernels, headers.layouts, registered)
     structs = {layout.struct for layout in headers.layouts}
     return TilingResult(
         [

@@ -1,0 +1,123 @@
+"""Which fields kernel code reads through the variables that hold tiling data."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import pairwise
+
+from msgspec import Struct
+
+DEFAULT_STRUCT = "()"
+"""Stands for the type of a variable that `GET_TILING_DATA` declares."""
+
+_BY_MACRO = re.compile(
+    r"GET_TILING_DATA(?:\s*+\(|(?:_PTR)?_WITH_STRUCT\s*+\(\s*+([\w:]++)\s*+,)\s*+(\w++)\s*+,"
+)
+_AFTER_TYPE = re.compile(
+    r"(?!\w)(?:\s*+(?:[*&]|const\b|__restrict\w*+)){0,4}\s*+(\w++)(?=\s*+[,;=){])"
+)
+_MEMBER = re.compile(r"\s*+(?:\.|->)\s*+(?:template\s++)?(\w++)")
+_ENDS_TYPE = re.compile(r"(?:\b(?!return\b)\w+[\s*&]|(?<!-)>)[\s*&]*\Z")
+_IN_MACRO_CALL = re.compile(r"(?:GET|COPY)\w*\s*\([^();]*\Z")
+_OF_ANOTHER = re.compile(r"(?:\.|::|(?<!this)->)\s*\Z")
+_LOOK_BACK = 120
+
+
+class TilingVariable(Struct, frozen=True):
+    name: str
+    struct: str
+    offset: int
+    """Of the name in its declaration."""
+
+
+class FieldRead(Struct, frozen=True):
+    struct: str
+    field: str
+    offset: int
+
+
+def unqualified(name: str) -> str:
+    return name.rpartition(":")[2].strip()
+
+
+def _occurrences(code: str, word: str) -> Iterator[int]:
+    """Where it stands, unless it is the end of a longer name."""
+    end = 0
+    while (start := code.find(word, end)) >= 0:
+        end = start + len(word)
+        if not f"_{code[start - 1 : start] or ' '}".isidentifier():
+            yield start
+
+
+def variables(code: str, structs: list[str]) -> list[TilingVariable]:
+    """Those that a macro of the toolkit declares, and those whose type is one of `structs`."""
+    found = [
+        TilingVariable(m[2], unqualified(m[1] or DEFAULT_STRUCT), m.start(2))
+        for m in _BY_MACRO.finditer(code)
+    ]
+    for struct in structs:
+        matches = (_AFTER_TYPE.match(code, at + len(struct)) for at in _occurrences(code, struct))
+        found += [TilingVariable(match[1], struct, match.start(1)) for match in matches if match]
+    return found
+
+
+def likely_reads(
+    code: str, declared: list[TilingVariable]
+) -> Iterator[tuple[TilingVariable, set[str]]]:
+    """A quick guess that ignores scopes: the fields read until the name is declared again."""
+    by_name = defaultdict(list)
+    for variable in sorted(declared, key=lambda variable: variable.offset):
+        by_name[variable.name].append(variable)
+    for name, namesakes in by_name.items():
+        # The quote rules out `#include "tiling.h"`.
+        read = re.compile(rf'{name}(?<!\w{name}){_MEMBER.pattern}(?!")')
+        bounds = pairwise([0, *(each.offset for each in namesakes[1:]), len(code)])
+        for variable, (start, end) in zip(namesakes, bounds, strict=True):
+            yield variable, set(read.findall(code, start, end))
+
+
+def field_reads(code: str, declared: list[TilingVariable]) -> Iterator[FieldRead]:
+    """Those that certainly go through one of these variables."""
+    by_offset = {variable.offset: variable for variable in declared}
+    for name in dict.fromkeys(variable.name for variable in declared):
+        yield from _reads_through(code, name, by_offset)
+
+
+def _reads_through(
+    code: str, name: str, by_offset: dict[int, TilingVariable]
+) -> Iterator[FieldRead]:
+    # The declarations of the name in each open block. None stands for one of another type.
+    blocks: list[list[TilingVariable | None]] = [[]]
+    parameters: list[TilingVariable | None] = []
+    others: list[TilingVariable | None] = []
+    unresolved, depth = [], 0
+    for mark in re.finditer(rf"[{{}}();]|\b{re.escape(name)}\b", code):
+        at, before = mark.start(), max(mark.start() - _LOOK_BACK, 0)
+        if mark[0] in "()":
+            depth += 1 if mark[0] == "(" else -1
+        elif mark[0] in "{;" and not depth:
+            blocks += [parameters] if mark[0] == "{" else []
+            parameters = []
+        elif mark[0] == "}" and not depth and len(blocks) > 1:
+            blocks.pop()
+        elif mark[0] != name or _OF_ANOTHER.search(code, before, at):
+            continue
+        elif member := _MEMBER.match(code, mark.end()):
+            visible = next(filter(None, [parameters, *reversed(blocks)]), None)
+            if visible is None or code.endswith("this->", 0, at):
+                unresolved.append((member[1], at))
+            elif variable := _only(visible):
+                yield FieldRead(variable.struct, member[1], at)
+        elif _IN_MACRO_CALL.search(code, before, at):
+            blocks[-1].append(by_offset.get(at))
+        elif _ENDS_TYPE.search(code, before, at):
+            (parameters if depth else blocks[-1]).append(by_offset.get(at))
+            others += [] if depth else [by_offset.get(at)]
+    # A class may use its member before it declares it, and in methods that follow the class.
+    if variable := _only(others):
+        yield from (FieldRead(variable.struct, field, at) for field, at in unresolved)
+
+
+def _only(declarations: list[TilingVariable | None]) -> TilingVariable | None:
+    structs = {variable and variable.struct for variable in declarations}
+    return declarations[-1] if len(structs) == 1 else None

@@ -1,0 +1,126 @@
+"""The fields that a kernel reads, against its tiling structs."""
+
+import re
+from collections.abc import Iterator
+from functools import cache
+
+from msgspec import Struct
+
+from oppflow.checks.base import CheckedOp, NotChecked
+from oppflow.checks.field_reads import (
+    DEFAULT_STRUCT,
+    FieldRead,
+    field_reads,
+    likely_reads,
+    variables,
+)
+from oppflow.checks.kernel_text import WORD, VisibleFile, varies_by_call
+from oppflow.checks.tiling_structs import (
+    HostStructs,
+    KernelStructs,
+    likely_members,
+    struct_check,
+)
+from oppflow.core.findings import Finding, Location, Severity, did_you_mean, quoted, subject_of
+from oppflow.core.rules import Rule
+from oppflow.ops.layout import Role
+
+FIELD_UNKNOWN = Rule(
+    "tiling-field-unknown",
+    Severity.WARNING,
+    finds="A kernel that reads a field which its tiling struct does not have.",
+    why="The kernel does not compile.",
+    fix="add the field to the struct, or read another",
+)
+
+_ARRAY_SIZE = re.compile(r"\[[^\[\]]*+\]")
+
+
+class KnownMembers(Struct, frozen=True):
+    struct: str
+    location: Location
+    names: set[str]
+    """There may be other words among them."""
+
+
+@struct_check
+def tiling_fields(op: CheckedOp, structs: KernelStructs) -> Iterator[Finding | NotChecked]:
+    reads, own = _TilingReads(op, structs), set(op.files(Role.KERNEL))
+    for path in filter(own.__contains__, structs.text.files.contents):
+        if suspects := reads.suspects(path):
+            for file, is_certain in structs.text.among([path]).items():
+                yield from reads.judge(file, suspects) if is_certain else ()
+
+
+class _TilingReads:
+    def __init__(self, op: CheckedOp, structs: KernelStructs) -> None:
+        self._structs, self._files = structs, structs.text.files
+        # The generated header has the host's structs unless the kernel names a default.
+        has_default = any(is_certain for _, _, is_certain in structs.defaults)
+        self._host = None if has_default else op.read(HostStructs)
+        registered = list(self._host.registered(structs.kernel.socs)) if self._host else []
+        self._defaults = list(dict.fromkeys([*(each[0] for each in structs.defaults), *registered]))
+        self._names = list(dict.fromkeys([*structs.named, *registered]))
+        self._likely, self._known = cache(self._likely_members), cache(self._known_members)
+
+    def suspects(self, path: str) -> set[str]:
+        """The variables through which the file may read a field that their struct lacks."""
+        raw = self._files.contents[path].decode("latin-1")
+        return {
+            variable.name
+            for variable, fields in likely_reads(raw, variables(raw, self._names))
+            if fields and not fields <= self._likely(variable.struct)
+        }
+
+    def judge(self, file: VisibleFile, suspects: set[str]) -> Iterator[Finding | NotChecked]:
+        declared = [each for each in variables(file.code, self._names) if each.name in suspects]
+        first: dict[tuple[str, str], FieldRead] = {}
+        for read in field_reads(file.code, declared):
+            if varies_by_call(file.branches_at(read.offset)):
+                first.setdefault((read.struct, read.field), read)
+        for read in first.values():
+            if read.field in self._files.macros or read.field in self._likely(read.struct):
+                continue
+            candidates = [self._known(name) for name in self._meant_by(read.struct)]
+            known = list(filter(None, candidates))
+            names = {name for each in known for name in each.names}
+            if not known or None in candidates:
+                yield NotChecked(FIELD_UNKNOWN.name, "the fields of a struct cannot all be told")
+            elif read.field not in names:
+                yield FIELD_UNKNOWN.at(
+                    file.locate(read.offset),
+                    f"the kernel reads {quoted(read.field)}, which is not a field of "
+                    + quoted(known[0].struct),
+                    subject=subject_of(known[0].struct, read.field),
+                    see=known[0].location,
+                    help=did_you_mean(read.field, names),
+                )
+
+    def _meant_by(self, struct: str) -> list[str]:
+        return self._defaults if struct == DEFAULT_STRUCT else [struct]
+
+    def _likely_members(self, struct: str) -> set[str]:
+        found: set[str] = set()
+        for name in filter(str.isidentifier, self._meant_by(struct)):
+            contents = [self._files.contents[path] for path in self._files.holding(name)]
+            contents += self._host.contents.values() if self._host else ()
+            found |= likely_members(contents, name)
+        return found
+
+    def _known_members(self, name: str) -> KnownMembers | None:
+        """Of all structs of this name together. None if one may have more."""
+        if not name.isidentifier() or self._structs.may_be_alias(name):
+            return None
+        found: dict[Location, set[str]] = {}
+        for plain in self._structs.definitions(name):
+            outside_sizes = WORD.findall(_ARRAY_SIZE.sub("", plain.body))
+            if (words := plain.words()) is None or self._files.macros.keys() & outside_sizes:
+                return None
+            found[plain.location] = words
+        for struct in self._host.made_by_macros(name) if self._host else ():
+            if struct.fault:
+                return None
+            names = {member.name for member in struct.members}
+            # The generated header names its padding after the field that follows.
+            found[struct.location] = names | {f"{each}PH" for each in (*names, name)}
+        return KnownMembers(name, min(found), set().union(*found.values())) if found else None

@@ -1,0 +1,143 @@
+"""The tiling structs that an op's kernel names, and those that its own host files declare.
+
+Lexing every file that holds one would cost more than all other checks. So the bytes are searched
+first, and a file is parsed only to prove a fault.
+"""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property, wraps
+
+from oppflow.checks.base import Check, CheckedOp, NotChecked, check
+from oppflow.checks.field_reads import unqualified
+from oppflow.checks.kernel import KernelCode, kernels, once_per_op
+from oppflow.checks.kernel_text import WORD, closing, visible_file
+from oppflow.checks.plain_structs import PlainStruct, plain_structs
+from oppflow.core.findings import Finding, Location
+from oppflow.core.socs import FOREIGN, Soc, arch_folder, distance
+from oppflow.core.text import searchable
+from oppflow.cpp.lexer import blank_comments
+from oppflow.cpp.scan import KernelBuild
+from oppflow.ops.layout import Role, is_cpp
+from oppflow.tiling.host.parse import END
+from oppflow.tiling.host.read_file import read_declared
+from oppflow.tiling.kernel_uses import Use
+from oppflow.tiling.model import StructDefinition
+
+_NAMED_READ = re.compile(r"GET_TILING_DATA(?:_PTR)?_WITH_STRUCT\s*+\(\s*+([\w:]++)\s*+,")
+_REGISTRATION = re.compile(rb"REGISTER_TILING_DATA_CLASS\s*+\(\s*+(\w++)\s*+,\s*+([\w:]++)\s*+\)")
+_BEFORE_STRUCT = re.compile(
+    rb"(?:(?:struct|class)\s(?:[^;{}]*\))?|BEGIN_TILING_DATA_DEF\s*+\()\s*+\Z"
+)
+_ALIAS = re.compile(r"(?:using|typename)\s++(\w++)")
+_TYPEDEF = re.compile(r"(?:typedef\s[^;{}]{1,200}?|\})\s*+\b(\w++)\s*+;")
+_LOOK_BACK = 60
+
+
+def struct_start(data: bytes, name: str) -> int | None:
+    """Where a file seems to begin a struct of this name, in plain C++ or with the host's macro."""
+    word, end = name.encode(), 0
+    while (start := data.find(word, end)) >= 0:
+        end = start + len(word)
+        is_word = not (b"_" + data[end : end + 1]).decode("latin-1").isidentifier()
+        if is_word and _BEFORE_STRUCT.search(data, max(start - _LOOK_BACK, 0), start):
+            return start
+    return None
+
+
+def likely_members(contents: Iterable[bytes], name: str) -> set[str]:
+    """The words that every struct of this name seems to hold."""
+    found = []
+    for data in contents:
+        if (start := struct_start(data, name)) is not None:
+            rest = data[start:].decode("latin-1")
+            head, brace, _ = rest.partition(END)[0].partition("{")
+            body = rest[: closing(rest, len(head))] if brace else head
+            found.append(set(WORD.findall(blank_comments(body))))
+    return set.intersection(*found) if found else set()
+
+
+class KernelStructs:
+    def __init__(self, kernel: KernelCode) -> None:
+        self.kernel, self.text = kernel, kernel.text
+
+    @cached_property
+    def defaults(self) -> list[tuple[str, Location, bool]]:
+        """Each struct that it names as its default, where, and whether every compilation does."""
+        return [
+            (unqualified(listed), where, is_certain)
+            for listed, where, is_certain in self.text.calls(Use.DEFAULT.value)
+        ]
+
+    @cached_property
+    def named(self) -> list[str]:
+        """Its defaults, and the structs that its entry file reads the tiling data as."""
+        names = map(unqualified, _NAMED_READ.findall(self.text.file(self.kernel.path).code))
+        found = dict.fromkeys([*(name for name, _, _ in self.defaults), *names])
+        return list(filter(str.isidentifier, found))
+
+    def definitions(self, name: str) -> list[PlainStruct]:
+        contents = self.text.files.contents
+        paths = self.text.files.holding(name)
+        files = self.text.among([p for p in paths if struct_start(contents[p], name) is not None])
+        return [struct for file in files for struct in plain_structs(file) if struct.name == name]
+
+    def may_be_alias(self, name: str) -> bool:
+        """Whether a macro, a template parameter or another name of some type is called so."""
+        files = self.text.files
+        codes = (files.contents[path].decode("latin-1") for path in files.holding(name))
+        return (
+            name in files.macros
+            or name in dict(self.text.build.defines)
+            or any(name in (*_ALIAS.findall(code), *_TYPEDEF.findall(code)) for code in codes)
+        )
+
+
+def kernel_structs(op: CheckedOp) -> list[KernelStructs]:
+    """A reader."""
+    return [KernelStructs(kernel) for kernel in op.read(kernels)]
+
+
+def struct_check(
+    function: Callable[[CheckedOp, KernelStructs], Iterator[Finding | NotChecked]],
+) -> Check:
+    """Like `kernel_check`, for a function that judges the tiling structs of one kernel."""
+
+    @wraps(function)
+    def on_each_kernel(op: CheckedOp) -> Iterator[Finding | NotChecked]:
+        each = op.read(kernel_structs)
+        results = [(r, soc) for s in each for r in function(op, s) for soc in s.kernel.socs]
+        return once_per_op(op, results)
+
+    return check(on_each_kernel)
+
+
+class HostStructs:
+    """A reader."""
+
+    def __init__(self, op: CheckedOp) -> None:
+        self._type, self._tree = op.type, op.tree
+        paths = filter(is_cpp, op.files(Role.HOST))
+        self.contents = {path: searchable(op.tree.read(path)) for path in paths}
+
+    def declaring(self, name: str) -> list[str]:
+        return [p for p, data in self.contents.items() if struct_start(data, name) is not None]
+
+    def registered(self, socs: list[Soc]) -> Iterator[str]:
+        """What may be the op's default struct, or that of a key, on any of these SoCs."""
+        for path, data in self.contents.items():
+            if any(distance(path, arch_folder(soc)) != FOREIGN for soc in socs):
+                for name, struct in _REGISTRATION.findall(data):
+                    op_type, _, key = name.decode().rpartition("_")
+                    if self._type == (op_type if key.isdigit() else name.decode()):
+                        yield unqualified(struct.decode())
+
+    def made_by_macros(self, name: str) -> list[StructDefinition]:
+        tree, paths = self._tree, self.declaring(name)
+        files = (read_declared(tree, path, tree.text(path), False, ())[0] for path in paths)
+        return [struct for file in files for struct in file.definitions if struct.name == name]
+
+    def plain(self, name: str) -> list[PlainStruct]:
+        build = KernelBuild(None, tuple(self._tree.defines.items()))
+        files = (visible_file(self._tree.text(path), path, build) for path in self.declaring(name))
+        return [struct for file in files for struct in plain_structs(file) if struct.name == name]
