@@ -94,7 +94,7 @@ def _check_types(
     for position, setting in enumerate(settings):
         if setting is None or not (attribute := declared.get(setting.name)):
             continue
-        if attribute.type and _type(setting.type) != _type(attribute.type):
+        if attribute.type and attribute_type(setting.type) != attribute_type(attribute.type):
             message = (
                 f"attribute {quoted(setting.name)} is {quoted(setting.type)} here, "
                 f"but {quoted(attribute.type)} in the definition"
@@ -106,7 +106,7 @@ def _check_types(
 
 
 @lru_cache(maxsize=64)
-def _type(spelling: str) -> str:
+def attribute_type(spelling: str) -> str:
     """One spelling for `list_int`, `listInt` and `list_int64`."""
     lists, marker, item = spelling.lower().replace("_", "").rpartition("list")
     return lists + marker + _TYPE_SYNONYMS.get(item, item)

@@ -63,7 +63,7 @@ OPTIONAL_UNCOVERED = Rule(
     fix='use mode 0, or "optional_input_mode": "gen_placeholder", or add entries with null there',
 )
 
-_BAD_CHARACTER = re.compile(r"[^A-Za-z0-9_-]")
+BAD_CHARACTER = re.compile(r"[^A-Za-z0-9_-]")
 
 
 def check_consistency(config: BinaryConfig, mode: KeyMode) -> Iterator[JsonProblem]:
@@ -88,7 +88,7 @@ def _names(config: BinaryConfig) -> Iterator[JsonProblem]:
     numbers: dict[str, int] = {}
     for number, name in config.names.items():
         keys = ("op_list", number, "bin_filename")
-        if bad := _BAD_CHARACTER.search(name):
+        if bad := BAD_CHARACTER.search(name):
             message = f"{quoted(name)} holds the character {quoted(bad[0])}"
             yield JsonProblem(BAD_BIN_FILENAME, keys, message, subject=name)
         elif op_type and name.partition("_")[0] != op_type:

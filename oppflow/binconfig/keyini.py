@@ -59,7 +59,7 @@ CRLF = Rule(
     fix="save it with LF line endings",
 )
 
-_MODES = ("0", "1", "None")
+MODES = ("0", "1", "None")
 _HEADER = re.compile(r"\[([^\[\]]+)\]\s*(?:[;#].*)?")
 
 
@@ -141,9 +141,9 @@ def _check_section(section: KeySection, op: str | None, soc: Soc | None) -> Iter
             advice = did_you_mean(key, ["default", *filter(None, [soc])])
             message = f"unknown key {quoted(key)}"
             yield UNKNOWN_KEY.at(where, message, op=op, soc=soc, subject=key, help=advice)
-        elif mode.value not in _MODES:
+        elif mode.value not in MODES:
             message = f"the mode of {quoted(key)} is {quoted(mode.value)}, not 0, 1 or None"
             yield BAD_MODE.at(where, message, op=op, soc=soc, subject=key)
-        elif key == soc and default.value in _MODES and mode.value != default.value:
+        elif key == soc and default.value in MODES and mode.value != default.value:
             message = f"{quoted(key)} asks for mode {mode.value}, but gets {default.value}"
             yield SOC_OVERRIDE.at(where, message, op=op, soc=soc, see=default.location)

@@ -76,12 +76,12 @@ BAD_ATTR = Rule(
     fix='write {"name": ..., "dtype": ..., "value": ...}; a value of null stands for any',
 )
 
-_DTYPES = DTYPE_IDS.keys() - DTYPE_ALIASES.keys()
+CONFIG_DTYPES = DTYPE_IDS.keys() - DTYPE_ALIASES.keys()
 _TENSOR_MEMBERS = KEY_TENSOR_MEMBERS | SHAPE_TENSOR_MEMBERS
 _TENSOR_REQUIRED = {"dtype": str, "format": str, "shape": list}
 _TENSOR_OPTIONAL = {"name": str, "dtypeForBinQuery": list, "formatForBinQuery": list}
-_VALUES = ("value", "value_list", "value_range")
-_ATTRIBUTE_MEMBERS = ("name", "dtype", "paramType", "range_mode", *_VALUES)
+VALUE_MEMBERS = ("value", "value_list", "value_range")
+_ATTRIBUTE_MEMBERS = ("name", "dtype", "paramType", "range_mode", *VALUE_MEMBERS)
 _ANY_SHAPE = [-2]
 
 
@@ -172,7 +172,7 @@ def _check_tensor(tensor: object, label: str, position: int | None) -> Iterator[
         yield fault.about(label)
     yield from check_names(tensor, "a tensor", _TENSOR_MEMBERS, UNKNOWN_TENSOR_MEMBER)
     yield from check_enums(tensor, TENSOR_ENUMS)
-    yield from _check_words(tensor, "dtype", _DTYPES, DTYPE_ALIASES, UNKNOWN_DTYPE)
+    yield from _check_words(tensor, "dtype", CONFIG_DTYPES, DTYPE_ALIASES, UNKNOWN_DTYPE)
     yield from _check_words(tensor, "format", FORMAT_IDS, FORMAT_ALIASES, UNKNOWN_FORMAT)
     index = tensor.get("index", position)
     if position is not None and (type(index) is not int or index != position):
@@ -215,7 +215,7 @@ def _check_attribute(value: object, position: int, has_key: bool) -> Iterator[Js
 
 
 def _check_value(attribute: JsonObject, label: str, has_key: bool) -> Iterator[JsonProblem]:
-    given = [member for member in _VALUES if member in attribute]
+    given = [member for member in VALUE_MEMBERS if member in attribute]
     if not given:
         yield JsonProblem(BAD_ATTR, (), f'{label} has no "value"', subject="value")
     elif len(given) > 1:

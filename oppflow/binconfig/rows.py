@@ -12,12 +12,12 @@ from operator import and_
 from msgspec import Struct
 
 from oppflow.binconfig.faults import JsonProblem, abridged
-from oppflow.binconfig.model import ConfigEntry, Operand, tensor_label
+from oppflow.binconfig.model import SIDES, ConfigEntry, Operand, tensor_label
 from oppflow.core.findings import Severity, printable, subject_of
 from oppflow.core.rules import LIMIT_EXCEEDED, Rule
 from oppflow.core.types import DTYPE_ALIASES, DTYPE_IDS, FORMAT_ALIASES, FORMAT_IDS
 from oppflow.kernels.codes import DTYPE_BYTE_CLASS
-from oppflow.opinfo.model import Tensor
+from oppflow.opinfo.model import OpInfo, Tensor
 
 MAX_ROWS = 100_000
 
@@ -106,6 +106,18 @@ def check_rows(
         yield _uncovered(columns, unreached, "a hand-written key may lead to another kernel")
     else:
         yield _uncovered(columns, unreached)
+
+
+def rows_served(binaries: Sequence[ConfigEntry], op: OpInfo, *, with_optional: bool) -> list[int]:
+    """For each entry, the rows that have its dtypes. It must list every tensor of the op."""
+    columns = [
+        Column(side, position, tensor, [getattr(binary, side)[position] for binary in binaries])
+        for side in SIDES
+        for position, tensor in enumerate(op.tensors(side.removesuffix("s")))
+        if with_optional or tensor.param_type != "optional"
+    ]
+    table = list(map(_fits, columns))
+    return [_match([fits[n] for fits in table], _EVERY_ROW)[0] for n in range(len(binaries))]
 
 
 def _match(fits: Sequence[_Fit], all_rows: int) -> tuple[int, int]:

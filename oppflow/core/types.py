@@ -58,6 +58,9 @@ FORMAT_ALIASES = {
 }
 """Further spellings in op-info files."""
 
+FORMATS_LIKE_ND = ("NCHW", "NHWC", "NCDHW", "DHWCN", "NCL")
+"""A single-op call looks its kernel up with ND in place of these."""
+
 CONSTANT_PREFIXES = ("DT_", "FORMAT_")
 """How the C++ names of dtypes and formats start."""
 

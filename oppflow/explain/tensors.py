@@ -5,7 +5,7 @@ from itertools import combinations, islice
 
 from msgspec import Struct
 
-from oppflow.core.types import DTYPE_ALIASES, FORMAT_ALIASES
+from oppflow.core.types import DTYPE_ALIASES, FORMAT_ALIASES, FORMATS_LIKE_ND
 from oppflow.explain.model import CallTensor, CandidateKernel, OpCall, Position
 from oppflow.kernels.model import KernelTensor
 from oppflow.opinfo.model import OpInfo, Tensor
@@ -14,7 +14,6 @@ Passed = Mapping[Position, CallTensor]
 """A call's tensors by position. An absent one has no item."""
 
 _MAX_PLACEMENTS = 256
-_LIKE_ND = ("NCHW", "NHWC", "NCDHW", "DHWCN", "NCL")
 
 
 class CompiledTensor(Struct, frozen=True):
@@ -73,7 +72,9 @@ def is_fully_known(passed: Passed) -> bool:
 
 def single_op_format(call: OpCall, tensor: CallTensor) -> str | None:
     """A log prints the formats that the runtime has already converted."""
-    return "ND" if tensor.format in _LIKE_ND and call.written_as != "names" else tensor.format
+    return (
+        "ND" if tensor.format in FORMATS_LIKE_ND and call.written_as != "names" else tensor.format
+    )
 
 
 def rows(declared: Mapping[Position, Tensor]) -> Iterator[dict[Position, CallTensor]]:

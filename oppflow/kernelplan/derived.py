@@ -59,7 +59,7 @@ def derived_entries(op: OpInfo, *, fold: bool) -> list[JsonObject]:
             "inputs": slots[: len(inputs)],
             "outputs": slots[len(inputs) :],
         }
-        entries[identity] = _named(op.name, entry | {"attrs": attrs} if attrs else entry)
+        entries[identity] = named_entry(op.name, entry | {"attrs": attrs} if attrs else entry)
     return list(entries.values())
 
 
@@ -111,7 +111,7 @@ def _slot(
     return [members] if tensor.param_type == "dynamic" else members
 
 
-def _named(op_type: str, entry: JsonObject) -> JsonObject:
+def named_entry(op_type: str, entry: JsonObject) -> JsonObject:
     # The same text as json.dumps(indent=2) gives, whose indenting is several times slower.
     text = msgspec.json.format(json.dumps({"op_type": op_type, "op_list": [entry]}), indent=2)
     digest = hashlib.md5(text.encode(), usedforsecurity=False).hexdigest()
