@@ -21,6 +21,7 @@ COMMANDS = {
     "build": "build every vendor's package, tiling headers and reports",
     "check": "run every rule on folders or files, and write nothing",
     "fix": "repair findings in place, or print the repairs as a patch",
+    "sync": "create or update an op's binary configs from its definition",
     "cached": "run a build command, and compile only the kernels that changed",
     "plan": "list the kernels that a build would compile, with their keys",
     "why": "say which kernel serves a call, or why none does",
