@@ -23,7 +23,7 @@ _GETTER = re.compile(
     r"|Get(?:List){0,2}(?:Int|Float|Bool|Str)"
     r")\s*\((?:(?P<plain>[\w\s:]*)[,)])?"
 )
-_GETTER_STARTS = ("etInput", "etOutput", "GetAttr", "GetOptional", "GetDynamic", "GetRequired")
+_GETTER_BYTES = re.compile(_GETTER.pattern.encode())
 _CONTEXT = re.compile(r"(?:context|ctx)\w*(?:\(\))?\s*$", re.IGNORECASE)
 _ATTRIBUTES = re.compile(r"attr\w*(?:\(\))?\s*$", re.IGNORECASE)
 _RECEIVER_LENGTH, _INDEX_LENGTH = 24, 200
@@ -112,22 +112,22 @@ def why_shared(op: CheckedOp) -> str:
 
 def accesses(op: CheckedOp) -> list[HostAccess]:
     """A reader. Those under an undecided `#if` have no index."""
-    indexes = op.read(Indexes)
-    files = _private(op, op.read(HostCode).holding(*_GETTER_STARTS))
+    code, indexes = op.read(HostCode), op.read(Indexes)
+    paths = [path for path, data in code.contents.items() if _GETTER_BYTES.search(data)]
+    files = map(code.file, _private(op, paths))
     return [each for file in files for each in accesses_in(file, indexes, 0, len(file.code))]
 
 
-def _private(op: CheckedOp, files: list[VisibleFile]) -> list[VisibleFile]:
+def _private(op: CheckedOp, paths: list[str]) -> list[str]:
     """Of an op that has dependents, the files that register it and reach no header of theirs."""
     links, code = op.facts.host, op.read(HostCode)
     if not links.has_dependents:
-        return files
+        return paths
     registering = {each.location.path for each in own_registrations(op)}
     return [
-        file
-        for file in files
-        if file.path in registering
-        and {file.path, *code.headers(file.path)}.isdisjoint(links.lent_headers)
+        path
+        for path in paths
+        if path in registering and {path, *code.headers(path)}.isdisjoint(links.lent_headers)
     ]
 
 
