@@ -50,6 +50,11 @@ class Clause(Struct, frozen=True):
         return [token for argument in self.arguments[1:] for token in argument]
 
     @property
+    def symbol(self) -> str:
+        """The `DATATYPE` that a tensor's clause names, if it names one."""
+        return "".join(self.rest).strip('"')
+
+    @property
     def lists_dtypes(self) -> bool:
         return self.macro in _DTYPE_MACROS
 
@@ -145,7 +150,7 @@ class Prototype(Struct, frozen=True, dict=True):
         for clause in self.clauses:
             kind, _, macro = clause.macro.rpartition("_")
             if macro == side.upper() and kind in _PARAM_TYPES:
-                tokens = symbols.get("".join(clause.rest).strip('"'), clause.rest)
+                tokens = symbols.get(clause.symbol, clause.rest)
                 dtypes = [t for t in tokens if _WORD.search(t) and t not in ("ge", "TensorType")]
                 found.append(ProtoTensor(clause.name, _PARAM_TYPES[kind], dtypes, clause.location))
         return found

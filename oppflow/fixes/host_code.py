@@ -4,16 +4,14 @@ import difflib
 import re
 from collections.abc import Iterator
 
-from oppflow.checks.base import CheckedOp, OpFacts
 from oppflow.checks.host import data_dependencies, own_registrations
 from oppflow.checks.rules.host_access import ATTRIBUTE_TYPE
 from oppflow.checks.rules.host_registrations import UNKNOWN_OP, VALUE_DEPEND
 from oppflow.core.edits import Edit
 from oppflow.core.findings import Finding, Location
 from oppflow.core.names import squashed
-from oppflow.core.text import with_lf
-from oppflow.cpp.lexer import code_only
 from oppflow.fixes.base import FixContext, fixer
+from oppflow.fixes.op_sources import checked_op, on_line, optional_call
 from oppflow.ops.layout import is_cpp
 
 _SCALARS = {"int": ("int64_t", "Int"), "float": ("float", "Float"), "bool": ("bool", "Bool")}
@@ -24,7 +22,6 @@ _READ = re.compile(
 )
 _REGISTRATION = re.compile(r"\bIMPL_OP\w{0,40}\s*\(\s*(\w+)\s*\)")
 _INPUT = re.compile(r"\bInput\s*\(([^()]*)\)")
-_NEXT_CALL = re.compile(r"(\r\n|[\r\n])[ \t]*(?=\.)")
 _DIGITS = re.compile(r"\d+")
 _MIN_LIKENESS = 0.85
 
@@ -35,14 +32,14 @@ _MIN_LIKENESS = 0.85
     unsafe="The op gets another value, and code that uses the variable may need the new type too.",
 )
 def attribute_type(context: FixContext, finding: Finding) -> list[Edit]:
-    op = _op(context, finding)
+    op = checked_op(context, finding)
     attributes = {
         (attribute.name, attribute.type)
         for info in (op.op_info.values() if op else ())
         for attribute in info.attributes()
         if attribute.location == finding.see and attribute.name in finding.parts
     }
-    reads = list(_on_line(context, _READ, finding.location, "arrow"))
+    reads = list(on_line(context, _READ, finding.location, "arrow"))
     if len(attributes) != 1 or len(reads) != 1:
         return []
     (name, kind), read = attributes.pop(), reads[0]
@@ -71,7 +68,7 @@ def registered_name(context: FixContext, finding: Finding) -> list[Edit]:
         return []
     if not difflib.get_close_matches(written.lower(), [meant.lower()], cutoff=_MIN_LIKENESS):
         return []
-    found = _on_line(context, _REGISTRATION, finding.location)
+    found = on_line(context, _REGISTRATION, finding.location)
     return [Edit(finding.path, *each.span(1), meant) for each in found if each[1] == written]
 
 
@@ -81,7 +78,7 @@ def registered_name(context: FixContext, finding: Finding) -> list[Edit]:
     unsafe="It changes op-info, the input's formats and its type in a generated aclnn API.",
 )
 def value_depend(context: FixContext, finding: Finding) -> list[Edit]:
-    if not (op := _op(context, finding)):
+    if not (op := checked_op(context, finding)):
         return []
     tiling = [each for each in own_registrations(op) if each.is_tiling]
     listed = {access.index for each in tiling for access in data_dependencies(op, each)}
@@ -97,33 +94,7 @@ def value_depend(context: FixContext, finding: Finding) -> list[Edit]:
 
 
 def _marked(context: FixContext, name: str, where: Location) -> Iterator[Edit]:
-    """The new call has a line of its own if the next one has."""
     text = context.exact_text(where.path)
-    option = "OPTIONAL" if re.search(r"namespace\s+ops\b", code_only(text)) else "ops::OPTIONAL"
-    for call in _on_line(context, _INPUT, where):
+    for call in on_line(context, _INPUT, where):
         if text[call.start(1) : call.end(1)].strip() == f'"{name}"':
-            line_break = _NEXT_CALL.match(text, call.end())
-            added = f"{line_break[0] if line_break else ''}.ValueDepend({option})"
-            yield Edit(where.path, call.end(), call.end(), added)
-
-
-def _on_line(
-    context: FixContext, pattern: re.Pattern[str], where: Location, group: str | int = 0
-) -> Iterator[re.Match[str]]:
-    """The matches, outside comments and literals, whose `group` starts on a line."""
-    text = context.exact_text(where.path)
-    line, counted = 1, 0
-    for match in pattern.finditer(code_only(text)):
-        line += with_lf(text[counted : match.start(group)]).count("\n")
-        counted = match.start(group)
-        if line == where.line:
-            yield match
-
-
-def _op(context: FixContext, finding: Finding) -> CheckedOp | None:
-    index = context.index
-    for op in index.at(finding.path):
-        if op.type == finding.op:
-            cmake = index.sources.cmake_of(op.folder)
-            return CheckedOp(context.tree, OpFacts(op, index.files(op), cmake, {}))
-    return None
+            yield optional_call(where.path, text, call.end(), "ValueDepend")
