@@ -83,7 +83,7 @@ def read_text(path: StrPath) -> str:
     return decode(read_bytes(path), os.fspath(path))
 
 
-def write_atomically(path: StrPath, data: bytes) -> bool:
+def write_atomically(path: StrPath, data: bytes | bytearray) -> bool:
     """Replace the file in one step, keeping its permissions; False if it already held `data`."""
     folder, name = os.path.split(os.fspath(path))
     mode = None

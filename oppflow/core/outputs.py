@@ -1,5 +1,9 @@
 """Descriptions of output files. Formats make them; only the pipeline writes them."""
 
+import zlib
+from collections.abc import Sequence
+from typing import Self
+
 from msgspec import Struct
 from xxhash import xxh3_128_digest
 
@@ -56,6 +60,30 @@ class Output(Struct, frozen=True, array_like=True, gc=False):
     ) -> "Output":
         return cls(path, b"", source=source, op=op, soc=soc)
 
+    def content(self) -> bytes:
+        """The bytes of a file that is no copy."""
+        return self.data
+
+
+class CompressedOutput(Output, frozen=True, array_like=True, gc=False):
+    """For kernel configs, which would otherwise take a fifth of a large build's memory."""
+
+    @classmethod
+    def of(cls, path: str, data: bytes, op: str | None = None, soc: Soc | None = None) -> Self:
+        return cls(path, digest(data), zlib.compress(data, 1), op=op, soc=soc)
+
+    def content(self) -> bytes:
+        return zlib.decompress(self.data)
+
+
+class JoinedMembers(Output, frozen=True, array_like=True, gc=False):
+    """A file of `JsonMember`s. It shares their texts, and so takes no memory of its own."""
+
+    texts: tuple[str, ...] = ()
+
+    def content(self) -> bytes:
+        return join_members(self.texts)
+
 
 class JsonMember(Struct, frozen=True, array_like=True, gc=False):
     """One op's share of a JSON file that many ops share, such as an op-info file or an index.
@@ -70,5 +98,5 @@ class JsonMember(Struct, frozen=True, array_like=True, gc=False):
     """`"Op": {...}`, with its indentation."""
 
 
-def join_members(texts: list[str]) -> bytes:
+def join_members(texts: Sequence[str]) -> bytes:
     return ("{\n" + ",\n".join(texts) + "\n}" if texts else "{}").encode()

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from oppflow.core.files import is_file_name
 from oppflow.core.findings import Finding, Location, Severity, quoted
 from oppflow.core.names import snake_case
-from oppflow.core.outputs import JsonMember, Output, digest
+from oppflow.core.outputs import CompressedOutput, JsonMember, Output, digest
 from oppflow.core.rules import Rule
 from oppflow.core.tree import Tree
 from oppflow.kernels.codes import KeyFormat
@@ -43,7 +43,7 @@ class Packed(Struct, frozen=True, array_like=True):
     keys: list[Key | None]
     """The key of each of `kernels`."""
     binaries: list[Output]
-    configs: list[Output]
+    configs: list[CompressedOutput]
     """One for each op of each op folder, named after the folder."""
     members: list[tuple[str, JsonMember]]
     """Each with the path of its first kernel, which decides its place in the index."""
@@ -123,7 +123,8 @@ def _index(
         if kernel.keyed.key is not None:
             by_index[RELOCATABLE_INDEX if is_twin else INDEX, op].append(kernel)
     for op, group in by_op.items():
-        packed.configs.append(Output.of(f"{configs}/{op_dir}.json", op_config(group), op, soc))
+        config = CompressedOutput.of(f"{configs}/{op_dir}.json", op_config(group), op, soc)
+        packed.configs.append(config)
     for (index, op), group in by_index.items():
         member = JsonMember(f"{configs}/{index}", op, soc, index_member(op, group))
         packed.members.append((group[0].json_path, member))

@@ -39,7 +39,7 @@ class Kernels(Struct, frozen=True):
     """A carried file that still stands is among them, now with its op and SoC."""
     members: list[JsonMember]
     """The ops' members of each `binary_info_config.json`, in order."""
-    configs: dict[str, bytes]
+    configs: dict[str, Output]
     """Each op folder's config as generated, even where `files` holds the carried one."""
     superseded: frozenset[str]
     """The carried indexes and configs that are faulty, or lack a new key or kernel."""
@@ -86,7 +86,7 @@ def package_kernels(
     return Kernels(
         files,
         members,
-        {config.path: config.data for config in configs},
+        {config.path: config for config in configs},
         frozenset(superseded),
         _records(kernels, packed),
     )
@@ -172,7 +172,7 @@ def _merged_configs(configs: Iterable[Output]) -> Iterator[Output]:
         by_path[config.path].append(config)
     for path, (first, *others) in by_path.items():
         if others:
-            data = merge_configs([config.data for config in (first, *others)])
+            data = merge_configs([config.content() for config in (first, *others)])
             first = Output.of(path, data, first.op, first.soc)
         yield first
 

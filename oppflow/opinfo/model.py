@@ -2,9 +2,12 @@
 
 import json
 import re
+from collections.abc import Hashable
+from functools import lru_cache
 from itertools import chain
 
 from msgspec import Struct
+from msgspec.structs import force_setattr
 
 from oppflow.core.findings import Location
 from oppflow.core.socs import Soc
@@ -109,9 +112,19 @@ class RenderedOpInfo(Struct, frozen=True, array_like=True, gc=False):
     tensors: tuple[TensorRecord, ...] = ()
     """The inputs by index, then the outputs. Their dtypes are spelled as in `dtypes`."""
 
+    def __post_init__(self) -> None:
+        # Most ops are alike on several SoCs. One copy for all saves a third of a build's memory.
+        for name in ("text", "dtypes", "tensors"):
+            force_setattr(self, name, _first_equal(getattr(self, name)))
+
     def op(self) -> OpInfo:
         groups = json.loads("{" + self.text + "}")[self.name]
         return OpInfo(self.name, self.soc, self.location, groups, self.lines)
+
+
+@lru_cache(maxsize=1 << 13)
+def _first_equal(value: Hashable) -> Hashable:
+    return value
 
 
 def items(value: str | None) -> tuple[str, ...]:

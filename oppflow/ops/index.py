@@ -119,7 +119,7 @@ class OpIndex:
 
     def kernel_sources(self, op: Op) -> list[str]:
         """The files that could be its kernel's entry."""
-        if self._is_only_a_namesake(op.type):
+        if not self.sources.cpp or self._is_only_a_namesake(op.type):
             return []
         own = self.sources.kernels.get(op.folder, [])
         if op.owns_folder and own:

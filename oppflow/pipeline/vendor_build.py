@@ -181,15 +181,20 @@ class VendorBuild:
             if (self._inputs.seen, self._live.seen) != (self._inputs.earlier, self._live.earlier):
                 self._remember(self._unchanged)
         elif self._evaluation:
-            write_steps(self._live, self.name, self._documents)
+            self._write_steps()
             self._publish(self._evaluation)
         self._is_over = True
 
     def withhold(self, reason: str) -> None:
         """Instead of `publish`: write only the steps' files."""
+        self._write_steps()
+        self.record = replace(self.record, published=False, notes=[*self.record.notes, reason])
+
+    def _write_steps(self) -> None:
         if self._documents:
             write_steps(self._live, self.name, self._documents)
-        self.record = replace(self.record, published=False, notes=[*self.record.notes, reason])
+            # They are large, and publishing is when a build needs the most memory.
+            self._documents = {}
 
     def _begin(self) -> None:
         plan, vendor = self._run.plan, self._vendor

@@ -18,7 +18,7 @@ _KERNEL = re.compile(r"(.+?/op_impl/ai_core/tbe/kernel)/(?!config/)(.+)/[^/]+")
 def mend_configs(
     files: dict[str, Output],
     owners: Mapping[str, Output | Tag],
-    generated: dict[str, bytes],
+    generated: dict[str, Output],
     is_built: Callable[[str | None, Soc | None], bool],
     out: str,
 ) -> None:
@@ -31,7 +31,8 @@ def mend_configs(
         if len(sharers) == 1 or all(is_built(*sharer) for sharer in sharers):
             continue
         path = f"{top}/config/{folder}.json"
-        new, old = _entries(generated.get(path, b"")), _published_entries(f"{out}/{path}")
+        new = _entries(generated[path].content()) if path in generated else {}
+        old = _published_entries(f"{out}/{path}")
         listed = []
         for name in sorted(new | old):
             kernel = files.get(f"{top}/{name}")

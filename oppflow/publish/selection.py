@@ -7,7 +7,7 @@ from functools import partial
 from msgspec import Struct
 
 from oppflow.core.findings import Finding
-from oppflow.core.outputs import JsonMember, Output, join_members
+from oppflow.core.outputs import JoinedMembers, JsonMember, Output, digest, join_members
 from oppflow.core.selection import Selection
 from oppflow.core.socs import Soc
 from oppflow.publish.carry_over import CarryOver
@@ -22,7 +22,7 @@ class Contents(Struct, frozen=True):
     files: dict[str, Output] = {}
     members: dict[str, list[JsonMember]] = {}
     """A path may be in both: then the file is an original, used while no member is left out."""
-    configs: dict[str, bytes] = {}
+    configs: dict[str, Output] = {}
     """Each kernel folder's config as generated, even where `files` holds an original."""
     superseded: frozenset[str] = frozenset()
     """The files of earlier steps that are no longer to be published."""
@@ -38,7 +38,7 @@ class Contents(Struct, frozen=True):
         folder: str,
         files: Iterable[Output] = (),
         members: Iterable[JsonMember] = (),
-        configs: Mapping[str, bytes] = {},
+        configs: Mapping[str, Output] = {},
         superseded: Iterable[str] = (),
     ) -> "Contents":
         """From paths that start at `folder`."""
@@ -48,7 +48,7 @@ class Contents(Struct, frozen=True):
         return cls(
             {f"{folder}/{file.path}": file for file in files},
             dict(shared),
-            {f"{folder}/{path}": data for path, data in configs.items()},
+            {f"{folder}/{path}": config for path, config in configs.items()},
             frozenset(f"{folder}/{path}" for path in superseded),
         )
 
@@ -142,9 +142,9 @@ def assemble(
         if not chosen:
             files.pop(path, None)
         elif path not in files or chosen != texts:
-            ordered = [chosen[op] for op in texts | chosen if op in chosen]
+            ordered = tuple(chosen[op] for op in texts | chosen if op in chosen)
             kept.pop(path, None)
-            files[path] = Output.of(path, join_members(ordered))
+            files[path] = JoinedMembers(path, digest(join_members(ordered)), texts=ordered)
 
     wanted = {path: kept.get(path) or Wanted.of(file, inputs) for path, file in files.items()}
     return wanted, {

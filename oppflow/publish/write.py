@@ -76,7 +76,7 @@ def keep_files(out: str, stage: str, paths: list[str]) -> None:
 
 def _pieces(root: str, output: Output) -> Iterator[bytes]:
     if output.source is None:
-        yield output.data
+        yield output.content()
         return
     try:
         descriptor = os.open(f"{root}/{output.source}", os.O_RDONLY | os.O_NONBLOCK)

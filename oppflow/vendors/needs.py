@@ -31,10 +31,12 @@ LIBRARY_UNUSABLE = Rule(
 
 _TBE = "op_impl/ai_core/tbe/"
 _CPU_LIBRARIES = "op_impl/cpu/aicpu_kernel/impl/"
-_KERNEL = re.compile(rf"{_TBE}kernel/(?!config/)([^/]+)/(?:.*/)?([^/]+)/([^/_.]+)[^/]*(?<!\.json)")
+_KERNEL = re.compile(rf"{_TBE}kernel/(?!config/)([^/]+)/(?:.*/)?([^/]+)/([^/_.]+)[^/]*")
 _IMPL_SOURCE = re.compile(rf"{_TBE}(?:[^/]+_)?impl/(?:.*/)?([^/]+)\.py")
 # Toolkits that write no prebuildPattern give an Ascend C op all of these by default.
 _ASCEND_C_FLAGS = {"dynamicCompileStatic", "dynamicFormat", "dynamicRankSupport"}
+_GROUPS = _ASCEND_C_FLAGS | {"opFile", "opInfo", "prebuildPattern", "dynamicShapeSupport"}
+"""All that tells what an op needs."""
 
 
 class Part(Struct, frozen=True):
@@ -60,10 +62,11 @@ def _missing_parts(ops: Iterable[PackagedOp], files: Collection[str]) -> dict[Pa
     An AI Core op's code is either a compiled kernel, or a source that is compiled on first use.
     """
     libraries = list(filter(is_library, files))
-    sources = {squashed(match[1]) for match in map(_IMPL_SOURCE.fullmatch, files) if match}
+    code = [path for path in files if not path.endswith(".json")]
+    sources = {squashed(match[1]) for match in map(_IMPL_SOURCE.fullmatch, code) if match}
     kernels = {
         (match[1], squashed(name))
-        for match in filter(None, map(_KERNEL.fullmatch, files))
+        for match in filter(None, map(_KERNEL.fullmatch, code))
         for name in (match[2], match[3])
     }
     missing = defaultdict(set)
@@ -79,7 +82,7 @@ def _missing_parts(ops: Iterable[PackagedOp], files: Collection[str]) -> dict[Pa
 
 def package_lacks(folder: str, files: Collection[str]) -> list[str]:
     """What keeps the package in this folder from being installable, in words."""
-    if not (ops := read_ops(folder)[0]):
+    if not (ops := read_ops(folder, only=_GROUPS)[0]):
         return ["op-info"]
     files = [path for path in files if not is_library(path) or _loads(f"{folder}/{path}")]
     return [

@@ -1,11 +1,12 @@
 """The op-info files that the runtime reads in a package, and the ops that they declare."""
 
 import re
+from collections.abc import Set
 from glob import glob
 from typing import Any
 
-import msgspec
-from msgspec import Struct
+from msgspec import DecodeError, Raw, Struct
+from msgspec.json import decode
 
 from oppflow.core.files import read_text
 from oppflow.core.findings import Finding, InputError, Location
@@ -47,13 +48,16 @@ def is_op_info(path: str) -> bool:
     return path == CPU_OP_INFO or soc_read_for(path) is not None
 
 
-def read_ops(folder: str, *, built_in: bool = False) -> tuple[list[PackagedOp], list[Finding]]:
+def read_ops(
+    folder: str, *, built_in: bool = False, only: Set[str] | None = None
+) -> tuple[list[PackagedOp], list[Finding]]:
+    """`only` names the groups to keep, which saves most of the time and memory."""
     ops, findings = [], []
     cpu_files = _BUILT_IN_CPU_OP_INFO if built_in else (CPU_OP_INFO,)
     for pattern in ("op_impl/ai_core/tbe/config/*/*.json", *cpu_files):
         for path in sorted(glob(pattern, root_dir=folder)):
             try:
-                soc, members = soc_read_for(path), _members(f"{folder}/{path}")
+                soc, members = soc_read_for(path), _members(f"{folder}/{path}", only)
             except InputError as error:
                 findings.append(error.finding)
                 continue
@@ -64,11 +68,14 @@ def read_ops(folder: str, *, built_in: bool = False) -> tuple[list[PackagedOp], 
     return ops, findings
 
 
-def _members(path: str) -> dict[str, dict[str, Any]]:
+def _members(path: str, only: Set[str] | None) -> dict[str, dict[str, Any]]:
     text = read_text(path)
     try:
-        return msgspec.json.decode(text, type=dict[str, dict[str, Any]])
-    except (msgspec.DecodeError, RecursionError):
+        return {
+            op: {name: decode(raw) for name, raw in groups.items() if not only or name in only}
+            for op, groups in decode(text, type=dict[str, dict[str, Raw]]).items()
+        }
+    except (DecodeError, RecursionError):
         from oppflow.core.jsontext import JsonDocument
 
         JsonDocument(text, path, UNREADABLE)  # It knows the line of a syntax error.

@@ -42,9 +42,11 @@ class Cache:
 
     def store(self, name: str, value: Any, key: Any = None) -> None:
         if self._folder is not None:
-            payload = msgspec.msgpack.encode(value)
+            data = bytearray(_SEAL_BYTES)
+            msgspec.msgpack.Encoder().encode_into(value, data, _SEAL_BYTES)
+            data[:_SEAL_BYTES] = _seal(memoryview(data)[_SEAL_BYTES:], key)
             with contextlib.suppress(OSError):
-                write_atomically(f"{self._folder}/{name}.msgpack", _seal(payload, key) + payload)
+                write_atomically(f"{self._folder}/{name}.msgpack", data)
 
     def load_table(self, name: str, kind: type[dict[str, Value]]) -> dict[str, Value]:
         """A table is spread over several files, so that one change rewrites little of it."""
@@ -87,7 +89,7 @@ def _shard_of(key: str) -> int:
     return xxh3_64_intdigest(key.encode()) % _SHARDS
 
 
-def _seal(payload: bytes, key: Any) -> bytes:
+def _seal(payload: bytes | memoryview, key: Any) -> bytes:
     seal = xxh3_128(code_digest())
     seal.update(msgspec.msgpack.encode(key))
     seal.update(payload)

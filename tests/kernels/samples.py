@@ -67,7 +67,7 @@ def package(root, key_format="legacy", declared=(), listed=(), work=Work):
     files, members = {}, defaultdict(list)
     for output in result.files:
         source = (root / output.source).read_bytes() if output.source else b""
-        data = source[: output.offset] + output.data + source[output.offset :]
+        data = source[: output.offset] + output.content() + source[output.offset :]
         assert output.digest in (b"", digest(data))
         assert output.path not in files
         files[output.path] = data
