@@ -157,6 +157,8 @@ def test_the_schedule_can_be_switched_while_others_write(served, api):
     with ThreadPoolExecutor(4) as pool:
         answers = pool.map(lambda n: api.http.patch(path, json={"active": n % 2 == 1}), range(20))
         assert {answer.status_code for answer in answers} == {204}
+    # Any of those may have come last, and later tests need the schedule.
+    api.http.patch(path, json={"active": True}).raise_for_status()
 
 
 def test_a_typed_name_is_kept_and_lists_take_commas(api):
