@@ -8,6 +8,8 @@ import os
 import sys
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import closing
+from functools import partial
 from typing import get_args
 
 from msgspec.structs import replace
@@ -19,10 +21,13 @@ from oppflow.core.rules import UNREADABLE
 from oppflow.core.tree import Tree
 from oppflow.core.work import Work
 from oppflow.kernels.codes import LEGACY_NOTE, KeyFormat
-from oppflow.kernels.folder import key_folder
-from oppflow.kernels.insertion import rewrite
+from oppflow.kernels.in_place import key_in_place
 from oppflow.kernels.listed import DeclaredOp, ListedKernel
 from oppflow.kernels.optypes import Catalogue
+from oppflow.work.pool import Pool
+
+_FEW_FILES = 500
+"""Up to so many are keyed before worker processes would have started."""
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -61,26 +66,21 @@ def run(args: argparse.Namespace) -> int:
     if len(declared) == 1 and not declared[0].kernel_file:
         declared.append(DeclaredOp(declared[0].op_type, None, _name_of(root)))
     listed = [entry for path in args.binary_config for entry in _listed(path)]
-    tree, catalogue = Tree(root, ()), Catalogue(declared, listed)
+    catalogue = Catalogue(declared, listed)
     # What the user names holds in every folder, whatever its files are called.
     given = [*(op.op_type for op in declared), *(entry.bin_filename for entry in listed)]
     findings: list[Finding] = []
-    outcomes: Counter[str] = Counter()
-    op_types = set()
-    for folder, names in _folders(root, findings):
-        clues = catalogue.clues(_name_of(folder or root), names + given)
-        kernels, found = key_folder(tree, folder, names, clues, args.key_format)
-        findings += found
-        for kernel in kernels:
-            op_types.add(kernel.op_type)
-            if not kernel.insertion.data:
-                outcomes["already keyed" if kernel.key else "left without a key"] += 1
-                continue
-            try:
-                rewrite(root, kernel.file, kernel.insertion)
-                outcomes["keyed"] += 1
-            except InputError as error:
-                findings.append(error.finding)
+    folders = [
+        (folder, names, catalogue.clues(_name_of(folder or root), names + given))
+        for folder, names in _folders(root, findings)
+    ]
+    with closing(Pool()) as pool:
+        work = partial(key_in_place, root, args.key_format)
+        is_large = pool.is_parallel and sum(len(names) for _, names, _ in folders) > _FEW_FILES
+        parts = list(pool.run(work, pool.split(folders, 8)) if is_large else [work(folders)])
+    findings += [finding for part in parts for finding in part.findings]
+    outcomes = sum((part.outcomes for part in parts), Counter[str]())
+    op_types = {op_type for part in parts for op_type in part.op_types}
     status = print_findings(findings, root)
     print(_summary(outcomes, sum(finding.fails for finding in findings)))
     for unused in sorted({op.op_type for op in args.op_type} - op_types):

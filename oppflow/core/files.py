@@ -96,7 +96,8 @@ def write_atomically(path: StrPath, data: bytes | bytearray) -> bool:
             with open(path, "rb") as existing:
                 if existing.read() == data:
                     return False
-    os.makedirs(folder or ".", exist_ok=True)
+    if mode is None:
+        os.makedirs(folder or ".", exist_ok=True)
     for leftover in _leftovers(folder or ".").pop(name[:50], ()):
         with contextlib.suppress(OSError):
             os.unlink(os.path.join(folder, leftover))

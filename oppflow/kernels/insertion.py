@@ -4,26 +4,12 @@ Every build does this to every kernel, and must give the bytes of CANN's own scr
 found by a text search where that is safe, and not by `json_edits`.
 """
 
-import os
-
 import msgspec
 from msgspec import Struct
 
-from oppflow.core.files import write_atomically
-from oppflow.core.findings import Location, Severity
 from oppflow.core.jsonedits import line_break_before
-from oppflow.core.rules import Rule
 from oppflow.kernels.model import KernelFile, Key
-from oppflow.kernels.reader import document_of, read_kernel
-
-NOT_WRITABLE = Rule(
-    "kernel-not-writable",
-    Severity.ERROR,
-    finds="A kernel file that `oppflow keys` may not or cannot replace.",
-    why="The file is left as it was, without a key.",
-    fix="make the file and its folder writable, or use `oppflow build`, which writes a copy",
-    fatal=True,
-)
+from oppflow.kernels.reader import document_of
 
 _STATIC_KEY = '"staticKey"'
 
@@ -49,21 +35,6 @@ def insert_key(file: KernelFile, key: Key, mode: int | None) -> Insertion:
     # Counted from the end, since the text lacks the byte-order mark.
     offset = len(file.data) - len(file.text[anchor:].encode(file.encoding))
     return Insertion(offset, added.encode(file.encoding))
-
-
-def rewrite(root: str, file: KernelFile, insertion: Insertion) -> None:
-    """Replace the file itself, in one step. Raises `InputError` and leaves it as it was."""
-    data = insertion.apply(file.data)
-    read_kernel(data, file.path)  # This is the user's only copy, so see that the result parses.
-    path = os.path.join(root, file.path)
-    try:
-        # A rename would replace a read-only file too, and root passes every access check.
-        if not (os.stat(path).st_mode & 0o222 and os.access(path, os.W_OK)):
-            raise NOT_WRITABLE.error(Location(file.path), "the file is read-only")
-        write_atomically(os.path.realpath(path) if os.path.islink(path) else path, data)
-    except OSError as error:
-        message = f"cannot be written: {error.strerror}"
-        raise NOT_WRITABLE.error(Location(file.path), message) from None
 
 
 def _anchor(file: KernelFile) -> int:

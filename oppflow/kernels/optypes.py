@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 
 from msgspec import Struct
 
@@ -129,5 +130,6 @@ def _without_dtype(name: str) -> str:
     return _DTYPE_SUFFIX.sub("", name.partition("_")[0])
 
 
+@lru_cache(maxsize=1)
 def _spellings(folder: str) -> tuple[str, str]:
     return squashed(folder), squashed(_BUILD_SUFFIX.sub("", folder))

@@ -41,12 +41,17 @@ PARTS = {
 # A TBE project keeps all its CPU ops in cpukernel/, which is no op's folder.
 _ROLES = PARTS | {"cpukernel": Role.CPU_KERNEL}
 
+# Every step asks about every file, and a repository has some twenty thousand.
+_by_path = lru_cache(maxsize=1 << 15)
 
+
+@_by_path
 def op_folder(path: str) -> str | None:
     """The folder that holds the `op_host/` or other part in which this file lies."""
     return _place(parent_of(path))[0]
 
 
+@_by_path
 def folder_of(path: str) -> str:
     """`op_folder`, or else the file's own folder."""
     folder = op_folder(path)
@@ -61,6 +66,7 @@ def by_folder(paths: Iterable[str]) -> dict[str, list[str]]:
     return dict(files)
 
 
+@_by_path
 def role_of(path: str) -> Role:
     if path.endswith(CMAKE_FILE):
         return Role.CMAKE
@@ -115,7 +121,7 @@ def is_source_file(path: str) -> bool:
     return path.lower().endswith(SOURCE_SUFFIXES)
 
 
-@lru_cache(maxsize=1 << 16)
+@_by_path
 def _place(parent: str) -> tuple[str | None, Role]:
     """The outermost part gives the folder, and the innermost the role, as in `op_host/op_api/`."""
     names = parent.split("/")

@@ -209,4 +209,4 @@ def test_any_value_anywhere_gives_valid_json_or_an_error(data, key_format):
     assert len(result.records) + sum(finding.fails for finding in work.findings) == 1
     for output in result.files:
         source = work.tree.read("") if output.source else b""
-        assert json.loads(source[: output.offset] + output.data + source[output.offset :])
+        assert json.loads(source[: output.offset] + output.content() + source[output.offset :])
