@@ -109,6 +109,7 @@ SOUND = [
         "a->GetAttrPointer<int32_t>(0); a->GetAttrPointer<uint8_t>(1); a->GetAttrPointer<T>(2);"
     ),
     inference(COPY.replace("(1)", "(0)")),
+    inference(COPY) | {TILING: "IMPL_OP(Mix).InferDataType(Other);"},
     inference(f"if (rare) {COPY}"),
     inference(f"if (rare) {{ f(); {COPY} }}"),
     inference(f"{COPY} if (often) context->SetOutputDataType(0, DT_FLOAT16);"),

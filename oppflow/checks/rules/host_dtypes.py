@@ -7,7 +7,7 @@ from oppflow.checks.base import CheckedOp, NotChecked, check
 from oppflow.checks.host import HostAccess, accesses_in, own_registrations
 from oppflow.checks.host_indexes import Indexes
 from oppflow.checks.kernel_text import UNDECIDED, WORD, VisibleFile, calls_in, closing, items_of
-from oppflow.checks.registrations import HostCode, HostRegistration
+from oppflow.checks.registrations import HostCode
 from oppflow.core.findings import Finding, Location, Severity, quoted
 from oppflow.core.rules import Rule
 from oppflow.core.types import DTYPE_IDS
@@ -37,12 +37,11 @@ def inferred_dtypes(op: CheckedOp) -> Iterator[Finding | NotChecked]:
     if not infos or op.facts.host.is_shared:
         return
     impossible: dict[str, tuple[Tensor, Tensor, Location]] = {}
-    for registration in own_registrations(op):
-        for output, source, where in _copies(op, registration, infos[0]):
-            pairs = [(_at(i, "output", output), _at(i, "input", source)) for i in infos]
-            known = [(to, of) for to, of in pairs if to and of]
-            if len(known) == len(pairs) and all(_are_disjoint(*pair) for pair in known):
-                impossible.setdefault(known[0][0].name, (*known[0], where))
+    for output, source, where in _copies(op, len(infos[0].tensors("output"))):
+        pairs = [(_at(i, "output", output), _at(i, "input", source)) for i in infos]
+        known = [(to, of) for to, of in pairs if to and of]
+        if len(known) == len(pairs) and all(_are_disjoint(*pair) for pair in known):
+            impossible.setdefault(known[0][0].name, (*known[0], where))
     if impossible:
         (to, of, where), *others = impossible.values()
         also = ", ".join(quoted(each.name) for each, _, _ in others)
@@ -67,18 +66,20 @@ def _are_disjoint(first: Tensor, second: Tensor) -> bool:
     return bool(one and other) and None not in one | other and not one & other
 
 
-def _copies(op: CheckedOp, registration: HostRegistration, info: OpInfo) -> Iterator[DtypeCopy]:
-    if not registration.is_certain:
+def _copies(op: CheckedOp, count: int) -> Iterator[DtypeCopy]:
+    """`count` is the number of outputs. Which of several registrations counts is not known."""
+    registered = [r for r in own_registrations(op) if r.called("InferDataType", _SAME_AS_FIRST)]
+    if len(registered) != 1 or not registered[0].is_certain:
         return
-    count = len(info.tensors("output"))
-    for call in registration.called(_SAME_AS_FIRST):
+    call = registered[0].called("InferDataType", _SAME_AS_FIRST)[-1]
+    if call.method == _SAME_AS_FIRST:
         yield from ((index, 0, call.location) for index in range(count))
-    for call in registration.called("InferDataType"):
-        file = op.read(HostCode).file(call.location.path)
-        name = call.arguments.rpartition(":")[2].strip(" \n\t&")
-        bodies = list(_bodies(file, name)) if name.isidentifier() else []
-        if len(bodies) == 1:
-            yield from _copies_in(file, op.read(Indexes), *bodies[0], count)
+        return
+    file = op.read(HostCode).file(call.location.path)
+    name = call.arguments.rpartition(":")[2].strip(" \n\t&")
+    bodies = list(_bodies(file, name)) if name.isidentifier() else []
+    if len(bodies) == 1:
+        yield from _copies_in(file, op.read(Indexes), *bodies[0], count)
 
 
 def _bodies(file: VisibleFile, function: str) -> Iterator[tuple[int, int]]:
