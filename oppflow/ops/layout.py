@@ -108,14 +108,17 @@ def folder_name(folder: str) -> str:
     return folder.rstrip("/").rpartition("/")[2]
 
 
+@_by_path
 def stem(path: str) -> str:
     return posixpath.splitext(posixpath.basename(path))[0]
 
 
+@_by_path
 def is_cpp(path: str) -> bool:
     return path.lower().endswith(CPP_SUFFIXES)
 
 
+@_by_path
 def is_source_file(path: str) -> bool:
     """C++ that is compiled, as against included."""
     return path.lower().endswith(SOURCE_SUFFIXES)

@@ -37,7 +37,8 @@ class Subfolders(Struct, frozen=True):
 def unbuilt_folders(work: Work, sources: OpSources) -> dict[str, str]:
     """Each such folder, with the reason."""
     listed = set(sources.paths)
-    backups = {path[: found.end()] for path in sources.cpp if (found := _BACKUP.search(path))}
+    folders = {parent_of(path) for path in sources.cpp if "ba" in path.lower()}
+    backups = {path[: found.end()] for path in folders if (found := _BACKUP.search(path))}
     # That name says less, so it counts only for a folder of definitions.
     backups |= {path[: found.end()] for path in sources.definitions if (found := _OLD.search(path))}
     defining = {folder for path in sources.definitions for folder in _down_to(folder_of(path))}

@@ -70,7 +70,7 @@ def source_files(listing: Listing) -> list[str]:
 
 
 def is_build_folder(folder: str, names: Collection[str]) -> bool:
-    return "CMakeCache.txt" in names or bool(_BUILD_FOLDER.search(folder))
+    return "CMakeCache.txt" in names or ("build" in folder and bool(_BUILD_FOLDER.search(folder)))
 
 
 def _build_folders(listing: Listing) -> tuple[tuple[str, ...], tuple[str, ...]]:

@@ -47,7 +47,7 @@ class CachedWork(Work):
         """False once something failed that may work next time, with the same inputs."""
         self.paths = paths
         self.stamps = stamps
-        self._cache = cache
+        self.cache = cache
         self._pool = pool
         self.progress = progress
         self._calls: dict[str, int] = defaultdict(int)
@@ -71,7 +71,7 @@ class CachedWork(Work):
         name = f"{unit.__module__.removeprefix('oppflow.')}.{unit.__name__}"
         self._calls[name] += 1
         name = f"{name}.{self._calls[name]}"
-        earlier = self._cache.load_table(name, dict[str, Outcome])
+        earlier = self.cache.load_table(name, dict[str, Outcome])
 
         outcomes, stale = {}, {}
         for job_name, job in jobs.items():
@@ -92,7 +92,7 @@ class CachedWork(Work):
         if stale or removed:
             kept = {key: outcome for key, outcome in outcomes.items() if outcome.is_repeatable}
             self.is_repeatable &= len(kept) == len(outcomes)
-            self._cache.store_table(name, kept, changed=[*stale, *removed])
+            self.cache.store_table(name, kept, changed=[*stale, *removed])
         return outcomes
 
     def once(
@@ -103,7 +103,7 @@ class CachedWork(Work):
         kind: type[Result],
     ) -> Result:
         """For work that reaches beyond the tree: `key` must hold all that it depends on."""
-        outcome = self._cache.load("once", tuple[bytes, list[Finding]], (name, key))
+        outcome = self.cache.load("once", tuple[bytes, list[Finding]], (name, key))
         if outcome:
             self.reused += 1
             result, findings = msgpack.decode(outcome[0], type=kind), outcome[1]
@@ -113,7 +113,7 @@ class CachedWork(Work):
             if any(finding.fatal for finding in findings):
                 self.is_repeatable = False
             else:
-                self._cache.store("once", (msgpack.encode(result), findings), (name, key))
+                self.cache.store("once", (msgpack.encode(result), findings), (name, key))
         self.findings += findings
         return result
 

@@ -1,6 +1,7 @@
 """List the vendor's files, tell what each is, and carry over what is already built."""
 
 import os
+from collections.abc import Sequence
 
 from oppflow.core.findings import Location, Severity
 from oppflow.core.outputs import Output
@@ -16,7 +17,7 @@ from oppflow.vendors.kinds import Kind
 from oppflow.vendors.leftovers import built_part
 from oppflow.vendors.naming import is_installed
 from oppflow.vendors.project_socs import ProjectSocs, read_project_socs
-from oppflow.vendors.walk import OUTPUT_MARKER, Listing, walk
+from oppflow.vendors.walk import OUTPUT_MARKER, Entries, Listing, walk
 from oppflow.work.cached_work import CachedWork
 from oppflow.work.draft import DraftStamps
 from oppflow.work.file_state import Stamps
@@ -82,7 +83,7 @@ def run(earlier: Results, work: CachedWork) -> DiscoverResult:
 
 
 def _list_files(vendor: Vendor, work: CachedWork, *, installed: bool) -> Listing:
-    listing = walk(vendor.root, work.stamps.scan, vendor.config.exclude, installed=installed)
+    listing = _walked(work, vendor.config.exclude, installed=installed)
     if isinstance(work.stamps, DraftStamps):
         listing = work.stamps.listed(listing)
     for path in vendor.only:
@@ -98,6 +99,28 @@ def _list_files(vendor: Vendor, work: CachedWork, *, installed: bool) -> Listing
         for finding in listing.findings
         if finding.path not in vendor.only and (not is_wanted or is_wanted(finding.path))
     ]
+    return listing
+
+
+def _walked(work: CachedWork, exclude: Sequence[str], *, installed: bool) -> Listing:
+    """The last run's listing is reused if no folder has changed."""
+    stamps, key = work.stamps, (exclude, installed)
+    kept = work.cache.load("listing", tuple[dict[str, bytes], Listing], key)
+    if kept and all(stamps.of(folder)[1] == content for folder, content in kept[0].items()):
+        return kept[1]
+    contents, has_links = {}, False
+
+    def scan(folder: str) -> Entries:
+        nonlocal has_links
+        entries = stamps.scan(folder)
+        contents[folder] = stamps.of(folder)[1]
+        has_links = has_links or any(map(os.DirEntry.is_symlink, entries))
+        return entries
+
+    listing = walk(stamps.root, scan, exclude, installed=installed)
+    # What a link leads to can change, and a fault can pass, while every folder stays the same.
+    if not has_links and not listing.findings:
+        work.cache.store("listing", (contents, listing), key)
     return listing
 
 
