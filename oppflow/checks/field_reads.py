@@ -22,6 +22,12 @@ _IN_MACRO_CALL = re.compile(r"(?:GET|COPY)\w*\s*\([^();]*\Z")
 _OF_ANOTHER = re.compile(r"(?:\.|::|(?<!this)->)\s*\Z")
 _LOOK_BACK = 120
 
+MAX_TILING_VARIABLES = 50
+"""Of different names in one file. Each costs a pass over the file."""
+
+_Types = set[str | None]
+"""Names of tiling structs. None stands for any other type."""
+
 
 class TilingVariable(Struct, frozen=True):
     name: str
@@ -78,46 +84,45 @@ def likely_reads(
 
 def field_reads(code: str, declared: list[TilingVariable]) -> Iterator[FieldRead]:
     """Those that certainly go through one of these variables."""
-    by_offset = {variable.offset: variable for variable in declared}
+    structs = {variable.offset: variable.struct for variable in declared}
     for name in dict.fromkeys(variable.name for variable in declared):
-        yield from _reads_through(code, name, by_offset)
+        yield from _reads_through(code, name, structs)
 
 
-def _reads_through(
-    code: str, name: str, by_offset: dict[int, TilingVariable]
-) -> Iterator[FieldRead]:
-    # The declarations of the name in each open block. None stands for one of another type.
-    blocks: list[list[TilingVariable | None]] = [[]]
-    parameters: list[TilingVariable | None] = []
-    others: list[TilingVariable | None] = []
+def _reads_through(code: str, name: str, structs: dict[int, str]) -> Iterator[FieldRead]:
+    # For each open block, the types that it gives the name and those that it inherits.
+    blocks: list[tuple[_Types, _Types]] = [(set(), set())]
+    parameters: _Types = set()
+    possible_members: _Types = set()
     unresolved, depth = [], 0
     for mark in re.finditer(rf"[{{}}();]|\b{re.escape(name)}\b", code):
         at, before = mark.start(), max(mark.start() - _LOOK_BACK, 0)
+        own, inherited = blocks[-1]
         if mark[0] in "()":
             depth += 1 if mark[0] == "(" else -1
         elif mark[0] in "{;" and not depth:
-            blocks += [parameters] if mark[0] == "{" else []
-            parameters = []
+            if mark[0] == "{":
+                blocks.append((parameters, own or inherited))
+            parameters = set()
         elif mark[0] == "}" and not depth and len(blocks) > 1:
             blocks.pop()
         elif mark[0] != name or _OF_ANOTHER.search(code, before, at):
             continue
         elif member := _MEMBER.match(code, mark.end()):
-            visible = next(filter(None, [parameters, *reversed(blocks)]), None)
-            if visible is None or code.endswith("this->", 0, at):
+            visible = parameters or own or inherited
+            if not visible or code.endswith("this->", 0, at):
                 unresolved.append((member[1], at))
-            elif variable := _only(visible):
-                yield FieldRead(variable.struct, member[1], at)
+            elif struct := _only(visible):
+                yield FieldRead(struct, member[1], at)
         elif _IN_MACRO_CALL.search(code, before, at):
-            blocks[-1].append(by_offset.get(at))
+            own.add(structs.get(at))
         elif _ENDS_TYPE.search(code, before, at):
-            (parameters if depth else blocks[-1]).append(by_offset.get(at))
-            others += [] if depth else [by_offset.get(at)]
+            for types in (parameters,) if depth else (own, possible_members):
+                types.add(structs.get(at))
     # A class may use its member before it declares it, and in methods that follow the class.
-    if variable := _only(others):
-        yield from (FieldRead(variable.struct, field, at) for field, at in unresolved)
+    if struct := _only(possible_members):
+        yield from (FieldRead(struct, field, at) for field, at in unresolved)
 
 
-def _only(declarations: list[TilingVariable | None]) -> TilingVariable | None:
-    structs = {variable and variable.struct for variable in declarations}
-    return declarations[-1] if len(structs) == 1 else None
+def _only(types: _Types) -> str | None:
+    return next(iter(types)) if len(types) == 1 else None

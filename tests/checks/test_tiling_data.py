@@ -147,6 +147,12 @@ def test_a_near_miss_passes(mix, files):
     assert mix(files) == []
 
 
+@pytest.mark.parametrize(("count", "findings"), [(50, 1), (51, 0)])
+def test_the_number_of_variables_in_a_file_is_limited(mix, count, findings):
+    others = "".join(f"Plan *p{number};" for number in range(count - 1))
+    assert len(mix(own(f"{others} f(plan.rest);"))) == findings
+
+
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "gbk"])
 def test_sources_read_the_same_however_they_are_saved(mix, encoding):
     files = copies("uint64_t rows;") | {KERNEL: own("f(plan.rest);")[KERNEL]}

@@ -9,6 +9,7 @@ from msgspec import Struct
 from oppflow.checks.base import CheckedOp, NotChecked
 from oppflow.checks.field_reads import (
     DEFAULT_STRUCT,
+    MAX_TILING_VARIABLES,
     FieldRead,
     field_reads,
     likely_reads,
@@ -47,7 +48,11 @@ class KnownMembers(Struct, frozen=True):
 def tiling_fields(op: CheckedOp, structs: KernelStructs) -> Iterator[Finding | NotChecked]:
     reads, own = _TilingReads(op, structs), set(op.files(Role.KERNEL))
     for path in filter(own.__contains__, structs.text.files.contents):
-        if suspects := reads.suspects(path):
+        if (suspects := reads.suspects(path)) is None:
+            yield NotChecked(
+                FIELD_UNKNOWN.name, f"{quoted(path, 300)} has too many tiling variables"
+            )
+        elif suspects:
             for file, is_certain in structs.text.among([path]).items():
                 yield from reads.judge(file, suspects) if is_certain else ()
 
@@ -63,12 +68,15 @@ class _TilingReads:
         self._names = list(dict.fromkeys([*structs.named, *registered]))
         self._likely, self._known = cache(self._likely_members), cache(self._known_members)
 
-    def suspects(self, path: str) -> set[str]:
+    def suspects(self, path: str) -> set[str] | None:
         """The variables through which the file may read a field that their struct lacks."""
         raw = self._files.contents[path].decode("latin-1")
+        declared = variables(raw, self._names)
+        if len({variable.name for variable in declared}) > MAX_TILING_VARIABLES:
+            return None
         return {
             variable.name
-            for variable, fields in likely_reads(raw, variables(raw, self._names))
+            for variable, fields in likely_reads(raw, declared)
             if fields and not fields <= self._likely(variable.struct)
         }
 
