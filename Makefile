@@ -29,6 +29,8 @@ lint: $(READY)
 
 docs: $(READY)
 	$(BIN)/oppflow rules --format markdown > docs/rules.md
+	$(BIN)/python -c 'import json, msgspec; from oppflow.pipeline.config import Config; \
+		print(json.dumps(msgspec.json.schema(Config), indent=2))' > oppflow/pipeline/config.schema.json
 
 # Needs uv. The lock names no index, so it installs from whichever mirror pip is set to use.
 lock:

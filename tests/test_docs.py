@@ -13,7 +13,11 @@ from oppflow.pipeline import config
 from tests.samples import OP_INFO, op_files, ops_in
 from tests.support import REPOSITORY, write_files
 
-PAGES = [REPOSITORY / "README.md", *sorted(REPOSITORY.glob("docs/*.md"))]
+PAGES = sorted(
+    path
+    for pattern in ("README*.md", "docs/*.md", "examples/README.md")
+    for path in REPOSITORY.glob(pattern)
+)
 
 
 def page(name):
@@ -30,8 +34,12 @@ def test_the_rules_page_is_current(oppflow):
 
 @pytest.mark.parametrize("path", PAGES, ids=lambda path: path.name)
 def test_links_lead_somewhere(path):
-    targets = re.findall(r"\]\((?!https?:)([^)#]+)", path.read_text())
-    assert [target for target in targets if not (path.parent / target).exists()] == []
+    for name, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", path.read_text()):
+        target = path.parent / name if name else path
+        assert target.exists()
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text().lower(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", h).replace(" ", "-") for h in headings], name
 
 
 @pytest.mark.parametrize("command", COMMANDS)

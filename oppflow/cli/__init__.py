@@ -34,6 +34,8 @@ COMMANDS = {
     "vendors": "explain an installation: lookup order, shadowing and faults",
     "rules": "say what a rule finds, why it matters and how to fix it",
     "baseline": "accept today's findings, so that only new ones fail",
+    "init": "write a commented configuration for a project",
+    "completion": "print the completion script for bash or zsh",
 }
 
 
@@ -75,15 +77,18 @@ def main(argv: Sequence[str]) -> int:
     return status
 
 
+def add_arguments(command: str, parser: argparse.ArgumentParser) -> None:
+    module = importlib.import_module(f"oppflow.cli.{command}")
+    parser.description = module.__doc__
+    parser.set_defaults(run=module.run)
+    module.configure(parser)
+
+
 def _parse(argv: Sequence[str]) -> argparse.Namespace:
     if argv and argv[0] in COMMANDS:
-        module = importlib.import_module(f"oppflow.cli.{argv[0]}")
         # An abbreviation that works today would break when a flag is added.
-        parser = argparse.ArgumentParser(
-            f"oppflow {argv[0]}", description=module.__doc__, allow_abbrev=False
-        )
-        parser.set_defaults(run=module.run)
-        module.configure(parser)
+        parser = argparse.ArgumentParser(f"oppflow {argv[0]}", allow_abbrev=False)
+        add_arguments(argv[0], parser)
         if argv[0] == "cached":  # The flags after its command are that command's own.
             return parser.parse_args(argv[1:])
         return parser.parse_intermixed_args(argv[1:])

@@ -24,6 +24,8 @@ from oppflow.vendors.walk import matcher
 
 DEFAULT_CONFIG = "oppflow.yaml"
 DEFAULT_BASELINE = "oppflow-baseline.json"
+SCHEMA_FILE = os.path.join(os.path.dirname(__file__), "config.schema.json")
+"""The JSON Schema of `Config`, for editors. `make docs` generates it."""
 
 CONFIG_INVALID = Rule(
     "config-invalid",

@@ -13,7 +13,7 @@ from oppflow.ops.layout import CMAKE_FILE, is_cpp, op_folder, parent_of
 from oppflow.vendors.kinds import Kind, kind_by_name, kinds_by_content
 from oppflow.vendors.lookup import Lookup, is_vendor, listed_in, vendors_in
 from oppflow.vendors.naming import has_source_folder, is_installed
-from oppflow.vendors.walk import walk
+from oppflow.vendors.walk import Listing, walk
 
 
 def vendors_at(root: str) -> Lookup:
@@ -40,18 +40,27 @@ def patterns_for(root: str, folders: Iterable[str]) -> list[str]:
     return [re.sub(r"[\\*?\[\]]", r"\\\g<0>", folder) + "/" for folder in inside]
 
 
+def holds_inputs(root: str) -> bool:
+    if is_installed(root):
+        return True
+    folders = _listing(root).folders
+    return _has_inputs(root, [folder + name for folder in folders for name in folders[folder]])
+
+
+def _listing(root: str) -> Listing:
+    def scan(folder: str) -> list[os.DirEntry[str]]:
+        return sorted(os.scandir(f"{root}/{folder}"), key=lambda entry: entry.name)
+
+    return walk(root, scan, (), installed=False)
+
+
 def _projects_under(root: str) -> list[str]:
     """Two or more projects that no build sees together, then the root if it has other inputs."""
     if _has_own_build(root) or has_source_folder(root) or is_installed(root):
         return []
-
-    def scan(folder: str) -> list[os.DirEntry[str]]:
-        return sorted(os.scandir(f"{root}/{folder}"), key=lambda entry: entry.name)
-
-    listing = walk(root, scan, (), installed=False)
     owners = {"": ""}
     files: dict[str, list[str]] = defaultdict(list)
-    for folder, names in listing.folders.items():
+    for folder, names in _listing(root).folders.items():
         if folder:
             own = folder if _has_own_build(f"{root}/{folder}") else ""
             owners[folder] = owners[parent_of(folder)] or own
