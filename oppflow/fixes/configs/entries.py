@@ -59,6 +59,8 @@ def add_missing_entries(draft: ConfigDraft, _: JsonProblem) -> None:
 def _uncovered(draft: ConfigDraft, problem: JsonProblem) -> None:
     """A fix that left some rows without an entry would only turn the finding into another."""
     add_missing_entries(draft, problem)
+    if len(draft.top["op_list"]) == len(draft.config.binaries):
+        return
     config, _ = read_config(parse(encode(draft.top).decode()))
     if any(fault.rule is DTYPE_UNCOVERED for fault in check_agreement(config, draft.op)):
         draft.top = decode(encode(draft.document.value))
@@ -100,7 +102,7 @@ def _undeclared(draft: ConfigDraft, problem: JsonProblem) -> None:
     unsafe="more kernels are built, and the source may not compile without those inputs",
 )
 def _absent_inputs(draft: ConfigDraft, problem: JsonProblem) -> None:
-    if not draft.needs_optional_in_keys:
+    if not (draft.config.op_type and draft.needs_optional_in_keys):
         return
     position, entries = int(problem.keys[3]), draft.top["op_list"]
     if len(entries) <= MAX_ITEMS:  # Each input doubles them.

@@ -49,7 +49,7 @@ def _place(context: FixContext, finding: Finding) -> list[Rename]:
     return [*moves, Rename(ini, ini_to)] if follows and not context.tree.has(ini_to) else moves
 
 
-@fixer(OBSOLETE_SOC, "move the file to the folder of the SoC's new name", unsafe=STARTS_TO_COUNT)
+@fixer(OBSOLETE_SOC, "move the folder's files to the SoC's new name", unsafe=STARTS_TO_COUNT)
 def _soc_folder(context: FixContext, finding: Finding) -> list[Rename]:
     op, new = _owner(context, finding), SUCCESSORS.get(finding.soc or "")
     if finding.line or not (op and new in op.op_info and config_place(f"./{finding.path}")):
@@ -59,9 +59,7 @@ def _soc_folder(context: FixContext, finding: Finding) -> list[Rename]:
     files = context.index.sources.files.get(op.folder or "", ())
     moves = [Rename(p, target + p.removeprefix(folder)) for p in files if parent_of(p) == folder]
     # Half of an old folder must not join the files of a newer one.
-    if any(context.tree.has(move.to) for move in moves):
-        return []
-    return [move for move in moves if move.path == finding.path]
+    return [] if any(context.tree.has(move.to) for move in moves) else moves
 
 
 @fixer(OBSOLETE_SOC, "use the SoC's new name in the definition", unsafe=STARTS_TO_COUNT)
