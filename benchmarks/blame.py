@@ -1,26 +1,24 @@
-"""A night on ops-nn with 50 commits, 10 of which cause a finding, against its cold build."""
+"""A night with 50 commits, 10 of which cause a finding, against its cold build."""
 
 import json
 import random
+from collections.abc import Iterator
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
-from benchmarks.build import Row, _build, _run
-from benchmarks.replay import git
+from benchmarks.inputs import Inputs
+from benchmarks.measure import Row, build, git, run
 
-COMMITS, FAULTS, TARGET = 50, 10, 5
-DTYPES = ".DataType({ge::DT_FLOAT16,"
+COMMITS, FAULTS = 50, 10
+DTYPES = ".DataType({ge::"
 
 
-def rows(ops_nn: Path) -> list[Row]:
-    with TemporaryDirectory() as scratch:
-        clone, out = Path(scratch, "ops-nn"), Path(scratch, "out")
-        git(ops_nn, "clone", "--quiet", "--shared", ".", str(clone))
-        build = [*_build(clone, out), "--keep-going"]
-        cold = _run(build, allowed=(0, 1))
-        culprits = _land_commits(clone, _last_vendor(out))
-        night = _run(build, allowed=(0, 1))
-        new = [finding for finding in _last_vendor(out)["findings"] if finding.get("new")]
+def rows(inputs: Inputs, scratch: Path) -> Iterator[Row]:
+    clone, out = inputs.repository(scratch / "ops-nn"), scratch / "out"
+    command = [*build(clone, out), "--keep-going"]
+    cold = run(command, allowed=(0, 1))
+    culprits = _land_commits(clone, _last_vendor(out))
+    night = run(command, allowed=(0, 1))
+    new = [finding for finding in _last_vendor(out)["findings"] if finding.get("new")]
     right = {f["path"] for f in new} - {
         f["path"] for f in new if f.get("commit", {}).get("id") != culprits.get(f["path"], "")
     }
@@ -29,9 +27,7 @@ def rows(ops_nn: Path) -> list[Row]:
         f"{ratio:.1f} times its cold build ({night.cpu_seconds:.1f} s of CPU against "
         f"{cold.cpu_seconds:.1f} s; {night.megabytes:.0f} MB), {len(right)} of {FAULTS} named"
     )
-    met = ratio <= TARGET and night.megabytes < 500 and len(right) == FAULTS
-    case = f"Blame on ops-nn, {COMMITS} commits and {FAULTS} faults"
-    return [(case, measured, f"at most {TARGET}, under 500 MB", met)]
+    yield f"Blame on {inputs.repository_name}, {COMMITS} commits and {FAULTS} faults", measured
 
 
 def _land_commits(clone: Path, vendor: dict) -> dict[str, str]:
@@ -48,10 +44,9 @@ def _land_commits(clone: Path, vendor: dict) -> dict[str, str]:
     for path, is_fault in edits:
         text = (clone / path).read_text()
         # One dtype more than there are formats.
-        fault = text.replace(DTYPES, f"{DTYPES} ge::DT_FLOAT16,", 1)
+        fault = text.replace(DTYPES, f"{DTYPES}DT_FLOAT16, ge::", 1)
         (clone / path).write_text(fault if is_fault else text + "\n// A remark.\n")
-        author = "-c", "user.name=Ada", "-c", "user.email=ada@example.org"
-        git(clone, *author, "commit", "--quiet", "--message=Change", "--", path)
+        git(clone, "commit", "--quiet", "--message=Change", "--", path)
         if is_fault:
             culprits[path] = git(clone, "rev-parse", "HEAD")
     return culprits

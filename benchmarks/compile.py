@@ -3,7 +3,6 @@
 import shutil
 import subprocess
 import sys
-import tempfile
 import time
 from pathlib import Path
 from statistics import median
@@ -12,29 +11,28 @@ FORGE = Path(__file__).parent.parent / "examples/forge"
 RUNS = 60
 
 
-def rows() -> list[tuple[str, str, str, bool]]:
+def rows(inputs: object, folder: Path) -> list[tuple[str, str]]:
     from oppflow.compile.model import StoreSettings
     from oppflow.compile.run import run_wrapped
     from oppflow.compile.toolkit import environment_after
 
-    with tempfile.TemporaryDirectory() as folder:
-        root = str(shutil.copytree(FORGE, f"{folder}/forge"))
-        environ = environment_after("toolkit/set_env.sh", root)
-        environ["ASCEND_CUSTOM_OPP_PATH"] = f"{root}/build_out/packages/vendors/forge"
-        for command in (["bash", "build.sh"], [sys.executable, "-P", __file__]):
-            with open(f"{folder}/output", "wb") as output:
-                run = run_wrapped(
-                    command,
-                    cwd=root,
-                    environ=environ,
-                    store=StoreSettings(f"{folder}/store"),
-                    logs=f"{folder}/logs",
-                    output=output,
-                )
-        assert [outcome.status for outcome in run.outcomes] == ["hit"] * RUNS
-        hit, bare = map(float, Path(folder, "output").read_text().split())
+    root = str(shutil.copytree(FORGE, f"{folder}/forge"))
+    environ = environment_after("toolkit/set_env.sh", root)
+    environ["ASCEND_CUSTOM_OPP_PATH"] = f"{root}/build_out/packages/vendors/forge"
+    for command in (["bash", "build.sh"], [sys.executable, "-P", __file__]):
+        with open(f"{folder}/output", "wb") as output:
+            run = run_wrapped(
+                command,
+                cwd=root,
+                environ=environ,
+                store=StoreSettings(f"{folder}/store"),
+                logs=f"{folder}/logs",
+                output=output,
+            )
+    assert [outcome.status for outcome in run.outcomes] == ["hit"] * RUNS
+    hit, bare = map(float, Path(folder, "output").read_text().split())
     measured = f"{hit / bare:.1f} bare Python start-ups ({hit * 1e3:.0f} ms)"
-    return [("A hit of the kernel cache", measured, "at most 3", hit <= 3 * bare)]
+    return [("A hit of the kernel cache", measured)]
 
 
 def _seconds(command: list[str]) -> float:

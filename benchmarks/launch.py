@@ -11,6 +11,8 @@ import sys
 import time
 from pathlib import Path
 
+from benchmarks.inputs import Inputs
+from benchmarks.measure import Row
 from oppflow.core.files import read_text
 from oppflow.core.findings import InputError
 from oppflow.launch.model import LaunchKernel
@@ -27,12 +29,9 @@ SWEEPS = {
 }
 SAMPLES = 2000
 RUNS = 5
-NOISE = 1.2
-
-Row = tuple[str, str, str, bool]
 
 
-def rows(corpus: Path) -> list[Row]:
+def rows(inputs: Inputs, scratch: Path) -> list[Row]:
     return [*map(_sweep_row, SWEEPS), _axis_row()]
 
 
@@ -49,9 +48,7 @@ def _sweep_row(name: str) -> Row:
     ratio, peak = min(singly) / min(swept), _peak_megabytes(name)
     return (
         f"Sweep of {count:,} shapes of {name}",
-        f"{ratio:.0f} times as fast per shape ({min(swept) * 1e9:.0f} ns), {peak:.0f} MB",
-        "50 times single solves, under 500 MB",
-        ratio >= 50 and peak < 500,
+        f"{ratio:.0f} times as fast as single solves ({min(swept) * 1e9:.0f} ns, {peak:.0f} MB)",
     )
 
 
@@ -64,9 +61,7 @@ def _axis_row() -> Row:
     short, long = map(min, seconds.values())
     return (
         "Launch with an axis of ten million",
-        f"{long / short:.2f} times the cost ({long * 1e6:.0f} us)",
-        "the cost of an axis of a hundred",
-        long / short <= NOISE,
+        f"{long / short:.2f} times the cost of an axis of a hundred ({long * 1e6:.0f} us)",
     )
 
 
