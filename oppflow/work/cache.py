@@ -103,6 +103,7 @@ def code_digest() -> bytes:
     for folder, folders, names in os.walk(os.path.dirname(os.path.dirname(__file__))):
         folders[:] = sorted(set(folders) - {"__pycache__", "flows", "tasks"})
         for name in sorted(names):
-            with open(f"{folder}/{name}", "rb", buffering=0) as file:
+            # A file that cannot be read, such as an editor's lock, cannot be run either.
+            with contextlib.suppress(OSError), open(f"{folder}/{name}", "rb", buffering=0) as file:
                 code.update(name.encode() + file.readall())
     return code.digest()
