@@ -3,7 +3,6 @@
 import shutil
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import psutil
@@ -61,10 +60,3 @@ class Forge:
 
 def ops_with(status, run):
     return sorted(outcome.op for outcome in run.outcomes if outcome.status == status)
-
-
-def wait_for(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)

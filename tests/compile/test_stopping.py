@@ -6,7 +6,8 @@ import sys
 
 import pytest
 
-from tests.compile.building import BUILD, ops_with, wait_for
+from tests.compile.building import BUILD, ops_with
+from tests.mishaps import wait_for
 from tests.support import REPOSITORY
 
 # The last kernel of the build never ends, and starts a daemon that ignores SIGTERM.

@@ -2,7 +2,9 @@
 
 import json
 import os
+import random
 import shutil
+import signal
 import subprocess
 
 import psutil
@@ -14,6 +16,7 @@ from oppflow.pipeline.compiling import command
 from oppflow.reports import markdown
 from oppflow.reports.catalogue import all_rules
 from oppflow.reports.unseen import FOUND_BY_COMPILING
+from tests.mishaps import OPPFLOW, SABOTAGE, with_little_room
 from tests.repositories import commit
 from tests.support import REPOSITORY, read_files
 
@@ -298,3 +301,38 @@ def test_a_kernel_that_stops_compiling_names_the_commits_on_its_op(forge):
     assert blame() == {(culprit,)}
     both = [land("Change", "clamp/op_kernel/clamp.cpp", text) for text in ("// more\n", "oops")]
     assert blame() == {(None, *both)}
+
+
+def test_a_narrowed_run_takes_no_copy_that_is_damaged_or_out_of_date(forge, tmp_path):
+    forge.build(socs=[A, B])
+    copy = forge.out / "cache/forge/compile/published"
+    shutil.copytree(copy, tmp_path / "older")
+    forge.append("clamp/op_kernel/clamp.cpp", "int edited = 1;\n")
+    forge.build(socs=[A, B])
+    shutil.copytree(copy, tmp_path / "sound")
+    before, installer = forge.published(), copy / A / f"installers/forge_{A}.run"
+    for damage in (
+        lambda: installer.write_text("cut sh"),
+        # A build that is killed just after it has published leaves this.
+        lambda: shutil.copytree(tmp_path / "older", copy, dirs_exist_ok=True),
+    ):
+        shutil.copytree(tmp_path / "sound", copy, dirs_exist_ok=True)
+        damage()
+        assert rules(forge.build("--soc", B, socs=[A, B])) == ["output-damaged"]
+        assert forge.published() == before
+
+
+def test_a_kill_or_a_full_disk_under_a_compile(forge):
+    forge.build()
+    before, arguments = forge.published(), ["build", "--direct", "-c", forge.config]
+    forge.append("clamp/op_kernel/clamp.cpp", "int edited = 1;\n")
+    assert with_little_room([*OPPFLOW, *arguments], 1000).returncode
+    assert forge.published() == before
+    for moment in random.Random(1).sample(range(10, 150), 2):
+        killed = subprocess.run([*SABOTAGE, "SIGKILL", str(moment), *arguments])
+        assert (killed.returncode, forge.published()) == (-signal.SIGKILL, before)
+    assert forge.build().status == "passed"
+    recovered = forge.published()
+    shutil.rmtree(forge.out)
+    forge.build()
+    assert recovered == forge.published() != before

@@ -7,18 +7,16 @@ import resource
 import shutil
 import signal
 import subprocess
-import sys
 from pathlib import Path
 
 import pytest
 
 from oppflow.pipeline.build import Build
 from oppflow.pipeline.plan import Request, make_plan
+from tests.mishaps import OPPFLOW, SABOTAGE
 from tests.samples import INI, built, kernel_files, last_run, op_files, rules_of
 from tests.support import read_files, write_files
 
-OPPFLOW = [sys.executable, "-m", "oppflow"]
-SABOTAGE = [sys.executable, Path(__file__).with_name("sabotage.py")]
 # Permissions bind root only once it gives up these.
 UNPRIVILEGED = ["setpriv", "--bounding-set=-dac_override,-dac_read_search"] * (os.geteuid() == 0)
 

@@ -5,11 +5,15 @@ import shutil
 from collections.abc import Iterable
 from pathlib import Path
 
-from oppflow.core.outputs import Output
+from oppflow.core.files import write_atomically
+from oppflow.core.outputs import Output, digest
 from oppflow.core.socs import Soc
 from oppflow.pipeline.compiling.products import Products, entries_in
 from oppflow.publish.compiled import SocPackage
+from oppflow.publish.manifest import read_manifest
 from oppflow.work.file_state import Stamps
+
+_SEAL = "seal"
 
 
 class KeptPackages:
@@ -22,7 +26,7 @@ class KeptPackages:
         self._top = Path(out, "cache", vendor, "compile")
         self._built, self._published = self._top / "built", self._top / "published"
         self._merged = self._top / "package"
-        self._inputs = inputs
+        self._out, self._vendor, self._inputs = out, vendor, inputs
 
     @property
     def merged(self) -> str:
@@ -40,7 +44,11 @@ class KeptPackages:
             del self._inputs.seen[path]
 
     def has_published(self, soc: Soc) -> bool:
-        return (self._published / soc).is_dir()
+        """Whether the SoC's copy is whole, and belongs to the package that is now published."""
+        try:
+            return (self._published / soc / _SEAL).read_bytes() == self._seal(soc)
+        except OSError:
+            return False
 
     def keep(self, soc: Soc, products: Products) -> None:
         place = self._built / soc
@@ -76,6 +84,23 @@ class KeptPackages:
                 _remove(place)
         for place in list(self._built.glob("*")) if complete else ():
             place.rename(_made(self._published / place.name))
+        for soc in staying:
+            write_atomically(self._published / soc / _SEAL, self._seal(soc))
+
+    def _seal(self, soc: Soc) -> bytes:
+        place, published = self._published / soc, read_manifest(self._out, self._vendor).files
+        stamps = Stamps(str(place))
+        files = {
+            path: os.readlink(place / path) if (place / path).is_symlink() else stamps.of(path)[1:]
+            for path in entries_in(place)
+            if path != _SEAL
+        }
+        package = [
+            (path, tag.state)
+            for path, tag in sorted(published.items())
+            if path.startswith(("vendors/", "packages/"))
+        ]
+        return digest(repr((files, package)).encode())
 
     def _place(self, soc: Soc) -> Path:
         return built if (built := self._built / soc).is_dir() else self._published / soc

@@ -71,7 +71,7 @@ def _stays(soc: Soc, kept: KeptPackages, out: str, vendor: str) -> bool:
         return True
     files = read_manifest(out, vendor).files
     if any(tag.soc == soc and path.endswith(".o") for path, tag in files.items()):
-        message = f"the build for {soc} has to stay in the package, but the cache no longer has it"
+        message = f"the build for {soc} has to stay in the package, but the cache has no sound copy"
         raise OUTPUT_DAMAGED.error(Location("."), message)
     return False
 
