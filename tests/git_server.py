@@ -13,6 +13,7 @@ PASSWORD = "s3cr3t-t0ken"
 class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         server = self.server
+        server.on_request()
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         given = base64.b64decode(self.headers.get("Authorization", "").removeprefix("Basic "))
         if server.outages:
@@ -47,6 +48,7 @@ def serving(folder):
     """Serves the repositories in `folder`. The next `outages` requests get HTTP 503."""
     with ThreadingHTTPServer(("127.0.0.1", 0), _Handler) as server:
         server.folder, server.password, server.outages = folder, PASSWORD, 0
+        server.on_request = lambda: None
         server.host = f"127.0.0.1:{server.server_port}"
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         try:

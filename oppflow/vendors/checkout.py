@@ -11,7 +11,7 @@ from pathlib import Path
 
 from oppflow.core.findings import quoted
 from oppflow.vendors.git import GitError, git, no_filters
-from oppflow.vendors.remote import GitSettings
+from oppflow.vendors.remote import GitSettings, url_settings
 
 RETRY_SECONDS = (1.0, 5.0)
 
@@ -112,8 +112,7 @@ class Checkout:
             "--update-shallow",
             "--no-write-fetch-head",
         )
-        # The URL may hold credentials, so it is written to no file.
-        settings = {"remote.oppflow.url": self._remote.url, "fetch.recurseSubmodules": "no"}
+        settings = url_settings(self._remote.url) | {"fetch.recurseSubmodules": "no"}
         for pause in (*RETRY_SECONDS, None):
             try:
                 self._git("fetch", *options, "--", "oppflow", *refspecs, settings=settings)

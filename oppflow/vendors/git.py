@@ -9,7 +9,7 @@ import os
 import re
 import signal
 import subprocess
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from msgspec import Struct
@@ -18,6 +18,8 @@ from oppflow.core.findings import printable
 
 READ_SECONDS = 120.0
 
+_ERROR_LINES = 4
+"""Those shown of each end of a long error. On a full disk, git has a line for every file."""
 _ENVIRONMENT = {
     "GIT_TERMINAL_PROMPT": "0",
     "GIT_ASKPASS": "",
@@ -78,7 +80,7 @@ def git(
         )
     except FileNotFoundError:
         raise GitError("git is not installed") from None
-    with process:
+    with process, _ending_with_us(process.pid):
         try:
             output, errors = process.communicate(stdin, seconds)
         except subprocess.TimeoutExpired:
@@ -90,7 +92,10 @@ def git(
     if process.returncode:
         # A server's own words may repeat a credential, in a form that cannot be recognised.
         own = re.sub(r"(?m)^remote:.*", "", errors.decode(errors="replace"))
-        said = " ".join(without_credentials(own).split())
+        lines = without_credentials(own).strip().splitlines()
+        if len(lines) > 2 * _ERROR_LINES:
+            lines[_ERROR_LINES:-_ERROR_LINES] = ["..."]
+        said = " ".join(" ".join(lines).split())
         raise GitError(printable(said) or f"git {name} ended with {process.returncode}")
     return output
 
@@ -155,6 +160,20 @@ def submodules(folder: str) -> list[str]:
     """Those below the folder, as paths from it."""
     entries = os.fsdecode(git(folder, "ls-files", "--stage", "-z")).split("\0")
     return [entry.partition("\t")[2] for entry in entries if entry.startswith("160000 ")]
+
+
+@contextlib.contextmanager
+def _ending_with_us(group: int) -> Iterator[None]:
+    """If oppflow is killed, a shell finds its pipe closed and ends the process group.
+
+    Git would otherwise go on writing into a checkout that the next build is using.
+    """
+    command = ["/bin/sh", "-c", f"read line; kill -s KILL -- -{group} 2>/dev/null"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True) as watcher:
+        try:
+            yield
+        finally:
+            watcher.kill()
 
 
 def _environment(settings: Mapping[str, str], network: bool) -> dict[str, str]:

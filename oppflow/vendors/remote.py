@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from typing import Annotated
+from urllib.parse import unquote
 
 from msgspec import Meta, Struct
 
@@ -14,6 +15,9 @@ _URL = re.compile(
     re.I,
 )
 _SCP_FORM = re.compile(r"(?:[^/@]*@)?(?P<host>[^/:]+):(?P<path>.*)")
+_WITH_PASSWORD = re.compile(
+    r"(?P<scheme>https?://)(?P<user>[^/:]*):(?P<password>[^/]*)@(?P<host>[^/]+)"
+)
 _NOT_IN_A_REF = re.compile(r"^[-+]|[ ~^:?*\[\\]|\.\.|@\{")
 # Git would take a part of such a password for the host or the path, and print it.
 _UNESCAPED_PASSWORD = re.compile(r"(?!file:)[\w+]+://[^/]*[/?# ].*@|[^/@:]*:(?!//)[^/]*@")
@@ -27,7 +31,7 @@ class GitSettings(Struct, frozen=True, forbid_unknown_fields=True):
 
     def faults(self) -> Iterator[tuple[str, str]]:
         """By setting. None repeats the URL, which may hold a password."""
-        if not self.url.isprintable() or self.url.startswith("-"):
+        if not self.url.isprintable() or re.search("%0[0aA]", self.url) or self.url.startswith("-"):
             yield "url", "url: not the URL or path of a repository"
         elif _UNESCAPED_PASSWORD.match(self.url):
             yield (
@@ -45,6 +49,26 @@ def ref_fault(ref: str) -> str:
 
 def is_path(url: str) -> bool:
     return not _SCP_FORM.match(url)
+
+
+def url_settings(url: str) -> dict[str, str]:
+    """Git's settings for fetching from the remote "oppflow". They are written to no file.
+
+    Git puts an HTTP URL on a command line, which any user of the machine can read. So its password
+    comes from a credential helper instead, which takes the place of the user's own.
+    """
+    if not (match := _WITH_PASSWORD.match(url)):
+        return {"remote.oppflow.url": url}
+    site = match["scheme"] + match["host"]
+    user, password = (
+        unquote(match[part], errors="surrogateescape") for part in ("user", "password")
+    )
+    return {
+        "remote.oppflow.url": site + url[match.end() :],
+        "oppflow.login": f"username={user}\npassword={password}",
+        "credential.helper": "",
+        f"credential.{site}.helper": "!git config oppflow.login #",
+    }
 
 
 def repository_name(url: str) -> str:

@@ -1,13 +1,20 @@
+import contextlib
 import json
 import os
+import random
 import shutil
+import signal
+import subprocess
+from urllib.parse import quote
 
+import psutil
 import pytest
 import yaml
 
 from oppflow.vendors import checkout as checkouts
 from oppflow.vendors.remote import web_pages
 from tests.git_server import PASSWORD, serving
+from tests.mishaps import OPPFLOW, is_alive, wait_for, with_little_room
 from tests.repositories import commit, run_git
 from tests.samples import INI, OP_INFO, broken_ini, built, ini, last_run, op_files, ops_in, rules_of
 from tests.support import read_files, write_files
@@ -299,3 +306,61 @@ def test_the_last_good_packages_are_kept(build, remote, configure, out):
     )
     assert old.samefile(new)
     assert not new.samefile(live)
+
+
+def test_git_does_not_outlive_a_killed_build(configure, tmp_path, monkeypatch):
+    """It would go on writing into the checkout, while the next build is at work there."""
+    monkeypatch.setenv("GIT_SSH_COMMAND", f"touch {tmp_path}/started; sleep 60 #")
+    configure("ssh://127.0.0.1/never-contacted")
+    with subprocess.Popen([*OPPFLOW, "build", "--direct"], cwd=tmp_path) as process:
+        wait_for((tmp_path / "started").exists)
+        started = psutil.Process(process.pid).children(recursive=True)
+        process.kill()
+    wait_for(lambda: not any(map(is_alive, started)), seconds=20)
+
+
+def test_a_fetch_that_is_killed_at_random_moments(
+    build, remote, configure, out, tmp_path, monkeypatch
+):
+    """This git counts its calls. At the chosen one, it leaves a lock behind and kills the build."""
+    script = f"""#!/bin/sh
+    echo >> {tmp_path}/calls
+    [ $(wc -l < {tmp_path}/calls) = "$MOMENT" ] || exec {shutil.which("git")} "$@"
+    touch {out}/.oppflow/checkouts/acme/.git/index.lock; kill -9 $PPID
+    """
+    (write_files(tmp_path / "bin", {"git": script}) / "git").chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path}/bin:{os.environ['PATH']}")
+    build()
+    for moment in random.Random(1).sample(range(1, 10), 3):
+        before, head = built(out), add(remote, f"B{moment}")
+        (tmp_path / "calls").unlink()
+        environ = os.environ | {"MOMENT": str(moment)}
+        killed = subprocess.run([*OPPFLOW, "build", "--direct"], cwd=tmp_path, env=environ)
+        assert (killed.returncode, built(out)) == (-signal.SIGKILL, before)
+        assert (build().status, acme(out)["revision"]) == (0, head)
+        assert f"B{moment}" in ops(out)
+
+
+def test_a_full_disk_under_a_fetch(build, remote, configure, out, tmp_path):
+    build()
+    before, head = built(out), commit(remote, {f"{INI}b.ini": ini("B"), "large": "x" * 200_000})
+    result = with_little_room([*OPPFLOW, "build", "--direct"], 100_000, cwd=tmp_path)
+    assert (result.returncode, rules_of(acme(out)), built(out)) == (1, ["fetch-failed"], before)
+    assert (build().status, acme(out)["revision"], ops(out)) == (0, head, ["A", "B"])
+
+
+def test_no_process_has_the_password_on_its_command_line(build, server, configure, tmp_path):
+    server.password, lines = "p@ss w/rd$(x)", []
+    server.on_request = lambda: lines.extend(command_lines())
+    run_git(tmp_path, "config", "--global", "credential.helper", f"store --file={tmp_path}/saved")
+    configure(f"http://ada:{quote(server.password, safe='')}@{server.host}/remote")
+    assert build().status == 0
+    assert [line for line in lines if "git-remote-http" in line]
+    assert [line for line in lines if "ada:" in line or "rd$" in line] == []
+    assert not (tmp_path / "saved").exists()
+
+
+def command_lines():
+    for process in psutil.Process().children(recursive=True):
+        with contextlib.suppress(psutil.Error):
+            yield " ".join(process.cmdline())

@@ -68,3 +68,8 @@ def test_what_names_no_commit(repository, ref):
 def test_the_time_limit_ends_git_and_its_children(repository):
     with pytest.raises(GitError, match="timed out"):
         git(str(repository), "wait", settings={"alias.wait": "!sleep 600"}, seconds=0.1)
+
+
+def test_a_long_error_keeps_its_start_and_its_end(repository):
+    with pytest.raises(GitError, match=r"^1 2 3 4 \.\.\. 997 998 999 1000$"):
+        git(str(repository), "fail", settings={"alias.fail": "!seq 1000 >&2; false"})
