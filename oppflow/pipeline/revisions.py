@@ -11,7 +11,7 @@ from oppflow.pipeline.plan import Vendor
 from oppflow.pipeline.steps.runner import evaluate
 from oppflow.pipeline.steps.state import Results
 from oppflow.reports.record import VendorRecord
-from oppflow.vendors.git import git, git_line, no_filters
+from oppflow.vendors.git import GitError, git, git_line, no_filters
 from oppflow.work.cache import Cache
 from oppflow.work.pool import Pool
 
@@ -65,19 +65,25 @@ class Revisions:
 
     def _move_to(self, commit: str) -> None:
         """Git writes only the files that differ, and those that someone has changed."""
-        if not self._is_open:
-            self._open()
         name = os.fsencode(f"{commit}:./\n")
         found = git(self._root, "cat-file", "--batch-check", stdin=name).split()
         tree = found[0].decode() if found[1:2] == [b"tree"] else "--empty"
+        if not self._is_open and os.path.exists(self._copy):
+            try:
+                self._open()
+                self._git("read-tree", "--reset", "-u", tree)
+                # After a kill or a full disk, the tree may hold files that the index does not know.
+                self._git("clean", "-ffdxq")
+                return
+            except GitError:
+                shutil.rmtree(self._copy)
+                self._is_open = False
+        if not self._is_open:
+            self._open()
         self._git("read-tree", "--reset", "-u", tree)
 
     def _open(self) -> None:
         own = f"{self._copy}/git"
-        # After a kill, the tree may hold files that the index does not know.
-        is_whole = os.path.isfile(f"{own}/index") and not os.path.exists(f"{own}/index.lock")
-        if os.path.exists(self._copy) and not is_whole:
-            shutil.rmtree(self._copy)
         os.makedirs(self._tree, exist_ok=True)
         hashes = git_line(self._root, "rev-parse", "--show-object-format")
         git(self._copy, "init", "--bare", "--template=", f"--object-format={hashes}", own)

@@ -8,7 +8,7 @@ import pytest
 from oppflow.pipeline.revisions import Revisions
 from tests.repositories import commit, run_git
 from tests.samples import INI, broken_ini, ini, last_run, tiling
-from tests.support import read_files
+from tests.support import read_files, write_files
 
 A, B = f"{INI}a.ini", f"{INI}b.ini"
 TWO = "float16,float"
@@ -248,6 +248,19 @@ def test_a_damaged_copy_is_repaired_and_a_failed_search_is_a_note(repo, night, o
     commit(repo, {A: ini("A", "int8")})
     assert "since the search failed" in "".join(night()["notes"])
     assert night.outcome.status == 0
+
+
+@pytest.mark.parametrize(
+    "left",
+    [{"git/config.lock": ""}, {"git/index": "x"}, {f"tree/repo/{INI}left.ini": ini("B", TWO)}],
+    ids=["lock", "index", "file"],
+)
+def test_nothing_that_a_failed_git_left_in_the_copy_is_used(repo, night, out, left):
+    land(repo, ini("A"))
+    night()
+    write_files(out / "cache/acme/revisions/copy", left)
+    commit(repo, {B: None}, "Drop B")
+    assert named(night()["changes"]) == ["Drop B"]
 
 
 def test_subjects_stay_text_and_commits_are_linked(repo, night, out):
