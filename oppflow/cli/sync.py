@@ -13,6 +13,7 @@ from oppflow.core.findings import printable
 from oppflow.pipeline.sync import VendorSync, sync
 from oppflow.reports.phrases import plural
 from oppflow.reports.terminal import shown_path
+from oppflow.vendors.patch import patch, patch_folder
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -27,8 +28,8 @@ def run(args: Namespace) -> int:
     outcomes = sync(request_of(args), prune=args.prune)
     changes = [change for outcome in outcomes for change in outcome.changes]
     if args.diff:
-        folder = edits.patch_folder(outcome.root for outcome in outcomes)
-        sys.stdout.buffer.write(b"".join(edits.patch(change, folder) for change in changes))
+        folder = patch_folder(outcome.root for outcome in outcomes)
+        sys.stdout.buffer.write(b"".join(patch(change, folder) for change in changes))
     count = len(changes) if args.diff else sum(map(_write, outcomes))
     file = sys.stderr if args.diff else sys.stdout
     for outcome in outcomes:

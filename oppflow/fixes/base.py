@@ -13,7 +13,11 @@ from oppflow.ops.index import OpIndex
 
 
 class FixContext:
-    """The project that the findings are about."""
+    """The project that the findings are about.
+
+    Reports cache fixes. So take from the index only the project's paths and CMake settings, and
+    the ops that the finding names or whose folder holds its file.
+    """
 
     def __init__(self, tree: Tree, index: OpIndex) -> None:
         self.tree = tree

@@ -20,6 +20,7 @@ MAX_DIFF_WIDTH = 200
 
 _LINE_END = re.compile(r"\r\n?|\n")
 _CONTEXT_LINES = 1
+_COMPARED_LINES = 4 * MAX_DIFF_LINES
 
 
 def shown(context: FixContext, offer: OfferedFix) -> ShownFix:
@@ -64,6 +65,7 @@ def _diff(text: str, starts: list[int], edits: list[Edit]) -> Iterator[str]:
         old = text[start : starts[stop] if stop < len(starts) else None]
         new = edited(old, [replace(e, start=e.start - start, end=e.end - start) for e in own])
         before, after = (_LINE_END.split(side.rstrip("\r\n")) for side in (old, new))
+        del before[_COMPARED_LINES:], after[_COMPARED_LINES:]
         for steps in SequenceMatcher(None, before, after).get_grouped_opcodes(_CONTEXT_LINES):
             yield f"@@ {os.path.basename(own[0].path)}:{first + steps[0][1] + 1}"
             for kind, old_start, old_end, new_start, new_end in steps:

@@ -14,6 +14,7 @@ from oppflow.pipeline.check import Checker
 from oppflow.pipeline.plan import Vendor
 from oppflow.pipeline.repair import Repair
 from oppflow.pipeline.steps.runner import evaluate
+from oppflow.vendors.patch import patch
 from oppflow.work.cache import Cache, HeldCache
 from oppflow.work.pool import Pool
 from oppflow.work.user_cache import user_cache
@@ -70,7 +71,7 @@ class VendorFix:
             path, to = f"{draft.root}/{file}", f"{draft.root}/{draft.renamed(file)}"
             change = draft.changes.get(file) or FileChange(path, b"", b"")
             if change.before != change.after or to != path:
-                pieces.append(edits.patch(change, folder, to))
+                pieces.append(patch(change, folder, to))
         return b"".join(pieces)
 
     def _is_wanted(self, finding: Finding) -> bool:

@@ -62,10 +62,12 @@ def git(
     settings: Mapping[str, str] | None = None,
     seconds: float = READ_SECONDS,
     network: bool = False,
+    status: int = 0,
 ) -> bytes:
     """Run git in `folder` and return its output. It prompts for nothing, and runs no hook.
 
     A command that reads or writes a user's work tree also needs `settings=no_filters(folder)`.
+    `status` is the exit status that means success.
     """
     name = next(word for word in arguments if not word.startswith("-"))
     try:
@@ -89,7 +91,7 @@ def git(
             if process.returncode is None:
                 with contextlib.suppress(ProcessLookupError):
                     os.killpg(process.pid, signal.SIGKILL)
-    if process.returncode:
+    if process.returncode != status:
         # A server's own words may repeat a credential, in a form that cannot be recognised.
         own = re.sub(r"(?m)^remote:.*", "", errors.decode(errors="replace"))
         lines = without_credentials(own).strip().splitlines()

@@ -45,6 +45,8 @@ class CachedWork(Work):
         self.rebuilt: dict[str, list[str]] = defaultdict(list)
         self.is_repeatable = True
         """False once something failed that may work next time, with the same inputs."""
+        self.is_partial = False
+        """The jobs are only some of their kind, so the cached results of the others stay."""
         self.paths = paths
         self.stamps = stamps
         self.cache = cache
@@ -82,7 +84,7 @@ class CachedWork(Work):
             else:
                 outcomes[job_name] = earlier[job_name]
         self.reused += len(outcomes)
-        if removed := sorted(earlier.keys() - jobs.keys()):
+        if removed := [] if self.is_partial else sorted(earlier.keys() - jobs.keys()):
             self.rebuilt["removed"] += removed
 
         for done in self._run(unit, stale):
@@ -92,6 +94,8 @@ class CachedWork(Work):
         if stale or removed:
             kept = {key: outcome for key, outcome in outcomes.items() if outcome.is_repeatable}
             self.is_repeatable &= len(kept) == len(outcomes)
+            if self.is_partial:
+                kept |= {key: outcome for key, outcome in earlier.items() if key not in jobs}
             self.cache.store_table(name, kept, changed=[*stale, *removed])
         return outcomes
 

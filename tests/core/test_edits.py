@@ -4,7 +4,8 @@ import subprocess
 
 import pytest
 
-from oppflow.core.edits import FileChange, Rename, patch, patch_folder, rename, with_text, write
+from oppflow.core.edits import FileChange, Rename, rename, with_text, write
+from oppflow.vendors.patch import patch, patch_folder
 
 SAVED = {
     "plain": (b"", "utf-8", "\n"),

@@ -331,6 +331,17 @@ def test_sarif_carries_the_fix(oppflow, root):
     assert json.loads(oppflow("check", A, "--format", "json").out)["findings"][0]["fix"] == "safe"
 
 
+def test_fixes_are_worked_out_again_only_for_what_changed(oppflow, root, use):
+    asked, mend = [], replacing("shpe", "shape")
+    use(lambda context, finding: asked.append(finding.path) or mend(context, finding))
+    write_files(root, {"build.sh": ""})
+    for path in (".", A, "."):
+        oppflow("check", path)
+    write_files(root, {B: text("B", "input0.other=1\n")})
+    assert "1 fixable" in oppflow("check", ".").out
+    assert asked == [A, B, B]
+
+
 def test_the_run_record_has_the_diff(root, build, out):
     build(root)
     (path,) = out.glob("runs/2*/run.json")

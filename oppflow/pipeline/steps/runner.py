@@ -128,6 +128,13 @@ class Evaluation:
         found = graded(found, vendor.profile, vendor.rules)
         return with_source_lines(found, self.stamps.tree(()).text, MAX_SOURCE_LINE)
 
+    def extra_work(self) -> CachedWork:
+        """For work after the steps. It stays in this process, and may cover only some files."""
+        defines = self.results.vendor.defines
+        work = CachedWork(self._paths, self.stamps, self._cache, Pool(1), silently, defines)
+        work.is_partial = True
+        return work
+
     def fix_context(self) -> FixContext:
         tree = self.stamps.tree(self._paths, self.results.vendor.defines)
         return FixContext(tree, self.results.index)
