@@ -15,10 +15,11 @@ RUNS = 3
 def rows(inputs: Inputs, scratch: Path) -> list[Row]:
     folder = inputs.corpus / "torch-registry/torch-2.13" if inputs.corpus else EXAMPLES / "torch"
     native, plugin = folder / "npu_native_functions.yaml", folder / "op_plugin_functions.yaml"
+    version = "2.13" if inputs.corpus else "2.10"
     ours, theirs = [], []
     for turn in range(RUNS):
         start = time.process_time()
-        merge_registry(native, plugin, "2.13.0", out=scratch / str(turn))
+        merge_registry(native, plugin, f"{version}.0", out=scratch / str(turn))
         ours.append(time.process_time() - start)
 
         start = time.process_time()
