@@ -24,20 +24,6 @@ GROUPS = {
     "replay": "replay.rows",
     "flow": "flow.rows",
     "compile": "compile.rows",
-    "corpus": lambda args: build.corpus_rows(args.corpus, args.ops_nn),
-    "ops-nn": lambda args: build.checkout_rows(args.ops_nn),
-    "plan": lambda args: build.planning_rows(args.ops_nn),
-    "convert": lambda args: build.convert_rows(args.corpus, args.ops_nn),
-    "scale": lambda args: build.scale_rows(args.corpus),
-    # Imported late, because a child's peak memory starts at the size of this process.
-    "launch": lambda args: import_module("benchmarks.launch").rows(args.corpus),
-    "registry": lambda args: import_module("benchmarks.registry").rows(args.corpus),
-    "replay": lambda args: import_module("benchmarks.replay").rows(args.ops_nn),
-    "blame": lambda args: import_module("benchmarks.blame").rows(args.ops_nn),
-    "gate": lambda args: import_module("benchmarks.gate").rows(args.ops_nn),
-    "fix": lambda args: import_module("benchmarks.fix").rows(args.ops_nn),
-    "flow": lambda args: import_module("benchmarks.flow").rows(args.corpus),
-    "compile": lambda args: import_module("benchmarks.compile").rows(),
 }
 
 
