@@ -109,6 +109,12 @@ def _say_left_alone(fix: VendorFix, file: str, reason: str | Finding) -> None:
 
 
 def _hints(further: list[Finding], options: FixOptions) -> list[str]:
-    accepted = 0 if options.baselined else sum(finding.baselined for finding in further)
-    counts = {"--unsafe": len(further) - accepted, "--baselined": accepted}
-    return [f"{count:,} more can be fixed with {flag}" for flag, count in counts.items() if count]
+    def flags(finding: Finding) -> str:
+        needed = {
+            "--unsafe": finding.fix and finding.fix.unsafe and not options.unsafe,
+            "--baselined": finding.baselined and not options.baselined,
+        }
+        return " ".join(flag for flag in needed if needed[flag])
+
+    counts = sorted(Counter(map(flags, further)).items())
+    return [f"{count:,} more can be fixed with {needed}" for needed, count in counts if needed]

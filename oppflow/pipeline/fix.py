@@ -11,6 +11,7 @@ from oppflow.core import edits
 from oppflow.core.edits import FileChange, Rename
 from oppflow.core.findings import Finding
 from oppflow.pipeline.check import Checker
+from oppflow.pipeline.fixable import with_fixes
 from oppflow.pipeline.plan import Vendor
 from oppflow.pipeline.repair import Repair
 from oppflow.pipeline.steps.runner import evaluate
@@ -45,10 +46,14 @@ class VendorFix:
         self.repair.run(self._is_wanted, unsafe=options.unsafe)
 
     def further(self) -> list[Finding]:
-        """The findings that other options would fix."""
-        context = self.repair.evaluation.fix_context()
-        offers = self.repair.offers(self._is_asked, context, unsafe=True)
-        return [finding for finding, _ in offers]
+        """The findings that still have a fix, which other options would make."""
+        repair = self.repair
+
+        def is_open(finding: Finding) -> bool:
+            is_refused = repair.draft.file_of(finding.path) in repair.left_alone
+            return self._is_asked(finding) and not is_refused
+
+        return [f for f in with_fixes(repair.evaluation, repair.findings, is_open) if f.fix]
 
     def remaining(self) -> list[Finding]:
         """What a check shows once all is written."""

@@ -57,7 +57,7 @@ class Repair:
             self.findings = self._with_baseline(self.evaluation.findings())
             self._is_checked = True
 
-    def offers(
+    def _offers(
         self, is_wanted: Callable[[Finding], bool], context: FixContext, *, unsafe: bool
     ) -> list[tuple[Finding, OfferedFix]]:
         offers = []
@@ -101,7 +101,7 @@ class Repair:
         context = self.evaluation.fix_context()
         edits: dict[str, list[Edit]] = defaultdict(list)
         renames: list[Rename] = []
-        for finding, offer in self.offers(is_wanted, context, unsafe=unsafe):
+        for finding, offer in self._offers(is_wanted, context, unsafe=unsafe):
             files = self._files_of(offer)
             own = [replace(edit, path=self.draft.file_of(edit.path)) for edit in offer.edits]
             own = [edit for edit in own if edit not in edits[edit.path]]
@@ -177,7 +177,8 @@ class Repair:
         added = [
             finding
             for index, finding in enumerate(self.findings)
-            if index not in pairs or _is_worse(finding, self.before[pairs[index]])
+            if not finding.baselined
+            and (index not in pairs or _is_worse(finding, self.before[pairs[index]]))
         ]
         suspects = [(finding, self._suspects(finding)) for finding in added]
         # The others may be echoes of the closest, and go once those are undone.

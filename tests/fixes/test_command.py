@@ -256,6 +256,18 @@ def test_a_rename_takes_no_finding_out_of_the_baseline(oppflow, root, use):
     assert (root / A).exists()
 
 
+def test_a_fix_may_bring_back_an_accepted_finding(oppflow, root):
+    """While a definition cannot be read, its other faults are hidden."""
+    old = definition("C").replace("ascend910b", "ascend910_95")
+    write_files(root, {"op_host/c_def.cpp": old})
+    typo = {"op_host/c_def.cpp": old.replace("FLOAT", "FLAOT")}
+    oppflow("baseline", ".", "--baseline", "accepted.json")
+    write_files(root, typo)
+    assert "would add a finding" in oppflow("fix", ".").err
+    assert oppflow("fix", ".", "--baseline", "accepted.json").status == 0
+    assert (root / "op_host/c_def.cpp").read_text() == old
+
+
 def test_remaining_errors_are_shown(oppflow, root):
     write_files(root, {B: ini("B").replace("required", "?", 1)})
     status, out, _ = oppflow("fix", ".")
