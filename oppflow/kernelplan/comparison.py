@@ -46,11 +46,15 @@ _SETTINGS = re.compile(r"^[^/]*+/d=\d,p=\d++")
 
 
 def compare(
-    plan: KernelPlan, compiled: Iterable[KernelRecord], compiled_socs: Collection[Soc] = ()
+    plan: KernelPlan,
+    compiled: Iterable[KernelRecord],
+    compiled_socs: Collection[Soc] = (),
+    failed: Collection[tuple[Soc, str]] = (),
 ) -> Iterator[Finding]:
     """`compiled_socs` are those that this build compiled. Any other kernels were supplied.
 
-    The kernels of an op that the plan lacks or skips are not judged.
+    The kernels of an op that the plan lacks or skips are not judged. Nor are those in `failed`,
+    by SoC and name, whose failure to compile has been reported.
     """
     planned: dict[tuple[str, Soc], dict[str, PlannedKernel]] = defaultdict(dict)
     for kernel in plan.kernels:
@@ -64,7 +68,9 @@ def compare(
     for op, soc in sorted((planned.keys() | found.keys()) - skipped):
         if op in ops and soc in socs:
             is_ours = soc in compiled_socs
-            yield from _compare_op(op, soc, planned[op, soc], found[op, soc], is_ours=is_ours)
+            yield from _compare_op(
+                op, soc, planned[op, soc], found[op, soc], failed, is_ours=is_ours
+            )
 
 
 def _compare_op(
@@ -72,6 +78,7 @@ def _compare_op(
     soc: Soc,
     planned: dict[str, PlannedKernel],
     found: list[KernelRecord],
+    failed: Collection[tuple[Soc, str]],
     *,
     is_ours: bool,
 ) -> Iterator[Finding]:
@@ -79,7 +86,7 @@ def _compare_op(
     for record in sorted(found, key=lambda record: record.source):
         name = stem(record.source)
         by_name[name if name in planned else name.removesuffix(_DETERMINISTIC_TWIN)].append(record)
-    missing = [name for name in planned if name not in by_name]
+    missing = [name for name in planned if name not in by_name and (soc, name) not in failed]
     stale = [name for name in by_name if name not in planned]
     if not is_ours:
         missing, stale = _unpaired(missing, stale, planned, by_name)

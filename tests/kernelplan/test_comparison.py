@@ -45,6 +45,13 @@ def test_supplied_kernels_get_warnings_and_our_own_errors(records, supplied, com
         assert found == [(rule, severity) for rule in rules]
 
 
+def test_a_kernel_that_failed_to_compile_is_not_missing():
+    other = msgspec.structs.replace(KERNEL, bin_filename="Blend_b")
+    failed = {(SOC, "Blend_a"), ("ascend950", "Blend_b")}
+    found = compare(KernelPlan("listed", [KERNEL, other]), [], [SOC], failed)
+    assert [(f.rule, f.parts) for f in found] == [(MISSING, ("Blend_b",))]
+
+
 def test_the_keys_step_plans_without_any_compiled_kernel(build, project, out):
     assert build(project(TEMPLATE)).status == 0
     step = json.loads((out / "steps/project/keys.json").read_bytes())

@@ -148,12 +148,23 @@ def test_a_kernel_that_fails_is_a_finding_on_its_op(forge):
     vendor = forge.build()
     failed = [f for f in vendor.findings if f.rule == "kernel-compile-failed"]
     assert len(failed) == vendor.compile.failed > 0
+    assert rules(vendor) == ["kernel-compile-failed"]
     for finding in failed:
         assert (finding.op, finding.soc, finding.path) == ("Clamp", A, "clamp/op_kernel/clamp.cpp")
         assert "<b>not today</b>" in finding.message
         assert "not today" in (forge.root / finding.see.path).read_text()
     assert "<b>not today" not in (forge.out / "reports/index.html").read_text()
     assert forge.published() == before
+
+
+def test_a_kernel_that_fails_is_not_also_absent_from_its_binary_config(forge, oppflow):
+    assert oppflow("sync", forge.root / "scale").status == 0
+    config = forge.root / f"scale/op_host/config/{A}/scale_binary.json"
+    assert len(json.loads(config.read_bytes())["op_list"]) > 1
+    forge.append("scale/op_kernel/scale.cpp", "static_assert(sizeof(DTYPE_X) != 4);\n")
+    vendor = forge.build()
+    assert vendor.compile.failed == 1
+    assert rules(vendor) == ["kernel-compile-failed"]
 
 
 def test_a_package_that_lacks_a_planned_kernel_is_not_published(forge):

@@ -1,11 +1,8 @@
 """Plan the kernels and their keys, and key, index and compare those that are compiled."""
 
-from collections.abc import Collection
-
 from msgspec.structs import replace
 
 from oppflow.core.findings import Location
-from oppflow.core.socs import Soc
 from oppflow.kernelplan.model import KernelPlan
 from oppflow.kernels.codes import LEGACY_NOTE
 from oppflow.kernels.listed import DeclaredOp
@@ -13,7 +10,7 @@ from oppflow.kernels.model import KernelRecord
 from oppflow.pipeline.steps.accounting import NamedOp, account
 from oppflow.pipeline.steps.convert import SOC_UNKNOWN
 from oppflow.pipeline.steps.planning import kernel_plan
-from oppflow.pipeline.steps.state import KeysResult, Results, tally
+from oppflow.pipeline.steps.state import CompileResult, KeysResult, Results, tally
 from oppflow.publish.selection import Contents
 from oppflow.vendors.kinds import Kind
 from oppflow.work.cached_work import CachedWork
@@ -22,7 +19,7 @@ from oppflow.work.cached_work import CachedWork
 def run(earlier: Results, work: CachedWork) -> KeysResult:
     plan, result = kernel_plan(earlier, work), _package(earlier, work)
     if plan.kernels and not earlier.vendor.only:
-        _compare(work, plan, result.kernels, earlier.compile.socs)
+        _compare(work, plan, result.kernels, earlier.compile)
     planned = tally(
         (len(plan.kernels), "planned kernel"),
         (sum(len(kernel.keys) for kernel in plan.kernels), "planned key"),
@@ -33,17 +30,31 @@ def run(earlier: Results, work: CachedWork) -> KeysResult:
 
 
 def _compare(
-    work: CachedWork, plan: KernelPlan, kernels: list[KernelRecord], compiled_socs: Collection[Soc]
+    work: CachedWork, plan: KernelPlan, kernels: list[KernelRecord], compiled: CompileResult
 ) -> None:
-    if not kernels and not compiled_socs:
+    """Several rules can notice an absent kernel. The one that says the most reports it."""
+    if not kernels and not compiled.socs:
         return
     from oppflow.kernelplan.comparison import KERNEL_MISSING, compare
+    from oppflow.kernels.optypes import listed_names
     from oppflow.kernels.presence import NOT_COMPILED
 
+    failed = {
+        (soc, kernel.name)
+        for soc, outcomes in compiled.outcomes.items()
+        for kernel in outcomes
+        if kernel.status == "failed"
+    }
+    failed_entries = {(soc, entry) for soc, name in failed for entry in listed_names(name)}
+    work.findings = [
+        f
+        for f in work.findings
+        if f.rule != NOT_COMPILED.name or any((f.soc, p) not in failed_entries for p in f.parts)
+    ]
     said = {(f.op, f.soc) for f in work.findings if f.rule == NOT_COMPILED.name}
     work.findings += [
         finding
-        for finding in compare(plan, kernels, compiled_socs)
+        for finding in compare(plan, kernels, compiled.socs, failed)
         if finding.fails
         or finding.rule != KERNEL_MISSING.name
         or (finding.op, finding.soc) not in said
