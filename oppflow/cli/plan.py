@@ -54,11 +54,13 @@ def run(args: Namespace) -> int:
     for result in results:
         for note in result.plan.notes:
             print(printable(f"{result.vendor.name}: {note}"), file=sys.stderr)
-        # The other warnings are for `check` to show.
+        # The other warnings are for `check` to show, as are those of ops that need no compile.
+        ops = {kernel.op for kernel in plans[result.vendor.name].kernels}
         shown = [
-            finding
-            for finding in result.findings
-            if finding.fails or (finding.rule.startswith("plan-") and not finding.baselined)
+            f
+            for f in result.findings
+            if f.fails
+            or (f.rule.startswith("plan-") and not f.baselined and (f.op in ops or not args.since))
         ]
         status |= print_findings(shown, result.vendor.root, sys.stderr)
     return status

@@ -1,8 +1,6 @@
 """The kernels that a change makes a build compile again, and why."""
 
-import os
 from contextlib import closing
-from tempfile import TemporaryDirectory
 
 from msgspec import Struct
 
@@ -11,7 +9,7 @@ from oppflow.core.outputs import digest
 from oppflow.core.socs import Soc
 from oppflow.kernelplan.fingerprint import fingerprints
 from oppflow.kernelplan.model import KernelPlan
-from oppflow.pipeline.revisions import Revisions
+from oppflow.pipeline.revisions import state_at
 from oppflow.pipeline.steps.state import Results
 from oppflow.vendors.git import GitError, git
 from oppflow.vendors.merge_base import merge_base
@@ -41,8 +39,7 @@ def to_recompile(revision: str, now: Results, jobs: int | None, *, use_cache: bo
             commit = merge_base(vendor.root, revision)
             before = cache.load("base-kernels", _Digests, (commit, vendor)) or {}
             if not before and git(vendor.root, "ls-tree", commit):
-                with TemporaryDirectory(prefix="oppflow-") as folder:
-                    base = Revisions(vendor, os.path.realpath(folder), pool).at(commit)
+                with state_at(commit, vendor, cache, pool) as base:
                     before = _digests(base.results, Cache(None), pool)
                 cache.store("base-kernels", before, (commit, vendor))
         except GitError as error:

@@ -2,7 +2,10 @@
 
 import os
 import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
 from glob import glob
+from tempfile import TemporaryDirectory
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -40,11 +43,11 @@ class Revisions:
         self._vendor = _moved(vendor, self._tree)
         self._is_open = False
 
-    def start_from(self, cache_folder: str) -> None:
+    def start_from(self, cache: Cache) -> None:
         """Take over the vendor's own cached work, which holds wherever the same files lie."""
         os.makedirs(self._units, exist_ok=True)
-        for name in glob("*.*.msgpack", root_dir=cache_folder):
-            shutil.copyfile(f"{cache_folder}/{name}", f"{self._units}/{name}")
+        for name in glob("*.*.msgpack", root_dir=cache.folder) if cache.folder else ():
+            shutil.copyfile(f"{cache.folder}/{name}", f"{self._units}/{name}")
 
     def at(self, commit: str) -> RevisionState:
         """`commit` is a full id. Raises `GitError`, and what a build's steps raise."""
@@ -96,6 +99,15 @@ class Revisions:
         own = f"{self._copy}/git"
         places = f"--git-dir={own}", f"--work-tree={self._tree}"
         git(self._tree, *places, *arguments, settings=_SETTINGS | no_filters(own), seconds=3600)
+
+
+@contextmanager
+def state_at(commit: str, vendor: Vendor, cache: Cache, pool: Pool) -> Iterator[RevisionState]:
+    """In a temporary copy, which lasts as long as the block. `cache` is the vendor's own."""
+    with TemporaryDirectory(prefix="oppflow-") as folder:
+        revisions = Revisions(vendor, os.path.realpath(folder), pool)
+        revisions.start_from(cache)
+        yield revisions.at(commit)
 
 
 def _moved(vendor: Vendor, root: str) -> Vendor:

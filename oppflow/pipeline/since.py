@@ -4,7 +4,6 @@ import os
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import closing
-from tempfile import TemporaryDirectory
 
 from msgspec.structs import replace
 
@@ -13,7 +12,7 @@ from oppflow.core.matching import KnownFinding, counterparts
 from oppflow.core.socs import Soc
 from oppflow.pipeline.check import Checked
 from oppflow.pipeline.plan import Plan, Vendor
-from oppflow.pipeline.revisions import Revisions
+from oppflow.pipeline.revisions import state_at
 from oppflow.reports.changes import compared
 from oppflow.reports.record import OpRecord, VendorRecord
 from oppflow.vendors.git import GitError, git
@@ -59,8 +58,8 @@ def _record_at(commit: str, vendor: Vendor, jobs: int | None, use_cache: bool) -
     cache = user_cache(vendor.root) if is_kept else Cache(None)
     if record := cache.load("base", VendorRecord, (commit, vendor)):
         return record
-    with TemporaryDirectory(prefix="oppflow-") as folder, closing(Pool(jobs)) as pool:
-        record = Revisions(vendor, os.path.realpath(folder), pool).at(commit).record
+    with closing(Pool(jobs)) as pool, state_at(commit, vendor, cache, pool) as base:
+        record = base.record
     cache.store("base", record, (commit, vendor))
     return record
 

@@ -2,8 +2,10 @@
 
 import json
 import os
-from collections import Counter
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+
+from msgspec.structs import replace
 
 from oppflow.core.findings import Finding, Severity, printable
 from oppflow.core.outputs import digest
@@ -19,9 +21,8 @@ def github_text(findings: Sequence[Finding]) -> str:
     """One workflow command a line. A runner takes a line for one command, whatever it holds."""
     return "\n".join(
         f"::{_COMMANDS[f.severity]} file={printable(_from_top(f.path)).translate(_IN_PROPERTY)},"
-        f"line={f.line or 1},title={f.rule}::{_description(f).translate(_IN_MESSAGE)}"
-        for f in findings
-        if not f.baselined
+        f"line={f.line or 1},title={f.rule}::{description.translate(_IN_MESSAGE)}"
+        for f, description in _described(findings)
     )
 
 
@@ -29,13 +30,13 @@ def gitlab_text(findings: Sequence[Finding]) -> str:
     """A Code Quality report. GitLab shows only one of the issues that share a fingerprint."""
     seen: Counter[str] = Counter()
     issues = []
-    for finding in (f for f in findings if not f.baselined):
+    for finding, description in _described(findings):
         path = _from_top(finding.path)
         identity = json.dumps([path, *finding.identity[1:]])
         seen[identity] += 1
         issues.append(
             {
-                "description": _description(finding),
+                "description": description,
                 "check_name": finding.rule,
                 "fingerprint": digest(f"{identity}{seen[identity]}".encode()).hex(),
                 "severity": _SEVERITIES[finding.severity],
@@ -45,9 +46,17 @@ def gitlab_text(findings: Sequence[Finding]) -> str:
     return json.dumps(issues, indent=2)
 
 
-def _description(finding: Finding) -> str:
-    see = f"see {_from_top(str(finding.see))}" if finding.see else ""
-    return printable("; ".join(filter(None, (finding.message, see, finding.help))))
+def _described(findings: Sequence[Finding]) -> Iterator[tuple[Finding, str]]:
+    """A fault is annotated once in each file, on however many SoCs it shows."""
+    socs: dict[Finding, list[str]] = defaultdict(list)
+    for finding in findings:
+        if not finding.baselined:
+            socs[replace(finding, soc=None)] += [finding.soc] if finding.soc else []
+    for finding, names in socs.items():
+        where = f"on {', '.join(names)}" if names else ""
+        see = f"see {_from_top(str(finding.see))}" if finding.see else ""
+        parts = finding.message, where, see, finding.help
+        yield finding, printable("; ".join(filter(None, parts)))
 
 
 def _from_top(path: str) -> str:

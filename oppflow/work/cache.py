@@ -26,12 +26,12 @@ class Cache:
     """
 
     def __init__(self, folder: str | None, force: bool = False) -> None:
-        self._folder = folder
+        self.folder = folder
         self._force = force
 
     def load(self, name: str, kind: type[Value], key: Any = None) -> Value | None:
-        path = f"{self._folder}/{name}.msgpack"
-        if self._folder is None or self._force or not os.path.isfile(path):
+        path = f"{self.folder}/{name}.msgpack"
+        if self.folder is None or self._force or not os.path.isfile(path):
             return None
         try:
             with open(path, "rb", buffering=0) as file:
@@ -41,12 +41,12 @@ class Cache:
         return msgspec.msgpack.decode(payload, type=kind) if seal == _seal(payload, key) else None
 
     def store(self, name: str, value: Any, key: Any = None) -> None:
-        if self._folder is not None:
+        if self.folder is not None:
             data = bytearray(_SEAL_BYTES)
             msgspec.msgpack.Encoder().encode_into(value, data, _SEAL_BYTES)
             data[:_SEAL_BYTES] = _seal(memoryview(data)[_SEAL_BYTES:], key)
             with contextlib.suppress(OSError):
-                write_atomically(f"{self._folder}/{name}.msgpack", data)
+                write_atomically(f"{self.folder}/{name}.msgpack", data)
 
     def load_table(self, name: str, kind: type[dict[str, Value]]) -> dict[str, Value]:
         """A table is spread over several files, so that one change rewrites little of it."""
@@ -68,12 +68,12 @@ class HeldCache(Cache):
     """Also keeps its tables in memory, for several runs in one process."""
 
     def __init__(self, cache: Cache) -> None:
-        super().__init__(cache._folder)
+        super().__init__(cache.folder)
         self._tables: dict[str, dict[str, Any]] = {}
 
     def detach(self) -> None:
         """Leave the folder as it is from now on."""
-        self._folder = None
+        self.folder = None
 
     def load_table(self, name: str, kind: type[dict[str, Value]]) -> dict[str, Value]:
         if name not in self._tables:

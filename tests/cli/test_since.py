@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from oppflow.core.findings import Finding, Severity
-from oppflow.reports.annotations import github_text
+from oppflow.reports.annotations import github_text, gitlab_text
 from tests.samples import broken_ini, ini
 from tests.support import REPOSITORY, read_files, write_files
 
@@ -95,6 +95,13 @@ def test_users_text_starts_no_command(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     text = github_text([Finding("r", Severity.ERROR, "a,b::c", 0, "%0A\n::error::x")])
     assert text == r"::error file=a%2Cb%3A%3Ac,line=1,title=r::%250A\n::error::x"
+
+
+def test_a_fault_on_several_socs_is_one_annotation(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    findings = [Finding("r", Severity.ERROR, "a", 2, "wrong", soc=soc) for soc in ("one", "two")]
+    assert github_text(findings) == "::error file=a,line=2,title=r::wrong; on one, two"
+    assert len(json.loads(gitlab_text(findings))) == 1
 
 
 def test_the_plan_names_only_the_kernels_of_a_changed_source(oppflow, tmp_path):

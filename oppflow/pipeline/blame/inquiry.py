@@ -22,6 +22,7 @@ from oppflow.reports.phrases import plural
 from oppflow.reports.record import Change, VendorRecord
 from oppflow.reports.unseen import FOUND_BY_COMPILING
 from oppflow.vendors.walk import is_skipped
+from oppflow.work.cache import Cache
 from oppflow.work.pool import Pool
 
 MAX_CANDIDATES = 50
@@ -156,7 +157,7 @@ class _Inquiry:
         if len(self._checked) >= self._plan.config.blame_checks:
             return False
         if not self._checked:
-            self._revisions.start_from(self._cache_folder)
+            self._revisions.start_from(Cache(self._cache_folder))
         self._checked.add(commit)
         state = self._revisions.at(commit)
         renames = self._commits.renames(commit, self._tip)
