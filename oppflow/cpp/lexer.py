@@ -30,7 +30,9 @@ _COMMENT_OR_LITERAL = re.compile(
       | R"(?P<mark>[^\s()\\]{{0,16}})\((?P<raw>(?s:.*?))(?:\)(?P=mark)"|\Z)""",
     re.VERBOSE,
 )
-_SPLICED_LINES = re.compile(f"^{_SPLICED_LINE}{any_number_of(_SPLICED_LINE)}.*", re.MULTILINE)
+_COMMENT_START = re.compile(r"/[/*]")
+_COMMENT_OR_RAW_START = re.compile(r'/[/*]|R"')
+_SPLICED_LINES = re.compile(rf"\\\n{any_number_of(_SPLICED_LINE)}.*")
 _DIRECTIVE = re.compile(r"\n[^\S\n]*+#(.*)")
 _KEYWORD = re.compile(r"\s*+(\w*+)(.*)", re.DOTALL)
 _SPACE_AND_TOKEN = re.compile(
@@ -111,9 +113,20 @@ def split(code: str, first_line: int) -> tuple[list[str], list[int]]:
 
 def _cleaned(text: str) -> str:
     """A carriage return marks a line break inside a comment, which does not end a directive."""
-    if "\\\n" in text:
-        text = _SPLICED_LINES.sub(_joined, text)
-    return _COMMENT_OR_LITERAL.sub(_without_comment, text)
+    text = _SPLICED_LINES.sub(_joined, text)
+    # A search for one fixed character is ten times as fast as one for several. Only raw strings
+    # span lines, so it is enough to read each comment's line from its start.
+    starts = _COMMENT_OR_RAW_START if 'R"' in text else _COMMENT_START
+    pieces: list[str] = []
+    done = 0
+    while start := starts.search(text, done):
+        at = start.start()
+        for match in _COMMENT_OR_LITERAL.finditer(text, max(text.rfind("\n", done, at), done)):
+            pieces += text[done : match.start()], _without_comment(match)
+            if (done := match.end()) > at:
+                break
+    pieces.append(text[done:])
+    return "".join(pieces)
 
 
 def _joined(lines: re.Match[str]) -> str:

@@ -17,6 +17,7 @@ from oppflow.cpp.preprocess.conditions import DEFINED, TESTS, holds
 from oppflow.cpp.preprocess.macros import Macros
 
 _CORE_MACRO = re.compile(r"__DAV_([CM]\d{3})_\w*_")
+_FIRST_COMPARED = re.compile(r"[\s(]*+([A-Z_]\w*+)\s*+[=!]=")
 
 MAX_KERNEL_CONDITIONS = 200
 """The `#if` and `#elif` lines that one line depends on."""
@@ -36,7 +37,7 @@ class Branch(Struct, frozen=True, gc=False):
     conditions: tuple[str, ...]
 
     def is_taken(self, build: KernelBuild) -> bool | None:
-        *earlier, own = (decide(condition, build) for condition in self.conditions)
+        *earlier, own = [decide(condition, build) for condition in self.conditions]
         if own is False or True in earlier:
             return False
         return None if own is None or None in earlier else True
@@ -52,8 +53,11 @@ def branched_passages(
     branches: tuple[Branch, ...] = ()
     parts = list(passages(text))
     for index, part in enumerate(parts):
-        where = Location(path, part.line)
         keyword, rest = part.command() if part.is_directive else ("", "")
+        if keyword not in TESTS and keyword != "endif":
+            yield part, branches
+            continue
+        where = Location(path, part.line)
         if keyword in ("if", "ifdef", "ifndef"):
             following = [after.command() for after in parts[index + 1 : index + 2]]
             is_guard = keyword == "ifndef" and following == [("define", rest)]
@@ -74,10 +78,13 @@ def branched_passages(
 
 def undecided(branches: tuple[Branch, ...], build: KernelBuild) -> tuple[Branch, ...] | None:
     """None if the build rules one of them out."""
-    verdicts = {branch: branch.is_taken(build) for branch in branches}
-    if False in verdicts.values():
-        return None
-    return tuple(branch for branch, verdict in verdicts.items() if verdict is None)
+    found: tuple[Branch, ...] = ()
+    for branch in branches:
+        if (is_taken := branch.is_taken(build)) is False:
+            return None
+        if is_taken is None:
+            found += (branch,)
+    return found
 
 
 def decide(condition: str, build: KernelBuild) -> bool | None:
@@ -96,6 +103,9 @@ def _evaluate(condition: str, build: KernelBuild) -> tuple[bool | None, str]:
     soc = build.soc
     core = ARCHITECTURES[soc].core if soc in ARCHITECTURES else ""
     known = {**_macros(soc), **dict(build.defines)}
+    # Most conditions begin by comparing the tiling key or a dtype, and need no parsing.
+    if (first := _FIRST_COMPARED.match(condition)) and first[1] not in known:
+        return None, first[1]
     macros = Macros()
     for name, text in known.items():
         macros.define(f"{name} {0 if text is None else blank_comments(text)}")

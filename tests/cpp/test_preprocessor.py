@@ -23,8 +23,18 @@ def test_tokens_know_their_lines():
     ]
 
 
-def test_blanking_comments_keeps_lines_and_strings():
-    assert blank_comments('a // b\n/* c\nd */"/* e */"') == 'a  \n\n"/* e */"'
+@pytest.mark.parametrize(
+    ("text", "code"),
+    [
+        ('a // b\n/* c\nd */"/* e */"', 'a  \n\n"/* e */"'),
+        ('"a\n"//" // b "\nc', '"a\n"//"  \nc'),
+        ("'\"' /* a */ b /* \" */ c", "'\"'   b   c"),
+        ('R"(a\n// b)" c', ' "a\\n// b"\n c'),
+        ("a /\\\n/ b \\\n c\nd", "a  \n\n\nd"),
+    ],
+)
+def test_blanking_comments_keeps_lines_and_strings(text, code):
+    assert blank_comments(text) == code
 
 
 @pytest.mark.parametrize(
