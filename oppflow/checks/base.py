@@ -15,7 +15,7 @@ from oppflow.ops.dependencies import Borrowed
 from oppflow.ops.host_links import HostLinks
 from oppflow.ops.index import Op
 from oppflow.ops.kernel_entry import BuiltKernel
-from oppflow.ops.layout import Role
+from oppflow.ops.layout import Role, by_role
 
 Reading = TypeVar("Reading")
 
@@ -25,12 +25,13 @@ class OpFacts(Struct, frozen=True):
 
     op: Op
     """For a folder that defines no op, such as one with only `op_api/`, its type is ""."""
-    files: dict[Role, list[str]]
+    paths: list[str]
+    """Its files."""
     cmake: CmakeSettings
-    entries: dict[Soc, str | None]
-    """The entry file of its kernel on each SoC."""
     kernels: dict[Soc, BuiltKernel] = {}
     """The file that each SoC's build asks for, if the op has kernel sources."""
+    likely_entries: dict[Soc, str | None] = {}
+    """Where that file is missing, the one that was probably meant."""
     folder_ops: list[str] = []
     """The types of all ops in its folder, its own among them."""
     project_socs: list[Soc] = []
@@ -48,10 +49,11 @@ class CheckedOp:
         self.tree = tree
         self.facts = facts
         self.type = facts.op.type
+        self._files = by_role(facts.paths)
         self._readings: dict[object, Any] = {}
 
     def files(self, role: Role) -> list[str]:
-        return self.facts.files.get(role, [])
+        return self._files.get(role, [])
 
     @cached_property
     def op_info(self) -> dict[Soc, OpInfo]:

@@ -1,6 +1,7 @@
 """Running every check on every op of a project."""
 
 from collections.abc import Callable, Iterator
+from operator import attrgetter
 
 from msgspec.structs import replace
 
@@ -12,7 +13,7 @@ from oppflow.core.work import Work
 from oppflow.ops.dependencies import DependencyGraph
 from oppflow.ops.host_links import HostLinker
 from oppflow.ops.index import Op, OpIndex
-from oppflow.ops.kernel_entry import built_kernel, kernel_entry
+from oppflow.ops.kernel_entry import built_kernels, kernel_entry
 from oppflow.ops.layout import folder_name
 
 
@@ -20,13 +21,26 @@ def check_ops(
     work: Work, index: OpIndex, is_wanted: Callable[[str], bool], project_socs: list[Soc]
 ) -> list[NotChecked]:
     graph, linker = DependencyGraph(index.sources), HostLinker(index)
-    jobs = {
-        f"{op.source}#{op.type}": _with_project(
-            _facts(index, op, linker), index, graph, project_socs
+
+    def facts(op: Op) -> OpFacts:
+        """Every run gathers these for every op, so what the checks can derive is left to them."""
+        residents, kernels = index.residents(op.folder), built_kernels(index, op)
+        leads = op is max(residents, key=attrgetter("owns_folder"), default=op)
+        missing = [soc for soc, built in kernels.items() if not work.tree.has(built.path)]
+        return OpFacts(
+            op,
+            index.paths(op),
+            index.sources.cmake_of(op.folder),
+            kernels,
+            likely_entries={soc: kernel_entry(index, op, soc) for soc in missing},
+            folder_ops=[each.type for each in residents],
+            project_socs=project_socs,
+            leads_folder=leads,
+            borrowed=graph.borrowed(op.folder or "") if leads else None,
+            host=linker.links(op),
         )
-        for op in _ops(index)
-        if is_wanted(op.source)
-    }
+
+    jobs = {f"{op.source}#{op.type}": facts(op) for op in _ops(index) if is_wanted(op.source)}
     return [each for found in work.map(check_op, jobs).values() for each in found]
 
 
@@ -55,26 +69,3 @@ def _ops(index: OpIndex) -> Iterator[Op]:
         if not index.residents(folder):
             source = folder.rstrip("/") or "."
             yield Op("", folder, source, False, False, owns_folder=True, name=folder_name(folder))
-
-
-def _with_project(
-    facts: OpFacts, index: OpIndex, graph: DependencyGraph, socs: list[Soc]
-) -> OpFacts:
-    op, residents = facts.op, index.residents(facts.op.folder)
-    leads = op is max(residents, key=lambda each: each.owns_folder, default=op)
-    borrowed = graph.borrowed(op.folder or "") if leads else None
-    return replace(facts, project_socs=socs, leads_folder=leads, borrowed=borrowed)
-
-
-def _facts(index: OpIndex, op: Op, linker: HostLinker) -> OpFacts:
-    entries = {soc: kernel_entry(index, op, soc) for soc in op.op_info if soc}
-    kernels = {soc: built for soc in entries if (built := built_kernel(index, op, soc))}
-    return OpFacts(
-        op,
-        index.files(op),
-        index.sources.cmake_of(op.folder),
-        entries,
-        kernels,
-        folder_ops=[each.type for each in index.residents(op.folder)],
-        host=linker.links(op),
-    )

@@ -10,6 +10,7 @@ from pathlib import Path
 from oppflow.core.tree import Tree
 from oppflow.core.work import Work
 from oppflow.cpp.preprocess.closure import every_candidate
+from oppflow.cpp.preprocess.includes import Includers
 from oppflow.ops.definitions import scan_files
 from oppflow.ops.layout import Role, is_cpp, role_of
 from oppflow.tiling.host.struct_files import StructFiles
@@ -42,7 +43,8 @@ class HostSources:
         self.found = any(role_of(path) is Role.HOST for path in paths)
         host = [path for path in paths if role_of(path) in (Role.HOST, Role.OTHER)]
         includes = scan_files(tree, host)[0].includes
-        self.struct_files = StructFiles(survey_project(Work(tree), paths, includes).values())
+        surveys = survey_project(Work(tree), paths, Includers(includes))
+        self.struct_files = StructFiles(surveys.values())
         self.candidates = cache(partial(every_candidate, tree))
 
 

@@ -38,5 +38,5 @@ def checked_op(context: FixContext, finding: Finding) -> CheckedOp | None:
     for op in index.at(finding.path):
         if op.type == finding.op:
             cmake = index.sources.cmake_of(op.folder)
-            return CheckedOp(context.tree, OpFacts(op, index.files(op), cmake, {}))
+            return CheckedOp(context.tree, OpFacts(op, index.paths(op), cmake))
     return None

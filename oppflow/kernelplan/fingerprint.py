@@ -74,7 +74,7 @@ class _Sources:
         cpp = index.sources.cpp
         folders = work.map(scan_folder, by_folder(cpp)).values()
         self._scanned = {path: each for folder in folders for path, each in folder.items()}
-        surveys = survey_project(work, cpp, index.sources.includes)
+        surveys = survey_project(work, cpp, index.sources.includers)
         self._struct_files = StructFiles(surveys.values())
         self._kernel_side = [path for path in cpp if role_of(path) in (Role.KERNEL, Role.OTHER)]
         self._originals: dict[str, list[str]] = {}

@@ -61,7 +61,7 @@ def plan_kernels(work: Work, index: OpIndex, supported: Sequence[Soc] = ()) -> K
 def _obstacle(index: OpIndex, op: Op, soc: Soc, supported: Sequence[Soc]) -> str | None:
     if is_obsolete(soc, supported):
         return "the SoC's name is obsolete"
-    if op.folder not in index.sources.kernel_folders:
+    if not index.sources.has_kernel_folder(op.folder):
         return "no op_kernel folder"
     if index.sources.cmake_of(op.folder).fault:
         return "its CMake files cannot be read"

@@ -110,10 +110,14 @@ class CmakeSettings(Struct, frozen=True, array_like=True):
 
     def kernel_sources(self, soc: Soc | None) -> Command | None:
         """The SoC's own `add_kernel_sources`, else one that names no SoC. The last call counts."""
-        calls = self.called(KERNEL_SOURCES)[::-1]
-        own = (call for call in calls if soc in call.values("COMPUTE_UNITS"))
-        general = (call for call in calls if not call.values("COMPUTE_UNITS"))
-        return next(chain(own, general), None)
+        general = None
+        for call in reversed(self.commands):
+            if call.name == KERNEL_SOURCES:
+                if soc in (socs := call.values("COMPUTE_UNITS")):
+                    return call
+                if not (socs or general):
+                    general = call
+        return general
 
     def relocatable_flag(self, op_type: str, soc: Soc) -> str | None:
         """The compile option, as written, that gives each of the op's kernels a twin."""

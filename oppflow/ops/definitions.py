@@ -11,7 +11,7 @@ from oppflow.core.text import searchable
 from oppflow.core.tree import Tree
 from oppflow.core.work import Work
 from oppflow.cpp.lexer import blank_comments
-from oppflow.cpp.preprocess.includes import included_names, reaching
+from oppflow.cpp.preprocess.includes import Includers, included_names
 from oppflow.ops.layout import Role, by_folder, is_source_file, role_of
 
 ADD, CONFIGURE = "OP_ADD", "REGISTER_OP_AICORE_CONFIG"
@@ -54,7 +54,7 @@ class Scanned(Struct, frozen=True, array_like=True):
     """The op types that any of them may give to `REG_OP`."""
 
 
-def scan_sources(work: Work, cpp: Sequence[str]) -> Scanned:
+def scan_sources(work: Work, cpp: Sequence[str]) -> tuple[Scanned, Includers]:
     """The definitions are the sources that define or configure ops, and the headers that register
     an op for no source."""
     found: dict[str, OpMentions] = {}
@@ -67,9 +67,10 @@ def scan_sources(work: Work, cpp: Sequence[str]) -> Scanned:
         registered |= scanned.registered
         prototypes += scanned.prototypes
     headers = [path for path in found if not is_source_file(path)]
-    includers = reaching(includes, headers, work.tree) if headers else set()
+    includers = Includers(includes)
     # Only the preprocessor can tell what these register.
-    indirect = {path for path in found if found[path].has_macro} | includers
+    indirect = {path for path in found if found[path].has_macro}
+    indirect |= includers.reaching(headers, work.tree)
     jobs = {path: path for path in sorted(filter(is_source_file, indirect))}
     for path, mentions in work.map(expand_file, jobs).items():
         if mentions or path in found:
@@ -79,7 +80,7 @@ def scan_sources(work: Work, cpp: Sequence[str]) -> Scanned:
         if unused := [op for op in found.pop(path).added if op not in compiled]:
             found[path] = OpMentions(unused)
     definitions = {path: found[path] for path in cpp if path in found}
-    return Scanned(definitions, includes, registered, prototypes)
+    return Scanned(definitions, includes, registered, prototypes), includers
 
 
 def scan_files(tree: Tree, paths: list[str]) -> tuple[Scanned, list[Finding]]:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from functools import cached_property
+from itertools import chain
 
 from msgspec import Struct
 
@@ -32,7 +33,6 @@ def dependency_name(folder: str) -> str:
 class DependencyGraph:
     def __init__(self, sources: OpSources) -> None:
         self._sources = sources
-        self._modules = {f for f, cmake in sources.cmake.items() if cmake.called(*MODULE_SOURCES)}
         self._named: dict[str, list[str]] = defaultdict(list)
         for folder in sorted(sources.cmake):
             self._named[dependency_name(folder)].append(folder)
@@ -52,17 +52,27 @@ class DependencyGraph:
         """It goes by base names only, so that it is quick. Most ops then need no further look."""
         if folder not in self._modules:
             return None
-        names, is_certain = self.reached(folder)
-        includes, lenders, by_base_name = defaultdict(list), set(), self._holders
-        for path in self._sources.files.get(folder, ()):
-            for name in self._sources.includes.get(path, ()):
-                holders = by_base_name.get(name.rpartition("/")[2])
-                if not holders or (folder in holders and "/" not in name):
-                    continue
-                if missing := [holder for holder in holders if holders[holder] not in names]:
-                    includes[path].append(name)
-                    lenders.update(missing)
-        return Borrowed(dict(includes), sorted(lenders), is_certain) if includes else None
+        sources = self._sources
+        paths = [path for path in sources.files.get(folder, ()) if path in sources.includes]
+        written = self._holders.keys() & chain.from_iterable(sources.includes[p] for p in paths)
+        holders = {
+            name: self._holders[name]
+            for name in written
+            if "/" in name or folder not in self._holders[name]
+        }
+        if not holders:
+            return None
+        built, is_certain = self.reached(folder)
+        lenders = {
+            each for each in set().union(*holders.values()) if self._modules[each] not in built
+        }
+        lent = {name for name in holders if not lenders.isdisjoint(holders[name])}
+        includes = {
+            path: [name for name in sources.includes[path] if name in lent]
+            for path in paths
+            if not lent.isdisjoint(sources.includes[path])
+        }
+        return Borrowed(includes, sorted(lenders), is_certain) if includes else None
 
     def _folders(self, name: str, dependent: str) -> list[str]:
         """A tree such as `experimental/` repeats names, and its own folders come first."""
@@ -70,11 +80,18 @@ class DependencyGraph:
         return [folder for folder in found if parent_of(parent_of(folder)) == top] or found
 
     @cached_property
-    def _holders(self) -> dict[str, dict[str, str]]:
-        """By base name, the folders that have such a file, each with its `dependency_name`."""
-        found: dict[str, dict[str, str]] = defaultdict(dict)
+    def _modules(self) -> dict[str, str]:
+        """The `dependency_name` of each folder that adds sources to the build."""
+        cmake = self._sources.cmake
+        return {f: dependency_name(f) for f in cmake if cmake[f].called(*MODULE_SOURCES)}
+
+    @cached_property
+    def _holders(self) -> dict[str, set[str]]:
+        """By include as written, the folders that have a file of its base name."""
+        by_base_name = self._sources.includers.by_base_name
+        found = defaultdict(set)
         for folder in self._modules:
-            name = dependency_name(folder)
             for path in self._sources.files.get(folder, ()):
-                found[path.rpartition("/")[2]][folder] = name
+                for name in by_base_name.get(path.rpartition("/")[2], ()):
+                    found[name].add(folder)
         return dict(found)

@@ -1,13 +1,12 @@
 """How an op's host code is tied to the rest of its project."""
 
 from collections import defaultdict
-from itertools import chain
 
 from msgspec import Struct
 
 from oppflow.ops.dependencies import dependency_name
 from oppflow.ops.index import Op, OpIndex
-from oppflow.ops.layout import Role
+from oppflow.ops.layout import Role, role_of
 
 
 class HostLinks(Struct, frozen=True):
@@ -33,10 +32,6 @@ class HostLinker:
         for path, names in sources.registered.items():
             for name in names:
                 self._registering[name].append(path)
-        self._includers = defaultdict(list)
-        for path, names in sources.includes.items():
-            for name in names:
-                self._includers[name.rpartition("/")[2]].append(path)
         self._depended_on = {
             name
             for folder, settings in sources.cmake.items()
@@ -46,9 +41,8 @@ class HostLinker:
 
     def links(self, op: Op) -> HostLinks:
         index, sources = self._index, self._index.sources
-        files = index.files(op)
-        own = set(chain(*files.values()))
-        names = {name for path in own for name in sources.registered.get(path, ())}
+        own = set(paths := index.paths(op))
+        names = {name for path in paths for name in sources.registered.get(path, ())}
         residents = index.residents(op.folder)
         if not any(each.owns_folder for each in residents):
             residents = index.at(op.source)
@@ -56,11 +50,11 @@ class HostLinker:
         rivals = {each.folder for each in index.of_type(op.type) if each.is_defined} - {op.folder}
         others = {path for name in {op.type, *names} for path in self._registering.get(name, ())}
         has_dependents = dependency_name(op.folder or "") in self._depended_on
-        host = files.get(Role.HOST, []) if has_dependents else []
+        host = [path for path in paths if role_of(path) is Role.HOST] if has_dependents else []
         return HostLinks(
             any(each.type != op.type for each in residents),
             has_dependents,
             sorted(names - self._known),
             sorted(path for path in others - own if sources.folder_at(path) not in rivals),
-            [p for p in host if not own.issuperset(self._includers.get(p.rpartition("/")[2], ()))],
+            [p for p in host if any(each not in own for each, _ in sources.includers.naming(p))],
         )

@@ -15,6 +15,7 @@ from oppflow.core.socs import Soc
 from oppflow.opinfo.model import RenderedOpInfo
 from oppflow.ops.layout import (
     Role,
+    by_role,
     folder_name,
     folder_of,
     is_cpu_definition,
@@ -108,14 +109,15 @@ class OpIndex:
         longest = max((len(op.name) for op in fitting), default=0)
         return named or [op for op in fitting if len(op.name) == longest]
 
+    def paths(self, op: Op) -> list[str]:
+        if op.folder is None:
+            return []
+        if op.owns_folder or any(each.owns_folder for each in self.residents(op.folder)):
+            return self.sources.files.get(op.folder, [])
+        return self._shared_files.get((op.type, op.folder), [])
+
     def files(self, op: Op) -> dict[Role, list[str]]:
-        paths = self.sources.files.get(op.folder, []) if op.folder is not None else []
-        if not any(resident.owns_folder for resident in (op, *self.residents(op.folder))):
-            paths = self._shared_files.get((op.type, op.folder), [])
-        files = defaultdict(list)
-        for path in paths:
-            files[role_of(path)].append(path)
-        return dict(files)
+        return by_role(self.paths(op))
 
     def kernel_sources(self, op: Op) -> list[str]:
         """The files that could be its kernel's entry."""

@@ -14,6 +14,7 @@ from oppflow.core.work import Work
 from oppflow.cpp.lexer import blank_comments
 from oppflow.ops.index import Op, OpIndex
 from oppflow.ops.layout import stem
+from oppflow.ops.sources import OpSources
 
 ENTRY_FUNCTION = re.compile(r"\b__global__\b[\w\s]{0,80}?\bvoid\s++(\w++)\s*+\(")
 
@@ -29,7 +30,7 @@ class BuiltKernel(Struct, frozen=True, array_like=True):
 def kernel_entry(index: OpIndex, op: Op, soc: Soc | None) -> str | None:
     """The file that CMake names, else the one called after `opFile`, else after the op.
 
-    This is a best guess, which falls back to any kernel file. `built_kernel` is strict.
+    This is a best guess, which falls back to any kernel file. `built_kernels` is strict.
     """
     candidates = index.kernel_sources(op)
     if len(candidates) < 2:
@@ -46,16 +47,23 @@ def kernel_entry(index: OpIndex, op: Op, soc: Soc | None) -> str | None:
     return min(found, key=lambda path: (distance(path, arch), path.count("/")))
 
 
-def built_kernel(index: OpIndex, op: Op, soc: Soc) -> BuiltKernel | None:
-    """The file that the build asks for. None if the op has no kernel sources."""
-    sources, candidates = index.sources, index.kernel_sources(op)
-    if not (candidates or (op.is_defined and op.folder in sources.kernel_folders)):
-        return None
-    cmake, folder = sources.cmake_of(op.folder), f"{op.folder}op_kernel/"
-    call = cmake.kernel_sources(soc)
+def built_kernels(index: OpIndex, op: Op) -> dict[Soc, BuiltKernel]:
+    """The file that each SoC's build asks for. Empty if the op has no kernel sources."""
+    sources, socs = index.sources, list(filter(None, op.op_info))
+    candidates = index.kernel_sources(op) if socs else []
+    if not (candidates or (op.is_defined and sources.has_kernel_folder(op.folder))):
+        return {}
+    cmake = sources.cmake_of(op.folder)
     has_variable = any("$" in s for each in cmake.commands for s in each.values("COMPUTE_UNITS"))
-    is_unclear = call and (call.is_conditional or not op.owns_folder)
-    is_certain = not (cmake.fault or has_variable or is_unclear)
+    is_readable = not (cmake.fault or has_variable)
+    return {soc: _built_kernel(sources, op, soc, candidates, is_readable) for soc in socs}
+
+
+def _built_kernel(
+    sources: OpSources, op: Op, soc: Soc, candidates: list[str], is_readable: bool
+) -> BuiltKernel:
+    call, folder = sources.cmake_of(op.folder).kernel_sources(soc), f"{op.folder}op_kernel/"
+    is_certain = is_readable and not (call and (call.is_conditional or not op.owns_folder))
     if call and (name := call.value("KERNEL_SRC")):
         path = posixpath.normpath(f"{folder}{name.removesuffix('.cpp')}.cpp")
         return BuiltKernel(path, is_certain and "$" not in name, call.locate("KERNEL_SRC"))

@@ -73,6 +73,13 @@ def role_of(path: str) -> Role:
     return Role.DOCS if path.endswith(".md") else _place(parent_of(path))[1]
 
 
+def by_role(paths: Iterable[str]) -> dict[Role, list[str]]:
+    files = defaultdict(list)
+    for path in paths:
+        files[role_of(path)].append(path)
+    return dict(files)
+
+
 def config_place(path: str) -> tuple[str, Soc] | None:
     """The name of the op's folder and the SoC, for a file in `<op>/op_host/config/<soc>/`."""
     op_name, host, config, soc, _ = ["", "", "", "", *path.split("/")][-5:]

@@ -7,6 +7,7 @@ from functools import cached_property
 
 from oppflow.core.names import squashed
 from oppflow.core.work import Work
+from oppflow.cpp.preprocess.includes import Includers
 from oppflow.ops.cmake import CMAKE_FILES, CmakeSettings, read_settings
 from oppflow.ops.definitions import Scanned, scan_sources
 from oppflow.ops.layout import (
@@ -35,24 +36,27 @@ class OpSources:
         paths: Sequence[str] = (),
         scanned: Scanned = _NOTHING,
         cmake: Mapping[str, CmakeSettings] = {},
+        includers: Includers | None = None,
     ) -> None:
         self.paths = paths
         self.cpp = list(filter(is_cpp, paths))
         self.definitions, self.includes = scanned.definitions, scanned.includes
         self.registered, self.prototypes = scanned.registered, scanned.prototypes
+        self.includers = includers or Includers(scanned.includes)
         self.cmake = cmake
         """By folder."""
 
     @classmethod
     def read(cls, work: Work, paths: Sequence[str]) -> "OpSources":
-        scanned = scan_sources(work, list(filter(is_cpp, paths)))
+        scanned, includers = scan_sources(work, list(filter(is_cpp, paths)))
         listed = set(paths)
         jobs = {}
         for folder in sorted(_folders(paths, scanned.definitions)):
             if found := [folder + name for name in CMAKE_FILES if folder + name in listed]:
                 jobs[found[0]] = found
         settings = work.map(read_settings, jobs)
-        return cls(paths, scanned, {folder_of(path): each for path, each in settings.items()})
+        cmake = {folder_of(path): each for path, each in settings.items()}
+        return cls(paths, scanned, cmake, includers)
 
     @property
     def definition_files(self) -> list[str]:
@@ -103,10 +107,9 @@ class OpSources:
                 kernels[op_folder(path)].append(path)
         return dict(kernels)
 
-    @cached_property
-    def kernel_folders(self) -> set[str | None]:
-        """The folders that have an `op_kernel/`."""
-        return {op_folder(path) for path in self.paths if role_of(path) is Role.KERNEL}
+    def has_kernel_folder(self, folder: str | None) -> bool:
+        paths = self.files.get(folder, ())
+        return any(role_of(path) is Role.KERNEL and op_folder(path) == folder for path in paths)
 
     def kernels_called(self, name: str) -> list[str]:
         """The files that could be a kernel of this name, for any chip, in any folder."""

@@ -6,7 +6,6 @@ from functools import cached_property
 
 from oppflow.core.findings import Finding
 from oppflow.core.tree import Tree
-from oppflow.cpp.preprocess.includes import reaching
 from oppflow.ops.build_functions import FUNCTIONS_FILE
 from oppflow.ops.dependencies import DependencyGraph, dependency_name
 from oppflow.ops.index import Op
@@ -44,7 +43,7 @@ class Affected:
         folders = tuple(path for path in paths if path.endswith("/"))
         files = {*paths, *(path for path in listed if path.startswith(folders))}
         deleted = [path for path in paths if not os.path.lexists(f"{root}/{path}")]
-        self._files = files | reaching(index.sources.includes, files, Tree(root, listed + deleted))
+        self._files = files | index.sources.includers.reaching(files, Tree(root, listed + deleted))
 
         users = results.tiling.users
         # A CMake file sets macros and include folders for all that lies below it.

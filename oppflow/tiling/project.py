@@ -1,7 +1,7 @@
 """The tiling headers of a whole project, from its sources."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 
 from msgspec.structs import replace
 
@@ -38,7 +38,7 @@ class Project:
 
     def __init__(self, work: Work, index: OpIndex) -> None:
         self._work = work
-        self._surveys = survey_project(work, index.sources.cpp, index.sources.includes)
+        self._surveys = survey_project(work, index.sources.cpp, index.sources.includers)
         self._registrations = Registrations(self._surveys.values(), {op.type for op in index.ops})
         self.registered = self._registrations.places()
         """By op type, a place that registers its tiling data."""
@@ -105,9 +105,7 @@ class Project:
                 yield UNUSED_INVALID.at(fault.location, message, subject=name)
 
 
-def survey_project(
-    work: Work, cpp: list[str], includes: Mapping[str, list[str]]
-) -> dict[str, Survey]:
+def survey_project(work: Work, cpp: list[str], graph: Includers) -> dict[str, Survey]:
     """A file that declares structs through a project's own macro shows no sign of it.
 
     So the folders are searched again whenever a search finds more such macros.
@@ -119,7 +117,7 @@ def survey_project(
         surveys = work.map(survey_folder, jobs)
         new = {macro: path for survey in surveys.values() for macro, path in survey.macros.items()}
         if not new:
-            return surveys | work.map(survey_folder, _with_includers(work, jobs, surveys, includes))
+            return surveys | work.map(survey_folder, _with_includers(work, jobs, surveys, graph))
         macros = sorted({*macros, *new})
         if len(macros) > MAX_DECLARING_MACROS:
             break
@@ -135,16 +133,15 @@ def _with_includers(
     work: Work,
     jobs: dict[str, Search],
     surveys: dict[str, Survey],
-    includes: Mapping[str, list[str]],
+    graph: Includers,
 ) -> dict[str, Search]:
     """The searches to repeat, because a header must be read as the host's sources see it."""
-    graph = Includers(includes, work.tree)
     again = {}
     for folder, survey in surveys.items():
         includers = {
             header: sources
             for header in survey.open_headers
-            if (sources := sorted(filter(_is_host_source, graph.reaching([header]))))
+            if (sources := sorted(filter(_is_host_source, graph.reaching([header], work.tree))))
         }
         if includers:
             again[folder] = replace(jobs[folder], includers=includers)

@@ -59,7 +59,7 @@ def kernel_file(op: CheckedOp) -> Iterator[Finding | NotChecked]:
             continue
         defined_at = op.op_info[soc].locate("opFile", "value")
         setting = "KERNEL_SRC" if built.named_at else "opFile.value"
-        nearest = op.facts.entries.get(soc)
+        nearest = op.facts.likely_entries.get(soc)
         finding = KERNEL_ENTRY.at(
             built.named_at or defined_at,
             f"the kernel's file {quoted(built.path, 300)} does not exist",
@@ -72,7 +72,7 @@ def kernel_file(op: CheckedOp) -> Iterator[Finding | NotChecked]:
 
 
 def _names_kernels_itself(op: CheckedOp) -> bool:
-    """Whether CMake may name a kernel's file in a way that `built_kernel` does not follow."""
+    """Whether CMake may name a kernel's file in a way that `built_kernels` does not follow."""
     usual = (f"{op.facts.op.folder}{name}" for name in CMAKE_FILES)
     followed = [command.location for command in op.facts.cmake.commands]
     return any(

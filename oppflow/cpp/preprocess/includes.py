@@ -5,6 +5,7 @@ import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
+from functools import cached_property, lru_cache
 
 from oppflow.core.tree import Tree
 
@@ -24,14 +25,19 @@ def candidates(tree: Tree, includer: str, name: str, *, is_quoted: bool = True) 
 
     To find none is no fault: toolkit and system headers are not in the tree.
     """
-    folder = posixpath.dirname(includer)
+    folder = includer.rpartition("/")[0]
     beside = posixpath.normpath(posixpath.join(folder, name))
     if is_quoted and beside != includer and tree.has(beside):
         return [beside]
-    ending = "/" + re.sub(r"^(?:\.\./)+", "", posixpath.normpath(name))
-    named = tree.named(posixpath.basename(ending))
+    ending = _ending(name)
+    named = tree.named(ending.rpartition("/")[2])
     found = [path for path in named if f"/{path}".endswith(ending) and path != includer]
-    return sorted(found, key=lambda path: _distance(folder, path))
+    return sorted(found, key=lambda path: _distance(folder, path)) if len(found) > 1 else found
+
+
+@lru_cache(maxsize=1024)
+def _ending(name: str) -> str:
+    return "/" + re.sub(r"^(?:\.\./)+", "", posixpath.normpath(name))
 
 
 def resolve(tree: Tree, includer: str, name: str) -> str | None:
@@ -52,7 +58,12 @@ def included_names(tree: Tree, path: str) -> list[str]:
     data = tree.read(path)
     # Dropping the NUL bytes of UTF-16 would garble a name that is not ASCII.
     directives = _INCLUDE_LINE.findall(tree.text(path).encode() if 0 in data else data)
-    return list(filter(None, map(included_name, map(os.fsdecode, directives))))
+    return list(filter(None, map(_name_in, directives)))
+
+
+@lru_cache(maxsize=1024)
+def _name_in(directive: bytes) -> str | None:
+    return included_name(os.fsdecode(directive))
 
 
 def included_by(tree: Tree, path: str) -> list[str]:
@@ -75,32 +86,42 @@ def include_graph(tree: Tree, path: str) -> dict[str, list[str]]:
 class Includers:
     """Which files may include which, across a project."""
 
-    def __init__(self, includes: Mapping[str, list[str]], tree: Tree) -> None:
-        """`includes` holds the `included_names` of each file. `tree` may list deleted files."""
-        self._tree = tree
-        self._by_base_name = defaultdict(list)
-        for includer, names in includes.items():
-            for name in names:
-                self._by_base_name[name.rpartition("/")[2]].append((includer, name))
+    def __init__(self, includes: Mapping[str, list[str]]) -> None:
+        """`includes` holds the `included_names` of each file."""
+        self._includes = includes
 
-    def reaching(self, targets: Iterable[str]) -> set[str]:
-        """The files that may include one of `targets`, however indirectly."""
+    @cached_property
+    def by_base_name(self) -> dict[str, dict[str, list[str]]]:
+        """Each name under which such a file is included, and the files that write it so."""
+        by_name = defaultdict(list)
+        for includer, names in self._includes.items():
+            for name in names:
+                by_name[name].append(includer)
+        found: dict[str, dict[str, list[str]]] = defaultdict(dict)
+        for name, includers in by_name.items():
+            found[name.rpartition("/")[2]][name] = includers
+        return dict(found)
+
+    def naming(self, path: str) -> list[tuple[str, str]]:
+        """Each file that includes one of this base name, and the name that it writes."""
+        by_name = self.by_base_name.get(path.rpartition("/")[2], {})
+        return [(includer, name) for name, includers in by_name.items() for includer in includers]
+
+    def reaching(self, targets: Iterable[str], tree: Tree) -> set[str]:
+        """Those that may include a target, however indirectly. `tree` may list deleted files."""
         found: set[str] = set()
         waiting = list(targets)
         for path in waiting:
-            for includer, name in self._by_base_name.get(posixpath.basename(path), ()):
-                if includer not in found and self._may_mean(includer, name, path):
+            for includer, name in self.naming(path):
+                if includer not in found and _may_mean(tree, includer, name, path):
                     found.add(includer)
                     waiting.append(includer)
         return found
 
-    def _may_mean(self, includer: str, name: str, path: str) -> bool:
-        found = candidates(self._tree, includer, name)
-        return path in found if found else path == find_include(self._tree, includer, name)
 
-
-def reaching(includes: Mapping[str, list[str]], targets: Iterable[str], tree: Tree) -> set[str]:
-    return Includers(includes, tree).reaching(targets)
+def _may_mean(tree: Tree, includer: str, name: str, path: str) -> bool:
+    found = candidates(tree, includer, name)
+    return path in found if found else path == find_include(tree, includer, name)
 
 
 def _distance(folder: str, path: str) -> tuple[int, int, str]:
