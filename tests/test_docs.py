@@ -12,6 +12,7 @@ from oppflow.cli import COMMANDS
 from oppflow.pipeline import config
 from tests.samples import OP_INFO, op_files, ops_in
 from tests.support import REPOSITORY, write_files
+from tests.tutorial import follow_tutorial, steps_of
 
 PAGES = sorted(
     path
@@ -55,6 +56,23 @@ def test_every_setting_is_in_the_manual_and_its_example_is_valid(tmp_path):
     assert {name for name in settings if f"`{name}`" not in page("configuration.md")} == set()
     (tmp_path / "oppflow.yaml").write_text(example("configuration.md", "yaml"))
     assert config.load_config(str(tmp_path / "oppflow.yaml")).vendors
+
+
+def test_a_clone_follows_the_tutorial(tmp_path):
+    follow_tutorial(tmp_path, [sys.executable, "-m", "oppflow"], PYTHONPATH=str(REPOSITORY))
+
+
+def test_the_chinese_tutorial_has_the_same_commands_and_output():
+    assert steps_of("docs/tutorial.zh-CN.md") == steps_of("docs/tutorial.md")
+
+
+def test_the_readmes_have_the_same_commands_and_the_tutorials_finding():
+    english, chinese = (
+        re.findall(r"```\w+\n(.*?)```", re.sub(r" +# .*", "", path.read_text()), re.DOTALL)
+        for path in (REPOSITORY / "README.md", REPOSITORY / "README.zh-CN.md")
+    )
+    assert english == chinese
+    assert english[1] in page("tutorial.md").replace(" (new)", "")
 
 
 @pytest.mark.skipif(not shutil.which("cmake"), reason="cmake is not installed")

@@ -10,8 +10,8 @@ import zipfile
 import pytest
 
 import oppflow
-from tests.samples import built, op_files
 from tests.support import REPOSITORY, write_files
+from tests.tutorial import follow_tutorial
 
 SOURCES = ["oppflow", "flows", "tasks", "pyproject.toml", "README.md"]
 OFFLINE = ["--quiet", "--no-deps", "--no-build-isolation", "--no-index"]
@@ -32,6 +32,15 @@ def checkout(tmp_path):
     return folder
 
 
+def files_of(package):
+    return {
+        os.path.relpath(f"{folder}/{name}", package)
+        for folder, _, names in os.walk(package, followlinks=True)
+        for name in names
+        if not name.endswith(".pyc")
+    }
+
+
 def as_wheel(checkout):
     run(sys.executable, "-m", "pip", "wheel", *OFFLINE, "-w", checkout.parent, checkout)
     (wheel,) = checkout.parent.glob("*.whl")
@@ -47,26 +56,20 @@ def as_git_url(checkout):
     return f"git+file://{checkout}"
 
 
-@pytest.mark.parametrize("package", [as_wheel, as_git_url])
-def test_an_installed_copy_builds_beside_a_foreign_tasks_module(checkout, tmp_path, package):
+# Starting a Prefect server takes longer than all else here, so only the wheel does it.
+@pytest.mark.parametrize(("package", "serve"), [(as_wheel, True), (as_git_url, False)])
+def test_an_installed_copy_follows_the_tutorial(checkout, tmp_path, package, serve):
     site = tmp_path / "site"
     run(sys.executable, "-m", "pip", "install", *OFFLINE, "--target", site, package(checkout))
+    assert files_of(site / "oppflow") == files_of(checkout / "oppflow")
     foreign = "raise SystemExit('the wrong module')"
-    folder = write_files(
-        tmp_path / "work", op_files("A") | {"tasks.py": foreign, "flows.py": foreign}
-    )
+    modules = write_files(tmp_path / "modules", {"tasks.py": foreign, "flows.py": foreign})
     # Without `site`, the editable install of this checkout is out of reach; the libraries are not.
-    path = os.pathsep.join([str(site), sysconfig.get_path("purelib")])
-    python = [sys.executable, "-S"]
-    options = {
-        "cwd": folder,
-        "env": os.environ | {"PYTHONPATH": path, "PREFECT_HOME": str(tmp_path)},
-    }
+    path = os.pathsep.join([str(modules), str(site), sysconfig.get_path("purelib")])
+    program = [sys.executable, "-S", site / "bin/oppflow"]
 
-    run(*python, "-m", "oppflow", "build", ".", "--direct", **options)
-    assert len(built(folder / "artifacts")) == 7
-    program = "import oppflow.flows.build as flow; print(flow.__file__)"
-    assert run(*python, "-c", program, **options).startswith(str(site))
+    follow_tutorial(tmp_path / "home", program, serve=serve, PYTHONPATH=path)
+    assert site.as_uri() in (tmp_path / "home/nightly/oppflow.yaml").read_text()
 
 
 def test_every_public_name_resolves():
