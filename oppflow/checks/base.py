@@ -1,15 +1,20 @@
 """What a check is given, and what it yields."""
 
 from collections.abc import Callable, Iterator
-from functools import cached_property
-from typing import Any, TypeVar
+from functools import cache, cached_property, partial
+from typing import TypeVar
 
 from msgspec import Struct
 
+from oppflow.checks.remembered import remembered
+from oppflow.checks.source_file import (
+    SourceFile,
+    SourceFiles,
+)
 from oppflow.core.findings import Finding
 from oppflow.core.socs import Soc
 from oppflow.core.tree import Tree
-from oppflow.opinfo.model import OpInfo
+from oppflow.opinfo.model import OpInfo, Tensor
 from oppflow.ops.cmake import CmakeSettings
 from oppflow.ops.dependencies import Borrowed
 from oppflow.ops.host_links import HostLinks
@@ -42,6 +47,14 @@ class OpFacts(Struct, frozen=True):
     host: HostLinks = HostLinks()
 
 
+class OpVariant(OpInfo, frozen=True, dict=True):
+    """Op-info that may serve several SoCs, so its `soc` is None."""
+
+    @remembered
+    def tensors(self, side: str) -> list[Tensor]:
+        return super().tensors(side)
+
+
 class CheckedOp:
     """One op, and the tree through which its checks read."""
 
@@ -50,21 +63,34 @@ class CheckedOp:
         self.facts = facts
         self.type = facts.op.type
         self._files = by_role(facts.paths)
-        self._readings: dict[object, Any] = {}
+        self.source: SourceFiles = cache(partial(SourceFile, tree))
 
     def files(self, role: Role) -> list[str]:
         return self._files.get(role, [])
 
     @cached_property
     def op_info(self) -> dict[Soc, OpInfo]:
-        return {soc: info.op() for soc, info in self.facts.op.op_info.items() if soc}
+        """SoCs whose op-info is the same, and written in the same place, share one object."""
+        found: dict[Soc, OpInfo] = {}
+        variants: dict[object, OpInfo] = {}
+        for soc, info in self.facts.op.op_info.items():
+            if soc:
+                key = info.text, info.location, *info.lines.items()
+                if key not in variants:
+                    groups = info.op().groups
+                    variants[key] = OpVariant(info.name, None, info.location, groups, info.lines)
+                found[soc] = variants[key]
+        return found
 
+    @cached_property
+    def variants(self) -> list[OpInfo]:
+        """The values of `op_info`, each once."""
+        return list({id(info): info for info in self.op_info.values()}.values())
+
+    @remembered
     def read(self, reader: Callable[["CheckedOp"], Reading]) -> Reading:
         """What `reader` makes of the op. All checks share one call of it."""
-        if reader not in self._readings:
-            self._readings[reader] = reader(self)
-        reading: Reading = self._readings[reader]
-        return reading
+        return reader(self)
 
 
 class NotChecked(Struct, frozen=True):

@@ -2,10 +2,15 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import pairwise
 
 from msgspec import Struct
+
+from oppflow.checks.code_search import (
+    occurrences,
+    unqualified,
+)
 
 DEFAULT_STRUCT = "()"
 """Stands for the type of a variable that `GET_TILING_DATA` declares."""
@@ -42,27 +47,14 @@ class FieldRead(Struct, frozen=True):
     offset: int
 
 
-def unqualified(name: str) -> str:
-    return name.rpartition(":")[2].strip()
-
-
-def _occurrences(code: str, word: str) -> Iterator[int]:
-    """Where it stands, unless it is the end of a longer name."""
-    end = 0
-    while (start := code.find(word, end)) >= 0:
-        end = start + len(word)
-        if not f"_{code[start - 1 : start] or ' '}".isidentifier():
-            yield start
-
-
-def variables(code: str, structs: list[str]) -> list[TilingVariable]:
+def variables(code: str, structs: Iterable[str]) -> list[TilingVariable]:
     """Those that a macro of the toolkit declares, and those whose type is one of `structs`."""
     found = [
         TilingVariable(m[2], unqualified(m[1] or DEFAULT_STRUCT), m.start(2))
         for m in _BY_MACRO.finditer(code)
     ]
     for struct in structs:
-        matches = (_AFTER_TYPE.match(code, at + len(struct)) for at in _occurrences(code, struct))
+        matches = (_AFTER_TYPE.match(code, at + len(struct)) for at in occurrences(code, struct))
         found += [TilingVariable(match[1], struct, match.start(1)) for match in matches if match]
     return found
 

@@ -6,10 +6,18 @@ from collections.abc import Iterator
 from msgspec import Struct
 
 from oppflow.checks.base import CheckedOp
+from oppflow.checks.code_search import (
+    closing,
+    first_item,
+    items_of,
+)
+from oppflow.checks.host_code import HostCode
 from oppflow.checks.host_indexes import Indexes
-from oppflow.checks.kernel_text import VisibleFile, closing, items_of
 from oppflow.checks.prototype import ProtoAttribute, ProtoTensor, read_prototype, read_prototypes
-from oppflow.checks.registrations import HostCode, HostRegistration, read_registrations
+from oppflow.checks.registrations import HostRegistration, read_registrations
+from oppflow.checks.source_file import (
+    VisibleFile,
+)
 from oppflow.core.findings import Location
 from oppflow.opinfo.model import Attribute, Tensor
 
@@ -70,7 +78,7 @@ def own_type(op: CheckedOp) -> str:
 
 
 def signatures(op: CheckedOp) -> list[OpSignature]:
-    """A reader. The definition's come first."""
+    """A reader. Those of the definition come before that of the prototype."""
     found = [
         OpSignature(
             info.name,
@@ -78,7 +86,7 @@ def signatures(op: CheckedOp) -> list[OpSignature]:
             {side: [*info.tensors(side)] for side in ("input", "output")},
             [*info.attributes()],
         )
-        for info in op.op_info.values()
+        for info in op.variants
     ]
     # A definition that could not be evaluated may have more than the prototype.
     if op.facts.op.is_defined and op.facts.op.is_ai_core and not found:
@@ -113,13 +121,15 @@ def why_shared(op: CheckedOp) -> str:
 def accesses(op: CheckedOp) -> list[HostAccess]:
     """A reader. Those under an undecided `#if` have no index."""
     code, indexes = op.read(HostCode), op.read(Indexes)
-    paths = [path for path, data in code.contents.items() if _GETTER_BYTES.search(data)]
-    files = map(code.file, _private(op, paths))
+    files = map(code.file, _private(op, code.matching(_GETTER_BYTES)))
     return [each for file in files for each in accesses_in(file, indexes, 0, len(file.code))]
 
 
 def _private(op: CheckedOp, paths: list[str]) -> list[str]:
-    """Of an op that has dependents, the files that register it and reach no header of theirs."""
+    """Those that serve this op alone.
+
+    If other ops depend on it, these are the files that register it and include no lent header.
+    """
     links, code = op.facts.host, op.read(HostCode)
     if not links.has_dependents:
         return paths
@@ -141,7 +151,7 @@ def accesses_in(file: VisibleFile, indexes: Indexes, start: int, end: int) -> It
             continue
         if (written := getter["plain"]) is None:
             call = code[getter.end() - 1 : getter.end() + _INDEX_LENGTH]
-            written = next(iter(items_of(call[1 : closing(call, 0)])), "")
+            written = first_item(call[1 : closing(call, 0)])
         if written := written.strip():
             yield HostAccess(
                 (getter["side"] or "attribute").lower(),
@@ -158,7 +168,7 @@ def data_dependencies(op: CheckedOp, registration: HostRegistration) -> Iterator
     """The inputs whose values the registered code is given."""
     for call in registration.called(*DEPENDENCY_LISTS):
         file = op.read(HostCode).file(call.location.path)
-        listed = next(iter(items_of(call.arguments)), "")
+        listed = first_item(call.arguments)
         for written in items_of(listed.removeprefix("{").removesuffix("}")):
             index = op.read(Indexes).value(written, file.path) if registration.is_certain else None
             yield HostAccess("input", call.method, "", written, index, file, call.offset)

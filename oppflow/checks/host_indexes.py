@@ -4,8 +4,14 @@ import re
 from collections.abc import Iterator
 
 from oppflow.checks.base import CheckedOp
-from oppflow.checks.kernel_text import VisibleFile, items_of
-from oppflow.checks.registrations import HostCode
+from oppflow.checks.code_search import (
+    items_of,
+)
+from oppflow.checks.host_code import HostCode
+from oppflow.checks.remembered import remembered
+from oppflow.checks.source_file import (
+    VisibleFile,
+)
 
 MAX_ALIASES = 8
 """How many constants in a row may be defined by the next."""
@@ -23,8 +29,8 @@ class Indexes:
 
     def __init__(self, op: CheckedOp) -> None:
         self._code = op.read(HostCode)
-        self._values: dict[tuple[str, str], int | None] = {}
 
+    @remembered
     def value(self, expression: str, path: str, depth: int = 0) -> int | None:
         """None unless it is certain."""
         expression = expression.strip()
@@ -34,16 +40,14 @@ class Indexes:
             return int(literal[1])
         if depth > MAX_ALIASES or not (name := _NAME.fullmatch(expression)):
             return None
-        if (expression, path) not in self._values:
-            written = self._written(name["name"], name["scope"], path)
-            values = {self.value(each, path, depth + 1) for each in written}
-            self._values[expression, path] = values.pop() if len(values) == 1 else None
-        return self._values[expression, path]
+        written = self._written(name["name"], name["scope"], path)
+        values = {self.value(each, path, depth + 1) for each in written}
+        return values.pop() if len(values) == 1 else None
 
     def _written(self, name: str, scope: str | None, path: str) -> list[str]:
         """The name's initializers in the file, or else in the op's headers that it includes."""
         code = self._code
-        found = list(_initializers(code.file(path), name))
+        found = [*_initializers(code.file(path), name)]
         if found and not scope:
             return found
         for header in code.headers(path):
@@ -56,9 +60,10 @@ class Indexes:
         return found
 
 
-def _initializers(file: VisibleFile, name: str) -> Iterator[str]:
+@remembered
+def _initializers(file: VisibleFile, name: str) -> list[str]:
     """One for each declaration of the name. It is empty for a variable or a parameter."""
-    yield from (directive.text[len(name) :] for directive in file.defines.get(name, ()))
+    found = [directive.text[len(name) :] for directive in file.defines.get(name, ())]
     code, end = file.code, 0
     while (start := code.find(name, end)) >= 0:
         end = start + len(name)
@@ -69,13 +74,14 @@ def _initializers(file: VisibleFile, name: str) -> Iterator[str]:
         if not (after := _AFTER_NAME.match(code, end)):
             continue
         if last in "{,":
-            yield from _enumerator(code, start, name)
+            found += _enumerator(code, start, name)
         elif last.isalnum() or (last == "&" and not before.rstrip().endswith("&&")):
             words = re.split(r"[;{}(),]", before)[-1].split()
             if words[-1] not in _NOT_A_TYPE:
                 is_constant = "const" in words or "constexpr" in words
                 is_whole = code[after.end() : after.end() + 1] == ";"
-                yield (after[1] or after[2] or "") if is_constant and is_whole else ""
+                found.append((after[1] or after[2] or "") if is_constant and is_whole else "")
+    return found
 
 
 def _enumerator(code: str, offset: int, name: str) -> Iterator[str]:

@@ -10,25 +10,23 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from oppflow.checks.base import Check, CheckedOp, NotChecked, check
-from oppflow.checks.kernel_text import (
-    UNDECIDED,
+from oppflow.checks.code_search import (
     WORD,
-    IncludedFiles,
-    KernelText,
-    VisibleFile,
     calls_in,
     items_of,
-    visible_file,
+)
+from oppflow.checks.kernel_text import IncludedFiles, KernelText
+from oppflow.checks.source_file import (
+    UNDECIDED,
+    VisibleFile,
 )
 from oppflow.core.findings import Finding, InputError, Location
 from oppflow.core.names import snake_case
 from oppflow.core.patterns import any_number_of
 from oppflow.core.socs import ARCHITECTURES, Soc
-from oppflow.core.text import searchable
 from oppflow.cpp.scan import KernelBuild
 from oppflow.opinfo.model import OpInfo, Tensor
 from oppflow.ops.compiler_flags import kernel_defines
-from oppflow.ops.layout import Role, is_cpp
 
 _TEST_MACROS = dict.fromkeys(("__CCE_KT_TEST__", "__CCE_UT_TEST__", "ASCENDC_CPU_DEBUG"))
 _QUALIFIERS = any_number_of(r'extern|"C"|static|inline|void|KERNEL_API|__\w+__|\s')
@@ -38,7 +36,7 @@ _ATTRIBUTE = re.compile(r"\[\[[^\[\]]*+\]\]")
 
 
 class EntryFunction(Struct, frozen=True):
-    """One definition of it. None stands for what macros or conditions hide."""
+    """One definition of a kernel's entry. None stands for what macros or conditions hide."""
 
     location: Location
     parameters: list[str] | None
@@ -64,7 +62,7 @@ class KernelCode:
 
     @cached_property
     def entries(self) -> list[EntryFunction]:
-        """An `#if` may choose among several."""
+        """The definitions of its entry function. An `#if` may choose among several."""
         found = list(self._defined_in(self.text.file(self.path)))
         if any(entry.is_certain for entry in found):
             return found
@@ -108,14 +106,14 @@ def _parameter_names(listed: str) -> list[str] | None:
 
 
 def kernels(op: CheckedOp) -> list[KernelCode]:
-    """A reader. It leaves out those whose file is absent or not known."""
+    """A reader. It leaves out the kernels whose file is absent or not known."""
     found: dict[object, KernelCode] = {}
     files: dict[str, IncludedFiles] = {}
     for soc, built in op.facts.kernels.items():
         if not (built.is_certain and op.tree.has(built.path)):
             continue
         if built.path not in files:
-            files[built.path] = IncludedFiles(op.tree, built.path)
+            files[built.path] = IncludedFiles(op.source, built.path)
         given = kernel_defines(op.tree, built.path, soc).items()
         # A macro that the kernel's own files define is not known.
         known = {name: text for name, text in given if name not in files[built.path].macros}
@@ -130,14 +128,6 @@ def kernels(op: CheckedOp) -> list[KernelCode]:
         key = built.path, ARCHITECTURES.get(soc), defines, kernel.function, names
         found.setdefault(key, kernel).socs.append(soc)
     return list(found.values())
-
-
-def host_files(op: CheckedOp, wanted: re.Pattern[bytes]) -> Iterator[VisibleFile]:
-    """The op's host code files whose bytes match a pattern."""
-    build = KernelBuild(None, tuple(op.tree.defines.items()))
-    for path in filter(is_cpp, op.files(Role.HOST)):
-        if wanted.search(searchable(op.tree.read(path))):
-            yield visible_file(op.tree.text(path), path, build)
 
 
 def kernel_check(function: Callable[[KernelCode], Iterator[Finding | NotChecked]]) -> Check:

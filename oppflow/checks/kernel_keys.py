@@ -6,7 +6,15 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
-from oppflow.checks.kernel_text import KernelText, VisibleFile, closing
+from oppflow.checks.code_search import (
+    closing,
+    integer,
+)
+from oppflow.checks.kernel_text import KernelText
+from oppflow.checks.remembered import remembered
+from oppflow.checks.source_file import (
+    VisibleFile,
+)
 from oppflow.core.findings import Location
 
 KEY_VARIABLE = "TILING_KEY_VAR"
@@ -18,7 +26,6 @@ _FIRST_ARM = re.compile(rf"{_IF}(?=[\s(]*+TILING_KEY_)")
 _NEXT_ARM = re.compile(rf"\s*+else\s++{_IF}")
 _BODY = re.compile(r"\s*+(?:\{|(?!if\b|for\b|while\b)[^;{}#]*+;)")
 _ONLY_OR = re.compile(r"[\s()|]*+")
-_INTEGER = re.compile(r"[\s(]*+(0[xX][0-9a-fA-F]{1,16}|[1-9]\d{0,19}|0)[uUlL]*+[\s)]*+")
 
 
 class KeyBranch(Struct, frozen=True):
@@ -29,11 +36,7 @@ class KeyBranch(Struct, frozen=True):
     body: str
 
 
-def integer(text: str) -> int | None:
-    match = _INTEGER.fullmatch(text)
-    return int(match[1], 0) if match else None
-
-
+@remembered
 def key_value(text: KernelText, key: str) -> int | str:
     """A key's number, or else its spelling after macro expansion."""
     expanded = key if key[0].isdigit() else text.expand(key)
@@ -41,15 +44,16 @@ def key_value(text: KernelText, key: str) -> int | str:
     return expanded if value is None else value
 
 
+@remembered
 def announced_keys(file: VisibleFile) -> dict[str, Location]:
     """Those of the bare statements `TILING_KEY_IS(k);`."""
     return {match[2]: file.locate(match.start(1)) for match in _ANNOUNCEMENT.finditer(file.code)}
 
 
-def key_chains(file: VisibleFile) -> Iterator[list[KeyBranch]]:
+@remembered
+def key_chains(file: VisibleFile) -> list[list[KeyBranch]]:
     """The branches on keys of each `else if` or `#elif` chain."""
-    if "TILING_KEY_" in file.code:
-        yield from filter(None, _statement_chains(file))
+    statements = filter(None, _statement_chains(file)) if "TILING_KEY_" in file.code else ()
     chains = defaultdict(list)
     ends = [*(offset for offset, _ in file.stretches[1:]), len(file.code)]
     for directive in file.directives:
@@ -58,7 +62,7 @@ def key_chains(file: VisibleFile) -> Iterator[list[KeyBranch]]:
             stretches = zip(file.stretches, ends, strict=True)
             body = "".join(file.code[at:end] for (at, around), end in stretches if own in around)
             chains[own.start].append(KeyBranch(directive.location, keys, body))
-    yield from chains.values()
+    return [*statements, *chains.values()]
 
 
 def _statement_chains(file: VisibleFile) -> Iterator[list[KeyBranch]]:

@@ -4,7 +4,14 @@ import re
 
 from msgspec import Struct
 
-from oppflow.checks.kernel_text import UNDECIDED, KernelText, items_of
+from oppflow.checks.code_search import (
+    items_of,
+)
+from oppflow.checks.kernel_text import KernelText
+from oppflow.checks.remembered import remembered
+from oppflow.checks.source_file import (
+    UNDECIDED,
+)
 from oppflow.core.findings import Location
 from oppflow.cpp.rules import CPP_UNREADABLE
 
@@ -19,6 +26,7 @@ class TemplateDeclaration(Struct, frozen=True):
     """Every compilation sees it."""
 
 
+@remembered
 def template_declaration(text: KernelText) -> TemplateDeclaration | None:
     """Raises `InputError` if there are several, or if macros or conditions hide the arguments."""
     found = []

@@ -5,8 +5,16 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
-from oppflow.checks.kernel_keys import integer
-from oppflow.checks.kernel_text import UNDECIDED, WORD, VisibleFile, closing, items_of
+from oppflow.checks.code_search import (
+    WORD,
+    closing,
+    integer,
+    items_of,
+)
+from oppflow.checks.source_file import (
+    UNDECIDED,
+    VisibleFile,
+)
 from oppflow.core.findings import Location
 from oppflow.tiling.model import StructDefinition, StructMember, scalar_named
 

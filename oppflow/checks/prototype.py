@@ -8,9 +8,11 @@ from itertools import pairwise
 from msgspec import Struct
 
 from oppflow.checks.base import CheckedOp
-from oppflow.checks.kernel_text import UNDECIDED, visible_file
+from oppflow.checks.source_file import (
+    UNDECIDED,
+    SourceFile,
+)
 from oppflow.core.findings import Location, quoted
-from oppflow.core.text import searchable
 from oppflow.core.types import DTYPE_ENUM
 from oppflow.cpp.context import EvaluationError
 from oppflow.cpp.lexer import split
@@ -171,17 +173,13 @@ def read_prototype(op: CheckedOp) -> Prototype | None:
 def read_prototypes(op: CheckedOp) -> list[Prototype]:
     """All that the headers in the op's `op_graph/` register, whichever ops they are for."""
     headers = [path for path in op.files(Role.PROTO) if is_cpp(path) and not is_source_file(path)]
-    return [
-        prototype
-        for path in headers
-        if START.encode() in searchable(op.tree.read(path))
-        for prototype in prototypes_in(op.tree.text(path), path)
-    ]
+    sources = [source for source in map(op.source, headers) if START.encode() in source.data]
+    return [prototype for source in sources for prototype in prototypes_in(source)]
 
 
-def prototypes_in(text: str, path: str) -> Iterator[Prototype]:
+def prototypes_in(source: SourceFile) -> Iterator[Prototype]:
     """The file's own macros are expanded. Its includes are not followed."""
-    file, macros = visible_file(text, path, KernelBuild(None)), Macros()
+    path, file, macros = source.path, source.visible(KernelBuild(None)), Macros()
     for name, definitions in file.defines.items():
         if len(definitions) == 1 and name != START:
             macros.define(definitions[0].text)

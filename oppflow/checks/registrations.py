@@ -6,19 +6,22 @@ from collections.abc import Iterator
 from msgspec import Struct
 
 from oppflow.checks.base import CheckedOp
-from oppflow.checks.kernel_text import UNDECIDED, VisibleFile, closing, items_of, visible_file
+from oppflow.checks.code_search import (
+    closing,
+    first_item,
+)
+from oppflow.checks.host_code import HostCode
+from oppflow.checks.source_file import (
+    UNDECIDED,
+    VisibleFile,
+)
 from oppflow.core.findings import Location
-from oppflow.core.text import searchable
-from oppflow.cpp.preprocess.includes import included_by
-from oppflow.cpp.scan import KernelBuild
-from oppflow.ops.layout import Role, is_cpp
 
 IMPL = "IMPL_OP"
 
 _START = re.compile(r"IMPL_OP(?<!\wIMPL_OP)\w{0,40}\s*\(")
 _METHOD = re.compile(rf"[\s{UNDECIDED}]*\.\s*(\w+)\s*(?:<[\w\s:,<>]*)?\(")
 _SETTER = re.compile(r"Set(?<=[.>\s]Set)(Tiling|InferShape|InferShapeRange|InferDataType)\s*\(")
-_TEST_MACROS = dict.fromkeys(("ASCENDC_OP_TEST",))
 
 
 class RegisteredCall(Struct, frozen=True):
@@ -53,44 +56,8 @@ class HostRegistration(Struct, frozen=True):
         return [call for call in self.calls if call.method in methods]
 
 
-class HostCode:
-    """A reader: the C++ files of an op's `op_host/` and `op_graph/`, each lexed only if needed."""
-
-    def __init__(self, op: CheckedOp) -> None:
-        self._tree = op.tree
-        self._build = KernelBuild(None, tuple({**_TEST_MACROS, **op.tree.defines}.items()))
-        self._visible: dict[str, VisibleFile] = {}
-        self._headers: dict[str, list[str]] = {}
-        paths = filter(is_cpp, [*op.files(Role.HOST), *op.files(Role.PROTO)])
-        self.contents = {path: searchable(op.tree.read(path)) for path in paths}
-
-    def file(self, path: str) -> VisibleFile:
-        if path not in self._visible:
-            self._visible[path] = visible_file(self._tree.text(path), path, self._build)
-        return self._visible[path]
-
-    def headers(self, path: str) -> list[str]:
-        """Those of the op's own that a file reaches through its includes."""
-        if path not in self._headers:
-            reached = [path]
-            for each in reached:
-                found = dict.fromkeys(included_by(self._tree, each))
-                reached += [one for one in found if one in self.contents and one not in reached]
-            self._headers[path] = reached[1:]
-        return self._headers[path]
-
-    def holding(self, *words: str) -> list[VisibleFile]:
-        """The files that have one of the words, if only in a comment."""
-        wanted = [word.encode() for word in words]
-        return [
-            self.file(path)
-            for path, data in self.contents.items()
-            if any(word in data for word in wanted)
-        ]
-
-
 def read_registrations(op: CheckedOp) -> list[HostRegistration]:
-    """A reader. All in the op's files, whichever ops they are for, but none inside a `#define`."""
+    """A reader. Those in the op's files, for any op. One inside a `#define` is not seen."""
     code = op.read(HostCode)
     found = [each for file in code.holding(IMPL) for each in registrations_in(file)]
     definition = code.contents.get(op.facts.op.source, b"")
@@ -114,7 +81,7 @@ def registrations_in(file: VisibleFile) -> Iterator[HostRegistration]:
     code, end = file.code, 0
     while start := _START.search(code, end):
         end = closing(code, start.end() - 1) + 1
-        name = next(iter(items_of(code[start.end() : end - 1])), "")
+        name = first_item(code[start.end() : end - 1])
         calls = []
         while method := _METHOD.match(code, end):
             calls.append(_call(file, method))

@@ -5,19 +5,25 @@ first, and a file is parsed only to prove a fault.
 """
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property, wraps
 
 from oppflow.checks.base import Check, CheckedOp, NotChecked, check
-from oppflow.checks.field_reads import unqualified
+from oppflow.checks.code_search import (
+    WORD,
+    closing,
+    unqualified,
+)
+from oppflow.checks.host_code import HostCode
 from oppflow.checks.kernel import KernelCode, kernels, once_per_op
-from oppflow.checks.kernel_text import WORD, closing, visible_file
 from oppflow.checks.plain_structs import PlainStruct, plain_structs
+from oppflow.checks.remembered import remembered
+from oppflow.checks.source_file import (
+    SourceFile,
+)
 from oppflow.core.findings import Finding, Location
 from oppflow.core.socs import FOREIGN, Soc, arch_folder, distance
-from oppflow.core.text import searchable
 from oppflow.cpp.lexer import blank_comments
-from oppflow.cpp.scan import KernelBuild
 from oppflow.ops.layout import Role, is_cpp
 from oppflow.tiling.host.parse import END
 from oppflow.tiling.host.read_file import read_declared
@@ -39,22 +45,26 @@ def struct_start(data: bytes, name: str) -> int | None:
     word, end = name.encode(), 0
     while (start := data.find(word, end)) >= 0:
         end = start + len(word)
-        is_word = not (b"_" + data[end : end + 1]).decode("latin-1").isidentifier()
-        if is_word and _BEFORE_STRUCT.search(data, max(start - _LOOK_BACK, 0), start):
-            return start
+        before = data[max(start - _LOOK_BACK, 0) : start]
+        if b"struct" in before or b"class" in before or b"_DEF" in before:
+            is_word = not (b"_" + data[end : end + 1]).decode("latin-1").isidentifier()
+            if is_word and _BEFORE_STRUCT.search(before):
+                return start
     return None
 
 
-def likely_members(contents: Iterable[bytes], name: str) -> set[str]:
-    """The words that every struct of this name seems to hold."""
-    found = []
-    for data in contents:
-        if (start := struct_start(data, name)) is not None:
-            rest = data[start:].decode("latin-1")
-            head, brace, _ = rest.partition(END)[0].partition("{")
-            body = rest[: closing(rest, len(head))] if brace else head
-            found.append(set(WORD.findall(blank_comments(body))))
-    return set.intersection(*found) if found else set()
+@remembered
+def may_define(source: SourceFile, name: str) -> bool:
+    return struct_start(source.data, name) is not None
+
+
+@remembered
+def likely_members(source: SourceFile, name: str) -> set[str]:
+    """The words in what seems to be the file's struct of this name."""
+    rest = source.data[struct_start(source.data, name) :].decode("latin-1")
+    head, brace, _ = rest.partition(END)[0].partition("{")
+    body = rest[: closing(rest, len(head))] if brace else head
+    return set(WORD.findall(blank_comments(body)))
 
 
 class KernelStructs:
@@ -76,10 +86,13 @@ class KernelStructs:
         found = dict.fromkeys([*(name for name, _, _ in self.defaults), *names])
         return list(filter(str.isidentifier, found))
 
+    def declaring(self, name: str) -> list[SourceFile]:
+        """The included files that seem to define a struct."""
+        files = self.text.files
+        return [each for each in map(files.source, files.holding(name)) if may_define(each, name)]
+
     def definitions(self, name: str) -> list[PlainStruct]:
-        contents = self.text.files.contents
-        paths = self.text.files.holding(name)
-        files = self.text.among([p for p in paths if struct_start(contents[p], name) is not None])
+        files = self.text.among(*(source.path for source in self.declaring(name)))
         return [struct for file in files for struct in plain_structs(file) if struct.name == name]
 
     def may_be_alias(self, name: str) -> bool:
@@ -113,31 +126,38 @@ def struct_check(
 
 
 class HostStructs:
-    """A reader."""
+    """A reader: the structs in the op's `op_host/`."""
 
     def __init__(self, op: CheckedOp) -> None:
-        self._type, self._tree = op.type, op.tree
-        paths = filter(is_cpp, op.files(Role.HOST))
-        self.contents = {path: searchable(op.tree.read(path)) for path in paths}
+        self._type, self._code = op.type, op.read(HostCode)
+        self.sources = list(map(op.source, filter(is_cpp, op.files(Role.HOST))))
 
-    def declaring(self, name: str) -> list[str]:
-        return [p for p, data in self.contents.items() if struct_start(data, name) is not None]
+    @remembered
+    def declaring(self, name: str) -> list[SourceFile]:
+        return [source for source in self.sources if may_define(source, name)]
 
     def registered(self, socs: list[Soc]) -> Iterator[str]:
         """What may be the op's default struct, or that of a key, on any of these SoCs."""
-        for path, data in self.contents.items():
+        for path, struct in self._registrations:
             if any(distance(path, arch_folder(soc)) != FOREIGN for soc in socs):
-                for name, struct in _REGISTRATION.findall(data):
-                    op_type, _, key = name.decode().rpartition("_")
-                    if self._type == (op_type if key.isdigit() else name.decode()):
-                        yield unqualified(struct.decode())
+                yield struct
 
+    @remembered
     def made_by_macros(self, name: str) -> list[StructDefinition]:
-        tree, paths = self._tree, self.declaring(name)
-        files = (read_declared(tree, path, tree.text(path), False, ())[0] for path in paths)
+        files = (read_declared(s.tree, s.path, s.text, False, ())[0] for s in self.declaring(name))
         return [struct for file in files for struct in file.definitions if struct.name == name]
 
     def plain(self, name: str) -> list[PlainStruct]:
-        build = KernelBuild(None, tuple(self._tree.defines.items()))
-        files = (visible_file(self._tree.text(path), path, build) for path in self.declaring(name))
+        files = (self._code.file(source.path) for source in self.declaring(name))
         return [struct for file in files for struct in plain_structs(file) if struct.name == name]
+
+    @cached_property
+    def _registrations(self) -> list[tuple[str, str]]:
+        """The file and the struct of each one that is for this op."""
+        found = []
+        for source in self.sources:
+            for name, struct in _REGISTRATION.findall(source.data):
+                op_type, _, key = name.decode().rpartition("_")
+                if self._type == (op_type if key.isdigit() else name.decode()):
+                    found.append((source.path, unqualified(struct.decode())))
+        return found

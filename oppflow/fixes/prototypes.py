@@ -3,7 +3,9 @@
 import re
 from collections.abc import Iterator
 
-from oppflow.checks.kernel_text import closing
+from oppflow.checks.code_search import (
+    closing,
+)
 from oppflow.checks.prototype import (
     DTYPES,
     END,
@@ -16,6 +18,9 @@ from oppflow.checks.prototype import (
 )
 from oppflow.checks.rules.prototype_definition import PROTO_ATTRIBUTES, PROTO_DTYPE, lacking_dtypes
 from oppflow.checks.rules.prototype_file import PROTO_MALFORMED
+from oppflow.checks.source_file import (
+    SourceFile,
+)
 from oppflow.core.edits import Edit
 from oppflow.core.findings import Finding, Location, subject_of
 from oppflow.core.names import squashed
@@ -131,7 +136,7 @@ def malformed_prototype(context: FixContext, finding: Finding) -> list[Edit]:
 
 
 def _same_name(context: FixContext, finding: Finding) -> Iterator[Edit]:
-    for prototype in prototypes_in(context.tree.text(finding.path), finding.path):
+    for prototype in prototypes_in(SourceFile(context.tree, finding.path)):
         ends = [clause for clause in prototype.clauses if clause.macro == END]
         if not ends or finding.subject != subject_of(prototype.name, END):
             continue

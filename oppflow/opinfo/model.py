@@ -65,8 +65,8 @@ class OpInfo(Struct, frozen=True):
 
     def tensors(self, side: str) -> list[Tensor]:
         """The "input" or "output" tensors, by index."""
-        matches = filter(None, map(_TENSOR_GROUP.fullmatch, self.groups))
-        numbered = sorted((int(match[2]), match[0]) for match in matches if match[1] == side)
+        matches = [_TENSOR_GROUP.fullmatch(name) for name in self.groups if name.startswith(side)]
+        numbered = sorted([(int(match[2]), match[0]) for match in matches if match])
         return [self._tensor(group) for _, group in numbered]
 
     def attributes(self) -> list[Attribute]:
@@ -127,6 +127,7 @@ def _first_equal(value: Hashable) -> Hashable:
     return value
 
 
+@lru_cache(maxsize=256)
 def items(value: str | None) -> tuple[str, ...]:
     """The items of a comma-separated field."""
     return tuple(map(str.strip, value.split(","))) if value else ()

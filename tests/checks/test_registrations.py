@@ -1,8 +1,9 @@
 """Reading which files register tiling or inference."""
 
-from oppflow.checks.kernel_text import visible_file
 from oppflow.checks.registrations import registrations_in
+from oppflow.checks.source_file import SourceFile
 from oppflow.cpp.scan import KernelBuild
+from tests.cpp.support import MemoryTree
 
 SOURCE = """// IMPL_OP(Commented).Tiling(Plan);
 #define WRAP(name) IMPL_OP(name).Tiling(Plan)
@@ -16,7 +17,8 @@ MY_IMPL_OP(Other).Tiling(Plan);
 
 
 def test_registrations_are_read_with_their_calls():
-    tiling, inference = registrations_in(visible_file(SOURCE, "a.cpp", KernelBuild(None)))
+    source = SourceFile(MemoryTree({"a.cpp": SOURCE}), "a.cpp")
+    tiling, inference = registrations_in(source.visible(KernelBuild(None)))
     assert (tiling.op, tiling.location.line, tiling.is_certain) == ("Mix", 3, True)
     assert [(call.method, call.arguments, call.location.line) for call in tiling.calls] == [
         ("Tiling", "Plan", 3),

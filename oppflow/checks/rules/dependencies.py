@@ -6,14 +6,15 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from oppflow.checks.base import CheckedOp, NotChecked, check
+from oppflow.checks.host_code import HostCode
 from oppflow.checks.kernel import kernels
-from oppflow.checks.kernel_text import VisibleFile
 from oppflow.checks.linkage import defined_functions, linked_names, without_literals
-from oppflow.checks.registrations import HostCode
+from oppflow.checks.source_file import (
+    VisibleFile,
+)
 from oppflow.core.findings import Finding, Location, Severity, quoted
 from oppflow.core.rules import Rule
-from oppflow.core.text import searchable
-from oppflow.cpp.preprocess.includes import candidates, included_name
+from oppflow.cpp.preprocess.includes import candidates
 from oppflow.ops.build_functions import FUNCTIONS_FILE, build_function
 from oppflow.ops.cmake import DEPENDENT_OPS, MODULE_SOURCES, TARGET_SOURCES
 from oppflow.ops.dependencies import COMMON, Borrowed, dependency_name
@@ -76,12 +77,12 @@ def _kernel_needs(op: CheckedOp, borrowed: Borrowed) -> Iterator[tuple[str, Loca
             for name in borrowed.includes[path]
             if _lends_kernel(borrowed, name, kernel.text.files.includes.get((path, name), ""))
         ]
-        for file in kernel.text.among(wanted):
-            for name, where in _includes(file):
+        for file in kernel.text.among(*wanted):
+            for name, directive in file.includes:
                 found = kernel.text.files.includes.get((file.path, name), "")
                 if _lends_kernel(borrowed, name, found):
                     what = f"the kernel includes {quoted(posixpath.basename(found))}"
-                    yield folder_of(found), where, what
+                    yield folder_of(found), directive.location, what
 
 
 def _lends_kernel(borrowed: Borrowed, name: str, found: str) -> bool:
@@ -89,12 +90,6 @@ def _lends_kernel(borrowed: Borrowed, name: str, found: str) -> bool:
     # A name that does not hold the folder's may well mean a header of the toolkit.
     is_named = folder_name(folder) in set(name.split("/")) - {COMMON}
     return is_named and folder in borrowed.lenders and role_of(found) is Role.KERNEL
-
-
-def _includes(file: VisibleFile) -> Iterator[tuple[str, Location]]:
-    for directive in file.directives:
-        if name := included_name(f"{directive.keyword} {directive.text}"):
-            yield name, directive.location
 
 
 class _HostNeeds:
@@ -109,7 +104,7 @@ class _HostNeeds:
             for name in names if role_of(path) in _HOST_ROLES else ():
                 if not (header := self._header(path, name)):
                     continue
-                lines = [at for each, at in _includes(self._file(path)) if each == name]
+                lines = [at.location for each, at in self._file(path).includes if each == name]
                 if lines and (used := min(self._used(header), default=None)):
                     yield folder_of(header), lines[0], f"host code uses {quoted(used)}"
 
@@ -124,7 +119,7 @@ class _HostNeeds:
         return header if is_linked and tree.has(source) and not self._is_built(source) else None
 
     def _is_built(self, source: str) -> bool:
-        """In spite of the missing dependency."""
+        """Whether the op's build compiles a source in spite of the missing dependency."""
         op, name = self._op, posixpath.basename(source)
         listed = (word for call in op.facts.cmake.called(TARGET_SOURCES) for word in call.arguments)
         included = (each for names in self._borrowed.includes.values() for each in names)
@@ -156,7 +151,7 @@ class _HostNeeds:
     @cached_property
     def _contents(self) -> dict[str, bytes]:
         paths = [path for role in _HOST_ROLES for path in self._op.files(role) if is_cpp(path)]
-        return {path: searchable(self._op.tree.read(path)) for path in paths}
+        return {path: self._op.source(path).data for path in paths}
 
     def _file(self, path: str) -> VisibleFile:
         return self._op.read(HostCode).file(path)

@@ -14,7 +14,8 @@ from oppflow.checks.host import (
     signatures,
     why_shared,
 )
-from oppflow.checks.registrations import HostCode, registrations_for
+from oppflow.checks.host_code import HostCode
+from oppflow.checks.registrations import registrations_for
 from oppflow.core.findings import Finding, Severity, quoted, subject_of
 from oppflow.core.rules import Rule
 

@@ -4,10 +4,21 @@ import re
 from collections.abc import Iterator
 
 from oppflow.checks.base import CheckedOp, NotChecked, check
+from oppflow.checks.code_search import (
+    WORD,
+    calls_in,
+    closing,
+    items_of,
+    occurrences,
+    unqualified,
+)
 from oppflow.checks.host import HostAccess, accesses_in, own_registrations
+from oppflow.checks.host_code import HostCode
 from oppflow.checks.host_indexes import Indexes
-from oppflow.checks.kernel_text import UNDECIDED, WORD, VisibleFile, calls_in, closing, items_of
-from oppflow.checks.registrations import HostCode
+from oppflow.checks.source_file import (
+    UNDECIDED,
+    VisibleFile,
+)
 from oppflow.core.findings import Finding, Location, Severity, quoted
 from oppflow.core.rules import Rule
 from oppflow.core.types import DTYPE_IDS
@@ -25,6 +36,7 @@ DTYPE_IMPOSSIBLE = Rule(
 _SET, _SAME_AS_FIRST = "SetOutputDataType", "InferOutDataTypeSameWithFirstInput"
 _BODY = re.compile(r"\s*\{")
 _COPY = re.compile(r"\w+\s*->\s*(Get(?:Required|Optional|)InputDataType)\s*\(([^()]*)\)")
+_ASSIGNED = re.compile(r"\s*+=(?!=)")
 _STATEMENT = re.compile(r"(?:\(void\)|return\s|[\w:\s]+=)?\s*\w+\s*")
 
 DtypeCopy = tuple[int, int, Location]
@@ -33,7 +45,7 @@ DtypeCopy = tuple[int, int, Location]
 
 @check
 def inferred_dtypes(op: CheckedOp) -> Iterator[Finding | NotChecked]:
-    infos = list(op.op_info.values())
+    infos = op.variants
     if not infos or op.facts.host.is_shared:
         return
     impossible: dict[str, tuple[Tensor, Tensor, Location]] = {}
@@ -55,7 +67,7 @@ def inferred_dtypes(op: CheckedOp) -> Iterator[Finding | NotChecked]:
 
 
 def _at(info: OpInfo, side: str, index: int) -> Tensor | None:
-    """None also if a tensor before it can take no index, or several."""
+    """The tensor at an index. None if an optional or dynamic one before it may shift it."""
     tensors = info.tensors(side)
     is_fixed = all(tensor.param_type == "required" for tensor in tensors[:index])
     return tensors[index] if is_fixed and index < len(tensors) else None
@@ -76,7 +88,7 @@ def _copies(op: CheckedOp, count: int) -> Iterator[DtypeCopy]:
         yield from ((index, 0, call.location) for index in range(count))
         return
     file = op.read(HostCode).file(call.location.path)
-    name = call.arguments.rpartition(":")[2].strip(" \n\t&")
+    name = unqualified(call.arguments).strip(" \n\t&")
     bodies = list(_bodies(file, name)) if name.isidentifier() else []
     if len(bodies) == 1:
         yield from _copies_in(file, op.read(Indexes), *bodies[0], count)
@@ -122,5 +134,6 @@ def _dtype(setter: HostAccess, body: str) -> str:
     dtype = items_of(code[opening + 1 : closing(code, opening)])[-1]
     if not WORD.fullmatch(dtype):
         return dtype
-    values = re.findall(rf"\b{dtype}\s*=(?!=)([^;]*)", body)
-    return values[0].strip() if len(values) == 1 else ""
+    matches = (_ASSIGNED.match(body, at + len(dtype)) for at in occurrences(body, dtype))
+    starts = [match.end() for match in matches if match]
+    return body[starts[0] :].partition(";")[0].strip() if len(starts) == 1 else ""

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 from oppflow.checks.base import CheckedOp, NotChecked, check
 from oppflow.checks.host import data_dependencies, own_registrations, own_type
+from oppflow.checks.host_code import HostCode
 from oppflow.checks.registrations import (
     IMPL,
-    HostCode,
     HostRegistration,
     read_registrations,
     registrations_for,
@@ -42,13 +42,14 @@ VALUE_DEPEND = Rule(
 )
 
 _TEMPLATE = re.compile(r'REGISTER\w{0,20}_TILING_TEMPLATE\w{0,20}\s*\([\s"]*(\w+)[\s"]*,')
+_LIKELY_TEMPLATE = re.compile(rb'TILING_TEMPLATE(?:\w{0,20}\s*\([\s"]*(\w+))?')
 _VERSION = re.compile(r"V\d+$")
 _FUNCTIONS = ("Tiling", "InferShape", "InferShapeRange", "InferDataType")
 
 
 @check
 def registered_ops(op: CheckedOp) -> Iterator[Finding | NotChecked]:
-    if not op.facts.host.unknown_ops or not (name := own_type(op)) or not _is_first(op):
+    if not op.facts.host.unknown_ops or not (name := own_type(op)) or not _reports_for_folder(op):
         return
     present = {call.method for each in registrations_for(op, name) for call in each.calls}
     unknown: dict[str, HostRegistration] = {}
@@ -72,7 +73,7 @@ def registered_ops(op: CheckedOp) -> Iterator[Finding | NotChecked]:
 
 @check
 def missing_registrations(op: CheckedOp) -> Iterator[Finding | NotChecked]:
-    if not _is_first(op):
+    if not _reports_for_folder(op):
         return
     missing = [*_templates_without_tiling(op), *_empty_inference(op)]
     if missing and _may_hide_registrations(op):
@@ -82,16 +83,17 @@ def missing_registrations(op: CheckedOp) -> Iterator[Finding | NotChecked]:
 
 
 def _templates_without_tiling(op: CheckedOp) -> Iterator[Finding]:
-    seen = set()
-    for file in op.read(HostCode).holding("TILING_TEMPLATE"):
+    code, seen = op.read(HostCode), set()
+    for path, data in code.contents.items():
+        if all(_has_tiling(op, name.decode()) for name in _LIKELY_TEMPLATE.findall(data)):
+            continue
+        file = code.file(path)
         for template in _TEMPLATE.finditer(file.code):
             name = template[1]
             if name in seen or file.branches_at(template.start()):
                 continue
             seen.add(name)
-            if not any(each.is_tiling for each in registrations_for(op, name)) and not _is_macro(
-                op, name
-            ):
+            if not _has_tiling(op, name) and not _is_macro(op, name):
                 yield MISSING.at(
                     file.locate(template.start()),
                     f"a tiling template is registered for {quoted(name)}, but no tiling function",
@@ -99,6 +101,10 @@ def _templates_without_tiling(op: CheckedOp) -> Iterator[Finding]:
                     see=_definition(op),
                     help=f"correct the name, or add IMPL_OP_OPTILING({name}).Tiling(...)",
                 )
+
+
+def _has_tiling(op: CheckedOp, name: str) -> bool:
+    return any(each.is_tiling for each in registrations_for(op, name))
 
 
 def _empty_inference(op: CheckedOp) -> Iterator[Finding]:
@@ -125,7 +131,7 @@ def _empty_inference(op: CheckedOp) -> Iterator[Finding]:
 
 @check
 def value_dependencies(op: CheckedOp) -> Iterator[Finding | NotChecked]:
-    infos = list(op.op_info.values())
+    infos = op.variants
     undeclared = {}
     for registration in own_registrations(op) if infos else ():
         for access in data_dependencies(op, registration) if registration.is_tiling else ():
@@ -147,7 +153,7 @@ def value_dependencies(op: CheckedOp) -> Iterator[Finding | NotChecked]:
         )
 
 
-def _is_first(op: CheckedOp) -> bool:
+def _reports_for_folder(op: CheckedOp) -> bool:
     """Of the ops that share files, only the folder's owner reports what is wrong with them."""
     return op.facts.op.owns_folder or not op.facts.host.is_shared
 

@@ -5,8 +5,16 @@ import re
 from collections.abc import Iterator
 
 from oppflow.checks.base import CheckedOp, NotChecked, check
+from oppflow.checks.code_search import (
+    WORD,
+)
 from oppflow.checks.kernel import EntryFunction, KernelCode, kernel_check, once_per_op
-from oppflow.checks.kernel_text import WORD, KernelText, VisibleFile, varies_by_call
+from oppflow.checks.kernel_text import IncludedFiles, KernelText
+from oppflow.checks.remembered import remembered
+from oppflow.checks.source_file import (
+    VisibleFile,
+    varies_by_call,
+)
 from oppflow.core.findings import Finding, Location, Severity, did_you_mean, quoted, subject_of
 from oppflow.core.names import squashed
 from oppflow.core.rules import Rule
@@ -150,7 +158,7 @@ def _may_be_generated(kernel: KernelCode) -> bool:
 
 
 def _order(kernel: KernelCode, entry: EntryFunction, passed: list[str]) -> Iterator[Finding]:
-    """Names are free, so only those count that have changed places among themselves."""
+    """A parameter may have any name, so only names that have swapped places are reported."""
     pairs = zip(map(squashed, entry.parameters or ()), map(squashed, passed), passed, strict=True)
     moved = {taken: (given, name) for taken, given, name in pairs if taken != given}
     while strays := [taken for taken, (given, _) in moved.items() if given not in moved]:
@@ -173,9 +181,7 @@ def dtype_macros(kernel: KernelCode) -> Iterator[Finding | NotChecked]:
     known: set[str] = set()
     for name in (tensor.name.upper() for tensor in kernel.tensors):
         known.add(f"{name}_REF" if name in known else name)
-    files = kernel.text.files
-    used = {name.decode() for data in files.contents.values() for name in _DTYPE_NAME.findall(data)}
-    for name in sorted(used - known):
+    for name in sorted(_named_tensors(kernel.text.files) - known):
         for prefix in ("DTYPE_", "ORIG_DTYPE_"):
             if where := _undeclared_use(kernel.text, prefix + name):
                 hint = did_you_mean(prefix + name, [prefix + each for each in known])
@@ -188,14 +194,19 @@ def dtype_macros(kernel: KernelCode) -> Iterator[Finding | NotChecked]:
                 )
 
 
+@remembered
+def _named_tensors(files: IncludedFiles) -> set[str]:
+    return {name.decode() for data in files.contents.values() for name in _DTYPE_NAME.findall(data)}
+
+
 def _undeclared_use(text: KernelText, macro: str) -> Location | None:
     paths = text.files.holding(macro)
     if not paths or macro in text.files.macros or macro in dict(text.build.defines):
         return None
     name = re.compile(rf"{macro}(?<!\w{macro})\b")
-    if any(_declares(text.files.tree.text(path), name) for path in paths):
+    if any(_declares(text.files.source(path).text, name) for path in paths):
         return None
-    for file, is_certain in text.among(paths).items():
+    for file, is_certain in text.among(*paths).items():
         for where, branches in _uses(file, name) if is_certain else ():
             # A header that several ops share may keep each op's code under a macro of that op.
             if varies_by_call(branches):

@@ -4,18 +4,28 @@ import re
 from collections.abc import Iterator
 
 from oppflow.checks.base import CheckedOp, NotChecked, check
-from oppflow.checks.kernel import KernelCode, host_files, kernel_check, kernels
+from oppflow.checks.code_search import (
+    WORD,
+    calls_in,
+    integer,
+    items_of,
+)
+from oppflow.checks.host_code import HostCode
+from oppflow.checks.kernel import KernelCode, kernel_check, kernels
 from oppflow.checks.kernel_keys import (
     KEY_TEST,
     KEY_VARIABLE,
     KeyBranch,
     announced_keys,
-    integer,
     key_chains,
     key_value,
 )
 from oppflow.checks.kernel_templates import DECLARATION
-from oppflow.checks.kernel_text import WORD, Directive, KernelText, VisibleFile, calls_in, items_of
+from oppflow.checks.kernel_text import KernelText
+from oppflow.checks.source_file import (
+    Directive,
+    VisibleFile,
+)
 from oppflow.core.findings import Finding, Location, Severity, quoted
 from oppflow.core.rules import Rule
 from oppflow.cpp.preprocess.conditions import DEFINED
@@ -75,7 +85,7 @@ def key_branches(kernel: KernelCode) -> Iterator[Finding | NotChecked]:
 
 def _keyed_files(text: KernelText) -> list[VisibleFile]:
     paths = [*text.files.holding("TILING_KEY_IS"), *text.files.holding(KEY_VARIABLE)]
-    return list(text.among(list(dict.fromkeys(paths))))
+    return list(text.among(*dict.fromkeys(paths)))
 
 
 def _repeated(text: KernelText, chain: list[KeyBranch]) -> Iterator[Finding]:
@@ -147,7 +157,7 @@ def _untested(
 @kernel_check
 def key_structs(kernel: KernelCode) -> Iterator[Finding | NotChecked]:
     text = kernel.text
-    if registered := list(text.calls(_REGISTER)):
+    if registered := text.calls(_REGISTER):
         yield from _ignored_registrations(text, [(listed, at) for listed, at, _ in registered])
     for file in text.holding("REGISTER_NONE_TILING"):
         if (offset := file.code.find("REGISTER_NONE_TILING")) >= 0 and not file.branches_at(offset):
@@ -217,7 +227,8 @@ def host_keys(op: CheckedOp) -> Iterator[Finding | NotChecked]:
 
 
 def _literal_keys(op: CheckedOp) -> Iterator[tuple[int, Location]]:
-    for file in host_files(op, _SET_LITERAL):
+    code = op.read(HostCode)
+    for file in map(code.file, code.matching(_SET_LITERAL)):
         for offset, listed in calls_in(file.code, _SET_KEY):
             key = integer(listed)
             is_on_context = file.code.endswith(("->", "."), 0, offset)

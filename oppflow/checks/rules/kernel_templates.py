@@ -5,9 +5,18 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from oppflow.checks.base import CheckedOp, NotChecked, check
-from oppflow.checks.kernel import KernelCode, host_files, kernel_check, kernels
+from oppflow.checks.code_search import (
+    calls_in,
+    items_of,
+)
+from oppflow.checks.host_code import HostCode
+from oppflow.checks.kernel import KernelCode, kernel_check, kernels
 from oppflow.checks.kernel_templates import DECLARATION, TemplateDeclaration, template_declaration
-from oppflow.checks.kernel_text import UNDECIDED, IncludedFiles, KernelText, calls_in, items_of
+from oppflow.checks.kernel_text import IncludedFiles, KernelText
+from oppflow.checks.remembered import remembered
+from oppflow.checks.source_file import (
+    UNDECIDED,
+)
 from oppflow.core.findings import Finding, InputError, Location, Severity, quoted, subject_of
 from oppflow.core.rules import Rule
 from oppflow.cpp.scan import KernelBuild
@@ -29,7 +38,6 @@ _PLAIN_ITEM = re.compile(r"ASCENDC_TPL_\w+_SEL\s*+\([^()#]*+\)")
 _TEMPLATE_COMMA = re.compile(r"<[^<>()]*,[^<>()]*>")
 _ENCODERS = {"GET_TPL_TILING_KEY": 0, "ASCENDC_TPL_SEL_PARAM": 1}
 """The number of arguments that each takes before the template arguments."""
-_ANY_ENCODER = re.compile("|".join(_ENCODERS).encode())
 
 
 @kernel_check
@@ -94,8 +102,8 @@ def host_templates(op: CheckedOp) -> Iterator[Finding | NotChecked]:
         with suppress(InputError):
             if declared := template_declaration(kernel.text):
                 counts.add(len(declared.names))
-    for file in host_files(op, _ANY_ENCODER) if counts else ():
-        for encoder, skipped in _ENCODERS.items():
+    for encoder, skipped in _ENCODERS.items() if counts else ():
+        for file in op.read(HostCode).holding(encoder):
             for offset, listed in calls_in(file.code, encoder):
                 # Following the host's includes is slow, and needless for a call that fits.
                 if counts != {len(items_of(listed)) - skipped}:
@@ -105,7 +113,7 @@ def host_templates(op: CheckedOp) -> Iterator[Finding | NotChecked]:
 def _encoding(
     op: CheckedOp, encoder: str, listed: str, where: Location
 ) -> Iterator[Finding | NotChecked]:
-    text = KernelText(IncludedFiles(op.tree, where.path), KernelBuild(None))
+    text = _with_includes(op, where.path)
     declared, listed = template_declaration(text), text.expand(listed)
     if not declared or UNDECIDED in listed or "..." in listed or _TEMPLATE_COMMA.search(listed):
         yield NotChecked(TEMPLATE_ARGUMENTS.name, f"{where}: the arguments cannot be counted")
@@ -117,6 +125,12 @@ def _encoding(
             see=declared.location,
             severity=Severity.WARNING,
         )
+
+
+@remembered
+def _with_includes(op: CheckedOp, host_file: str) -> KernelText:
+    """A host file gets the declaration by including a header of the kernel."""
+    return KernelText(IncludedFiles(op.source, host_file), KernelBuild(None))
 
 
 def _listed(declared: TemplateDeclaration) -> str:

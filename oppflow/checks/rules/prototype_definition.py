@@ -5,13 +5,7 @@ from collections.abc import Iterable, Iterator
 from msgspec import Struct
 
 from oppflow.checks.base import CheckedOp, NotChecked, check
-from oppflow.checks.prototype import (
-    DTYPES,
-    ProtoAttribute,
-    ProtoTensor,
-    Prototype,
-    read_prototype,
-)
+from oppflow.checks.prototype import DTYPES, ProtoAttribute, ProtoTensor, Prototype, read_prototype
 from oppflow.core.findings import Finding, Location, Severity, printable, quoted, subject_of
 from oppflow.core.rules import Rule
 from oppflow.core.types import DTYPE_IDS, intended_type
@@ -71,7 +65,7 @@ def prototype_agreement(op: CheckedOp) -> Iterator[Finding | NotChecked]:
     if not op.op_info or not (prototype := op.read(read_prototype)):
         return
     infos: list[OpInfo] = []
-    for info in op.op_info.values():
+    for info in op.variants:
         if all(info.groups != earlier.groups for earlier in infos):
             infos.append(info)
     results = [each for info in infos for each in _attributes(info, prototype)]

@@ -31,7 +31,7 @@ PROTO_WRONG_OP = Rule(
 _SUFFIX = "_proto.h"
 
 
-def _answered_for(op: CheckedOp) -> list[Prototype]:
+def _to_report(op: CheckedOp) -> list[Prototype]:
     """The ops of one folder see the same files, and only one of them may report a fault."""
     return [
         prototype
@@ -56,7 +56,7 @@ def unknown_dtypes(clause: Clause) -> list[str]:
 @check
 def prototype_dtype_names(op: CheckedOp) -> Iterator[Finding]:
     by_file: dict[str, dict[str, Location]] = {}
-    for prototype in _answered_for(op):
+    for prototype in _to_report(op):
         for clause in prototype.clauses:
             for name in unknown_dtypes(clause):
                 by_file.setdefault(clause.location.path, {}).setdefault(name, clause.location)
@@ -74,12 +74,12 @@ def prototype_dtype_names(op: CheckedOp) -> Iterator[Finding]:
 
 @check
 def prototype_end(op: CheckedOp) -> Iterator[Finding]:
-    for prototype in _answered_for(op):
+    for prototype in _to_report(op):
         start, name = prototype.location, quoted(prototype.name)
         end = next((clause for clause in prototype.clauses if clause.macro == END), None)
         if end and end.name != prototype.name:
             message = f"the prototype of {name} ends as {quoted(end.name)}"
-        elif not end and END not in op.tree.text(start.path):
+        elif not end and END not in op.source(start.path).text:
             message = f"the prototype of {name} has no {END}"
         else:
             continue

@@ -2,26 +2,29 @@
 
 import re
 from collections.abc import Iterator
-from functools import cache
 
 from msgspec import Struct
 
 from oppflow.checks.base import CheckedOp, NotChecked
+from oppflow.checks.code_search import (
+    WORD,
+)
 from oppflow.checks.field_reads import (
     DEFAULT_STRUCT,
     MAX_TILING_VARIABLES,
     FieldRead,
+    TilingVariable,
     field_reads,
     likely_reads,
     variables,
 )
-from oppflow.checks.kernel_text import WORD, VisibleFile, varies_by_call
-from oppflow.checks.tiling_structs import (
-    HostStructs,
-    KernelStructs,
-    likely_members,
-    struct_check,
+from oppflow.checks.remembered import remembered
+from oppflow.checks.source_file import (
+    SourceFile,
+    VisibleFile,
+    varies_by_call,
 )
+from oppflow.checks.tiling_structs import HostStructs, KernelStructs, likely_members, struct_check
 from oppflow.core.findings import Finding, Location, Severity, did_you_mean, quoted, subject_of
 from oppflow.core.rules import Rule
 from oppflow.ops.layout import Role
@@ -53,8 +56,20 @@ def tiling_fields(op: CheckedOp, structs: KernelStructs) -> Iterator[Finding | N
                 FIELD_UNKNOWN.name, f"{quoted(path, 300)} has too many tiling variables"
             )
         elif suspects:
-            for file, is_certain in structs.text.among([path]).items():
+            for file, is_certain in structs.text.among(path).items():
                 yield from reads.judge(file, suspects) if is_certain else ()
+
+
+@remembered
+def _likely_reads(
+    source: SourceFile, structs: tuple[str, ...]
+) -> list[tuple[TilingVariable, set[str]]] | None:
+    """None if the file has too many variables."""
+    raw = source.data.decode("latin-1")
+    declared = variables(raw, structs)
+    if len({variable.name for variable in declared}) > MAX_TILING_VARIABLES:
+        return None
+    return [(variable, fields) for variable, fields in likely_reads(raw, declared) if fields]
 
 
 class _TilingReads:
@@ -65,20 +80,13 @@ class _TilingReads:
         self._host = None if has_default else op.read(HostStructs)
         registered = list(self._host.registered(structs.kernel.socs)) if self._host else []
         self._defaults = list(dict.fromkeys([*(each[0] for each in structs.defaults), *registered]))
-        self._names = list(dict.fromkeys([*structs.named, *registered]))
-        self._likely, self._known = cache(self._likely_members), cache(self._known_members)
+        self._names = tuple(dict.fromkeys([*structs.named, *registered]))
 
     def suspects(self, path: str) -> set[str] | None:
         """The variables through which the file may read a field that their struct lacks."""
-        raw = self._files.contents[path].decode("latin-1")
-        declared = variables(raw, self._names)
-        if len({variable.name for variable in declared}) > MAX_TILING_VARIABLES:
+        if (reads := _likely_reads(self._files.source(path), self._names)) is None:
             return None
-        return {
-            variable.name
-            for variable, fields in likely_reads(raw, declared)
-            if fields and not fields <= self._likely(variable.struct)
-        }
+        return {each.name for each, fields in reads if not fields <= self._likely(each.struct)}
 
     def judge(self, file: VisibleFile, suspects: set[str]) -> Iterator[Finding | NotChecked]:
         declared = [each for each in variables(file.code, self._names) if each.name in suspects]
@@ -107,16 +115,19 @@ class _TilingReads:
     def _meant_by(self, struct: str) -> list[str]:
         return self._defaults if struct == DEFAULT_STRUCT else [struct]
 
-    def _likely_members(self, struct: str) -> set[str]:
+    @remembered
+    def _likely(self, struct: str) -> set[str]:
+        """The words that seem to be in every copy of a struct that may be meant."""
         found: set[str] = set()
         for name in filter(str.isidentifier, self._meant_by(struct)):
-            contents = [self._files.contents[path] for path in self._files.holding(name)]
-            contents += self._host.contents.values() if self._host else ()
-            found |= likely_members(contents, name)
+            on_host = self._host.declaring(name) if self._host else []
+            if sources := self._structs.declaring(name) + on_host:
+                found |= set.intersection(*(likely_members(each, name) for each in sources))
         return found
 
-    def _known_members(self, name: str) -> KnownMembers | None:
-        """Of all structs of this name together. None if one may have more."""
+    @remembered
+    def _known(self, name: str) -> KnownMembers | None:
+        """The members of all structs of this name. None if one may have further members."""
         if not name.isidentifier() or self._structs.may_be_alias(name):
             return None
         found: dict[Location, set[str]] = {}

@@ -18,7 +18,6 @@ from oppflow.checks.tiling_structs import (
 from oppflow.core.findings import Finding, Location, Severity, quoted
 from oppflow.core.rules import Rule
 from oppflow.core.socs import FOREIGN, SHARED, arch_folder, distance
-from oppflow.core.text import searchable
 from oppflow.cpp.lexer import blank_comments
 from oppflow.cpp.preprocess.includes import include_graph
 from oppflow.ops.layout import Role, is_cpp, is_source_file
@@ -69,19 +68,16 @@ def default_struct(op: CheckedOp, structs: KernelStructs) -> Iterator[Finding | 
 
 
 def _is_declared(structs: KernelStructs, name: str) -> bool:
-    files = structs.text.files
-    for path in files.holding(name):
-        data = files.contents[path]
-        if struct_start(data, name) is not None:
-            code = blank_comments(data.decode("latin-1"))
-            if struct_start(code.encode("latin-1"), name) is not None:
-                return True
+    for source in structs.declaring(name):
+        code = blank_comments(source.data.decode("latin-1"))
+        if struct_start(code.encode("latin-1"), name) is not None:
+            return True
     return structs.may_be_alias(name)
 
 
 def _defined_elsewhere(op: CheckedOp, name: str) -> Iterator[Location]:
     for path in filter(is_cpp, (*op.files(Role.KERNEL), *op.files(Role.HOST))):
-        data = searchable(op.tree.read(path))
+        data = op.source(path).data
         if (start := struct_start(data, name)) is not None:
             yield Location(path, data.count(b"\n", 0, start) + 1)
 
@@ -89,7 +85,8 @@ def _defined_elsewhere(op: CheckedOp, name: str) -> Iterator[Location]:
 @struct_check
 def struct_copies(op: CheckedOp, structs: KernelStructs) -> Iterator[Finding | NotChecked]:
     for name in structs.named:
-        if (paths := op.read(HostStructs).declaring(name)) and (ours := structs.definitions(name)):
+        paths = [source.path for source in op.read(HostStructs).declaring(name)]
+        if paths and (ours := structs.definitions(name)):
             yield from _compare(op, structs, ours, paths)
 
 
@@ -107,7 +104,7 @@ def _compare(
     # Host code outside the arch folders may serve only the SoCs of the op's other kernels.
     is_for_all = all(path in each.text.files.contents for each in op.read(kernel_structs))
     is_certain = (
-        all(each.is_certain for each in (ours, *plain)) and structs.text.among([path])[ours.file]
+        all(each.is_certain for each in (ours, *plain)) and structs.text.among(path)[ours.file]
     )
     if rivals or len(copies) != 1 or not is_certain or (is_shared and not is_for_all):
         yield NotChecked(COPIES_DIFFER.name, f"which copy of {quoted(name)} is used is not known")
@@ -137,10 +134,10 @@ def _compare(
 
 
 def _seen_by_host(op: CheckedOp, structs: KernelStructs, paths: set[str]) -> tuple[set[str], bool]:
-    """Those that the SoC's host sources include, and if these sources are in no arch folder."""
+    """The paths that the SoC's host sources include, and whether all SoCs share those sources."""
     arch = arch_folder(structs.kernel.socs[0])
     by_distance: dict[int, set[str]] = {}
-    for source in filter(is_source_file, op.read(HostStructs).contents):
+    for source in filter(is_source_file, op.files(Role.HOST)):
         away = distance(source, arch)
         if away != FOREIGN and (reached := paths.intersection(include_graph(op.tree, source))):
             by_distance.setdefault(away, set()).update(reached)

@@ -1,0 +1,49 @@
+"""The C++ files of an op's `op_host/` and `op_graph/`."""
+
+import re
+
+from oppflow.checks.base import CheckedOp
+from oppflow.checks.remembered import remembered
+from oppflow.checks.source_file import VisibleFile
+from oppflow.cpp.preprocess.includes import included_by
+from oppflow.cpp.scan import KernelBuild
+from oppflow.ops.layout import Role, is_cpp
+
+_TEST_MACROS = dict.fromkeys(("ASCENDC_OP_TEST",))
+
+
+class HostCode:
+    """A reader."""
+
+    def __init__(self, op: CheckedOp) -> None:
+        self._tree, self._source = op.tree, op.source
+        self._build = KernelBuild(None, tuple({**_TEST_MACROS, **op.tree.defines}.items()))
+        paths = filter(is_cpp, [*op.files(Role.HOST), *op.files(Role.PROTO)])
+        self.contents = {path: op.source(path).data for path in paths}
+
+    @remembered
+    def file(self, path: str) -> VisibleFile:
+        """It need not be one of the op's own."""
+        return self._source(path).visible(self._build)
+
+    @remembered
+    def headers(self, path: str) -> list[str]:
+        """Those of the op's own that a file reaches through its includes."""
+        reached = [path]
+        for each in reached:
+            reached += [one for one in self._included(each) if one not in reached]
+        return reached[1:]
+
+    def holding(self, word: str) -> list[VisibleFile]:
+        """The files that have a word, if only in a comment."""
+        wanted = word.encode()
+        return [self.file(path) for path, data in self.contents.items() if wanted in data]
+
+    def matching(self, pattern: re.Pattern[bytes]) -> list[str]:
+        """The paths of the files whose bytes match."""
+        return [path for path, data in self.contents.items() if pattern.search(data)]
+
+    @remembered
+    def _included(self, path: str) -> list[str]:
+        found = dict.fromkeys(included_by(self._tree, path))
+        return [each for each in found if each in self.contents]
