@@ -25,7 +25,7 @@ from oppflow.core.findings import Finding, Location
 from oppflow.core.socs import FOREIGN, Soc, arch_folder, distance
 from oppflow.cpp.lexer import blank_comments
 from oppflow.ops.layout import Role, is_cpp
-from oppflow.tiling.host.parse import END
+from oppflow.ops.tiling_words import END
 from oppflow.tiling.host.read_file import read_declared
 from oppflow.tiling.kernel_uses import Use
 from oppflow.tiling.model import StructDefinition

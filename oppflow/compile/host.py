@@ -14,7 +14,7 @@ from oppflow.cpp.preprocess.includes import Includers
 from oppflow.ops.definitions import scan_files
 from oppflow.ops.layout import Role, is_cpp, role_of
 from oppflow.tiling.host.struct_files import StructFiles
-from oppflow.tiling.project import survey_project
+from oppflow.tiling.host.survey import survey_project
 
 _CMAKE_CACHE = "CMakeCache.txt"
 _CMAKE_SOURCE = re.compile(rb"^CMAKE_HOME_DIRECTORY:INTERNAL=([^\r\n]+)", re.MULTILINE)
@@ -43,7 +43,7 @@ class HostSources:
         self.found = any(role_of(path) is Role.HOST for path in paths)
         host = [path for path in paths if role_of(path) in (Role.HOST, Role.OTHER)]
         includes = scan_files(tree, host)[0].includes
-        surveys = survey_project(Work(tree), paths, Includers(includes))
+        surveys = survey_project(Work(tree), paths, Includers(includes), tiling_files=set(paths))
         self.struct_files = StructFiles(surveys.values())
         self.candidates = cache(partial(every_candidate, tree))
 

@@ -28,7 +28,7 @@ from oppflow.ops.cmake import KERNEL_OPTIONS
 from oppflow.ops.index import Op, OpIndex
 from oppflow.ops.layout import Role, by_folder, role_of, staged_path
 from oppflow.tiling.host.struct_files import StructFiles
-from oppflow.tiling.project import survey_project
+from oppflow.tiling.host.survey import survey_project
 
 ADAPTER_GENERATOR = "ascendc_impl_build.py"
 
@@ -74,7 +74,7 @@ class _Sources:
         cpp = index.sources.cpp
         folders = work.map(scan_folder, by_folder(cpp)).values()
         self._scanned = {path: each for folder in folders for path, each in folder.items()}
-        surveys = survey_project(work, cpp, index.sources.includers)
+        surveys = survey_project(work, cpp, index.sources.includers, index.sources.tiling_files)
         self._struct_files = StructFiles(surveys.values())
         self._kernel_side = [path for path in cpp if role_of(path) in (Role.KERNEL, Role.OTHER)]
         self._originals: dict[str, list[str]] = {}

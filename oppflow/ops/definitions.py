@@ -13,6 +13,7 @@ from oppflow.core.work import Work
 from oppflow.cpp.lexer import blank_comments
 from oppflow.cpp.preprocess.includes import Includers, included_names
 from oppflow.ops.layout import Role, by_folder, is_source_file, role_of
+from oppflow.ops.tiling_words import may_choose_struct, may_declare_struct
 
 ADD, CONFIGURE = "OP_ADD", "REGISTER_OP_AICORE_CONFIG"
 
@@ -52,20 +53,23 @@ class Scanned(Struct, frozen=True, array_like=True):
     """The op types for which each may register tiling or inference. Comments count too."""
     prototypes: list[str] = []
     """The op types that any of them may give to `REG_OP`."""
+    tiling_files: list[str] = []
+    """Those that the search for tiling structs has to read, including any that may be damaged."""
 
 
 def scan_sources(work: Work, cpp: Sequence[str]) -> tuple[Scanned, Includers]:
-    """The definitions are the sources that define or configure ops, and the headers that register
-    an op for no source."""
+    """A header counts as a definition only if no source file registers the same op."""
     found: dict[str, OpMentions] = {}
     includes: dict[str, list[str]] = {}
     registered: dict[str, list[str]] = {}
     prototypes: list[str] = []
+    tiling_files: list[str] = []
     for scanned in work.map(scan_files, by_folder(cpp)).values():
         found |= scanned.definitions
         includes |= scanned.includes
         registered |= scanned.registered
         prototypes += scanned.prototypes
+        tiling_files += scanned.tiling_files
     headers = [path for path in found if not is_source_file(path)]
     includers = Includers(includes)
     # Only the preprocessor can tell what these register.
@@ -80,7 +84,7 @@ def scan_sources(work: Work, cpp: Sequence[str]) -> tuple[Scanned, Includers]:
         if unused := [op for op in found.pop(path).added if op not in compiled]:
             found[path] = OpMentions(unused)
     definitions = {path: found[path] for path in cpp if path in found}
-    return Scanned(definitions, includes, registered, prototypes), includers
+    return Scanned(definitions, includes, registered, prototypes, tiling_files), includers
 
 
 def scan_files(tree: Tree, paths: list[str]) -> tuple[Scanned, list[Finding]]:
@@ -90,7 +94,15 @@ def scan_files(tree: Tree, paths: list[str]) -> tuple[Scanned, list[Finding]]:
         mentions, may_define = None, role_of(path) is not Role.KERNEL
         try:
             scanned.includes[path] = included_names(tree, path)
-            data = searchable(tree.read(path)) if may_define else b""
+            stored = tree.read(path)
+            is_kernel_header = not may_define and not is_source_file(path)
+            if (
+                0 in stored
+                or may_declare_struct(stored)
+                or (is_kernel_header and may_choose_struct(stored))
+            ):
+                scanned.tiling_files.append(path)
+            data = searchable(stored) if may_define else b""
             if names := {name for pattern in _REGISTRATIONS for name in pattern.findall(data)}:
                 scanned.registered[path] = sorted(name.decode() for name in names)
             scanned.prototypes.extend(name.decode() for name in _PROTOTYPE.findall(data))
@@ -98,6 +110,7 @@ def scan_files(tree: Tree, paths: list[str]) -> tuple[Scanned, list[Finding]]:
                 mentions = mentions_in(tree.text(path))
         except InputError:
             mentions = OpMentions()
+            scanned.tiling_files.append(path)
         if path.lower().endswith("_def.cpp"):
             scanned.definitions[path] = mentions or OpMentions()
         elif may_define and mentions and (is_source_file(path) or mentions != OpMentions()):

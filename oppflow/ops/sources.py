@@ -43,6 +43,7 @@ class OpSources:
         self.definitions, self.includes = scanned.definitions, scanned.includes
         self.registered, self.prototypes = scanned.registered, scanned.prototypes
         self.includers = includers or Includers(scanned.includes)
+        self.tiling_files = frozenset(scanned.tiling_files)
         self.cmake = cmake
         """By folder."""
 

@@ -11,8 +11,8 @@ from oppflow.core.rules import Rule
 from oppflow.core.socs import Soc
 from oppflow.core.tree import Tree
 from oppflow.cpp.scan import KernelBuild, undecided_macros
+from oppflow.ops.tiling_words import REGISTER
 from oppflow.tiling.header import USERS_CHOICE, HeaderContents, Headers
-from oppflow.tiling.host.parse import REGISTER
 from oppflow.tiling.host.registrations import Registered
 from oppflow.tiling.kernel_uses import KernelUses, Mention, Use
 from oppflow.tiling.toolkit import is_toolkit_struct

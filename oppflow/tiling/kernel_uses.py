@@ -29,13 +29,19 @@ from oppflow.cpp.scan import (
     undecided,
 )
 from oppflow.ops.compiler_flags import kernel_defines
+from oppflow.ops.tiling_words import (
+    BROADCAST_SCHEDULER,
+    REGISTER_DEFAULT,
+    REGISTER_NONE,
+    may_choose_struct,
+)
 
 MAX_KERNEL_MENTIONS = 2_000
 
 
 class Use(Enum):
-    DEFAULT = "REGISTER_TILING_DEFAULT"
-    NO_DEFAULT = "REGISTER_NONE_TILING"
+    DEFAULT = REGISTER_DEFAULT
+    NO_DEFAULT = REGISTER_NONE
     READ = "GET_TILING_DATA"
     NAMED_READ = "GET_TILING_DATA_WITH_STRUCT"
     INCLUDE = "#include"
@@ -48,12 +54,10 @@ class Use(Enum):
 
 _KINDS = {
     **{kind.value: kind for kind in Use},
-    # The broadcast scheduler has REGISTER_NONE_TILING inside.
-    "BroadcastSch": Use.NO_DEFAULT,
+    BROADCAST_SCHEDULER: Use.NO_DEFAULT,
     "GET_TILING_DATA_PTR_WITH_STRUCT": Use.NAMED_READ,
     "GET_TILING_DATA_MEMBER": Use.NAMED_READ,
 }
-_CHOOSING = [word.encode() for word, kind in _KINDS.items() if kind.chooses]
 _MENTION = re.compile(
     r"""(REGISTER_TILING_DEFAULT|REGISTER_NONE_TILING|GET_TILING_DATA\w*+|BroadcastSch)\b
         (?:\s*+\(\s*+((?>(?:[\w:<>\s*+-]|\([\w\s*+-]*+\)){1,300}))[,)])?
@@ -110,10 +114,6 @@ def _is_certain(ways: list[tuple[Branch, ...]]) -> bool:
         for arm in covered
         if arm.conditions[-1] == TESTS["else"]
     )
-
-
-def may_choose_struct(data: bytes) -> bool:
-    return any(word in data for word in _CHOOSING)
 
 
 class KernelUses:
@@ -231,7 +231,7 @@ def _in_code(
     code: str, start: Location, branches: tuple[Branch, ...], parameters: tuple[str, ...]
 ) -> Iterator[Mention]:
     """The first of each sort of mention. `parameters` are those of the macro around the code."""
-    if "_TILING" not in code and "BroadcastSch" not in code:
+    if "_TILING" not in code and BROADCAST_SCHEDULER not in code:
         return
     seen = set()
     line, counted = start.line, 0

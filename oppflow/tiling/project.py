@@ -3,26 +3,17 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 
-from msgspec.structs import replace
-
-from oppflow.core.findings import Finding, Location, Severity, quoted
-from oppflow.core.rules import LIMIT_EXCEEDED, Rule
+from oppflow.core.findings import Finding, Severity, quoted
+from oppflow.core.rules import Rule
 from oppflow.core.socs import Soc, arch_folder
 from oppflow.core.work import Work
-from oppflow.cpp.preprocess.includes import Includers
 from oppflow.ops.index import Op, OpIndex
 from oppflow.ops.kernel_entry import kernel_entry
-from oppflow.ops.layout import Role, by_folder, is_source_file, role_of
+from oppflow.ops.layout import Role
 from oppflow.tiling.choose import OpJob, SocGroup, make_headers
 from oppflow.tiling.header import Headers
 from oppflow.tiling.host.registrations import Registrations
-from oppflow.tiling.host.survey import Search, Survey, survey_folder
-
-_WITHOUT_TILING = (Role.API, Role.PROTO, Role.CPU_KERNEL)
-
-# Of a project's own macros that define or register structs.
-MAX_DECLARING_MACROS = 200
-MAX_DECLARING_DEPTH = 8
+from oppflow.tiling.host.survey import Survey, survey_project
 
 UNUSED_INVALID = Rule(
     "tiling-unused-struct-invalid",
@@ -38,7 +29,8 @@ class Project:
 
     def __init__(self, work: Work, index: OpIndex) -> None:
         self._work = work
-        self._surveys = survey_project(work, index.sources.cpp, index.sources.includers)
+        sources = index.sources
+        self._surveys = survey_project(work, sources.cpp, sources.includers, sources.tiling_files)
         self._registrations = Registrations(self._surveys.values(), {op.type for op in index.ops})
         self.registered = self._registrations.places()
         """By op type, a place that registers its tiling data."""
@@ -103,50 +95,3 @@ class Project:
             if fault not in needed:
                 message = f"{quoted(name)} cannot be read: {fault.message}"
                 yield UNUSED_INVALID.at(fault.location, message, subject=name)
-
-
-def survey_project(work: Work, cpp: list[str], graph: Includers) -> dict[str, Survey]:
-    """A file that declares structs through a project's own macro shows no sign of it.
-
-    So the folders are searched again whenever a search finds more such macros.
-    """
-    files = by_folder(path for path in cpp if role_of(path) not in _WITHOUT_TILING)
-    macros: list[str] = []
-    for _ in range(MAX_DECLARING_DEPTH + 1):
-        jobs = {folder: Search(paths, macros) for folder, paths in files.items()}
-        surveys = work.map(survey_folder, jobs)
-        new = {macro: path for survey in surveys.values() for macro, path in survey.macros.items()}
-        if not new:
-            return surveys | work.map(survey_folder, _with_includers(work, jobs, surveys, graph))
-        macros = sorted({*macros, *new})
-        if len(macros) > MAX_DECLARING_MACROS:
-            break
-    message = (
-        f"more than {MAX_DECLARING_MACROS} macros declare tiling data, "
-        f"or they nest more than {MAX_DECLARING_DEPTH} deep"
-    )
-    work.findings.append(LIMIT_EXCEEDED.at(Location(min(new.values())), message))
-    return surveys
-
-
-def _with_includers(
-    work: Work,
-    jobs: dict[str, Search],
-    surveys: dict[str, Survey],
-    graph: Includers,
-) -> dict[str, Search]:
-    """The searches to repeat, because a header must be read as the host's sources see it."""
-    again = {}
-    for folder, survey in surveys.items():
-        includers = {
-            header: sources
-            for header in survey.open_headers
-            if (sources := sorted(filter(_is_host_source, graph.reaching([header], work.tree))))
-        }
-        if includers:
-            again[folder] = replace(jobs[folder], includers=includers)
-    return again
-
-
-def _is_host_source(path: str) -> bool:
-    return is_source_file(path) and role_of(path) not in (Role.KERNEL, *_WITHOUT_TILING)

@@ -12,11 +12,10 @@ from msgspec.structs import replace
 from oppflow.core.findings import Finding, InputError, Location, did_you_mean, quoted
 from oppflow.cpp.constants import Constants
 from oppflow.cpp.preprocess.preprocessor import Source
+from oppflow.ops.tiling_words import BEGIN, END, REGISTER
 from oppflow.tiling.model import INVALID_STRUCT, StructDefinition, StructMember, scalar_named
 from oppflow.tiling.toolkit import CONSTANTS
 
-BEGIN, END = "BEGIN_TILING_DATA_DEF", "END_TILING_DATA_DEF"
-REGISTER = "REGISTER_TILING_DATA_CLASS"
 _SCALAR = "TILING_DATA_FIELD_DEF"
 _ARRAY, _NESTED = f"{_SCALAR}_ARR", f"{_SCALAR}_STRUCT"
 _ARITY = {BEGIN: 1, REGISTER: 2, _SCALAR: 2, _ARRAY: 3, _NESTED: 2}

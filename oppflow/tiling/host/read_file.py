@@ -15,7 +15,8 @@ from oppflow.cpp.preprocess.includes import included_name
 from oppflow.cpp.preprocess.preprocessor import Follow, Guess, no_include, project_include
 from oppflow.cpp.rules import CPP_UNREADABLE
 from oppflow.ops.compiler_flags import host_flags
-from oppflow.tiling.host.parse import BEGIN, REGISTER, Declaration, FileDeclarations, Reader
+from oppflow.ops.tiling_words import BEGIN, REGISTER
+from oppflow.tiling.host.parse import Declaration, FileDeclarations, Reader
 
 MAX_INCLUDERS = 64
 
