@@ -33,13 +33,11 @@ def run_wrapped(
     timeout: float | None = None,
     on_kernel: Callable[[KernelOutcome], None] = lambda _: None,
     dask: str | None = None,
-    is_cancelled: Callable[[], bool] = lambda: False,
 ) -> WrappedRun:
     """However this ends, no process of the command is left, and its finished kernels are stored.
 
     The command writes to `output`, or else to our own streams. `logs` gets a file for each kernel
     that is compiled; Dask's workers must see that folder too. `on_kernel` is called in this thread.
-    A cancelled run ends like one that ran out of time.
     """
     names = compilers_in(environ, cwd)
     logs = os.path.abspath(logs)
@@ -70,9 +68,7 @@ def run_wrapped(
             guarded(command, cwd=cwd, environ=environ, output=output, temporary=(private, scratch))
         )
         deadline = time.monotonic() + (float("inf") if timeout is None else timeout)
-        while (status := process.poll()) is None:
-            if time.monotonic() > deadline or is_cancelled():
-                break
+        while (status := process.poll()) is None and time.monotonic() <= deadline:
             pass_on_outcomes()
             time.sleep(_POLL_SECONDS)
     pass_on_outcomes()

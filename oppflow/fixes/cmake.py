@@ -9,16 +9,8 @@ from oppflow.core.edits import Edit
 from oppflow.core.findings import Finding
 from oppflow.fixes.base import FixContext, fixer
 from oppflow.ops.build_functions import build_function
-from oppflow.ops.cmake import (
-    CMAKE_FILES,
-    DEPENDENT_OPS,
-    GRAPH_SOURCES,
-    KEYWORD,
-    MODULE_SOURCES,
-    WrittenCall,
-    spellings,
-    written_calls,
-)
+from oppflow.ops.cmake import CMAKE_FILES, DEPENDENT_OPS, GRAPH_SOURCES, MODULE_SOURCES, spellings
+from oppflow.ops.cmake_syntax import KEYWORD, WrittenCall, written_calls
 from oppflow.ops.layout import CMAKE_FILE, folder_of
 from oppflow.ops.unbuilt import read_subfolders
 

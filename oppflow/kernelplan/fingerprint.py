@@ -4,7 +4,6 @@ A fingerprint covers those parts of the cache key that a checkout holds. It lack
 environment and the headers that a build downloads, so it is an estimate and never a cache key.
 """
 
-import posixpath
 from functools import cache
 
 import msgspec
@@ -22,6 +21,7 @@ from oppflow.cpp.preprocess.closure import (
     include_closure,
     scan_source,
 )
+from oppflow.cpp.preprocess.includes import path_beside
 from oppflow.kernelplan.model import KernelPlan
 from oppflow.kernelplan.shared_files import AscendcOps, ascendc_ops
 from oppflow.ops.cmake import KERNEL_OPTIONS
@@ -98,7 +98,7 @@ class _Sources:
 
     def _staged_candidates(self, includer: str, include: Include) -> list[str]:
         """A kernel may name a header by its staged path, or by its path in the checkout."""
-        beside = posixpath.normpath(posixpath.join(posixpath.dirname(includer), include.name))
+        beside = path_beside(includer, include.name)
         if include.quoted and beside in self._scanned:
             return [beside]
         name = Include(staged_path(include.name), include.quoted)
@@ -109,7 +109,7 @@ class _Sources:
 def _options(index: OpIndex, op: Op, soc: Soc, items: AscendcOps) -> list[object]:
     """What the build writes into the op's adapter."""
     cmake = index.sources.cmake_of(op.folder)
-    calls = [c for c in cmake.commands if c.name == KERNEL_OPTIONS] + [cmake.kernel_sources(soc)]
+    calls = [*cmake.called(KERNEL_OPTIONS), cmake.kernel_sources(soc)]
     own = (replace(item, compute_units=[]) for item, _ in items.get(op.type, ()))
     return [*(call.arguments for call in calls if call), *own]
 

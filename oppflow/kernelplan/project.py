@@ -13,7 +13,7 @@ from oppflow.core.work import Work
 from oppflow.kernelplan.model import KernelPlan, Route, SkippedOp
 from oppflow.kernelplan.shared_files import SCRIPTS, SharedFiles
 from oppflow.kernelplan.unit import PlanningJob, Recipe, plan_op
-from oppflow.ops.cmake import Command
+from oppflow.ops.cmake_syntax import Command
 from oppflow.ops.index import Op, OpIndex
 from oppflow.ops.kernel_entry import kernel_entry
 from oppflow.ops.layout import config_path

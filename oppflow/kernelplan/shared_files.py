@@ -10,7 +10,6 @@ from oppflow.core.findings import Finding, Location, Severity, quoted
 from oppflow.core.jsontext import JsonDocument
 from oppflow.core.rules import Rule
 from oppflow.core.socs import DEFAULT_CHIPS
-from oppflow.core.text import with_lf
 from oppflow.core.tree import Tree
 from oppflow.core.work import Work
 from oppflow.kernels.reader import wrong_type
@@ -160,4 +159,4 @@ def passes_input_mode(tree: Tree, path: str) -> tuple[bool, list[Finding]]:
 
 def _script(tree: Tree, path: str) -> str:
     """Without its comments. Empty if there is no such file."""
-    return _COMMENT.sub("", with_lf(tree.text(path))) if tree.has(path) else ""
+    return _COMMENT.sub("", tree.text(path)) if tree.has(path) else ""

@@ -133,13 +133,13 @@ def _tensor_fields(tensor: TensorDef, rows: Lists, faults: list[Finding]) -> dic
         "paramType": "optional" if param_type == "virtual" else param_type,
         "virtual": param_type == "virtual" and "true",
         "valueDepend": tensor.get("valueDepend"),
-        "initValue": _init_value(tensor, rows, faults),
+        "initValue": _init_value(tensor, faults),
         "outputShapeDependOnCompute": tensor.get("OutputShapeDependOnCompute") and "true",
     }
     return {"name": tensor.name} | {field: text for field, text in fields.items() if text}
 
 
-def _init_value(tensor: TensorDef, rows: Lists, faults: list[Finding]) -> str | None:
+def _init_value(tensor: TensorDef, faults: list[Finding]) -> str | None:
     integer, typed = tensor.stated.get("InitValue"), tensor.stated.get("initValue")
 
     def refuse(given: Stated, reason: str) -> None:

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from oppflow.core.text import decode
 from oppflow.core.tree import Tree
-from oppflow.ops.cmake import WrittenCall, written_calls
+from oppflow.ops.cmake_syntax import WrittenCall, written_calls
 from oppflow.ops.layout import parent_of
 
 FUNCTIONS_FILE = "cmake/func.cmake"

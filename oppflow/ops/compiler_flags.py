@@ -17,14 +17,21 @@ from oppflow.core.socs import Soc
 from oppflow.core.text import decode, searchable
 from oppflow.core.tree import Tree
 from oppflow.cpp.preprocess.flags import CompilerFlags
-from oppflow.ops.cmake import CMAKE_FILES, KERNEL_OPTIONS, CmakeSettings, Command, commands
+from oppflow.ops.cmake import (
+    CMAKE_FILES,
+    KERNEL_OPTIONS,
+    KERNEL_SOURCES,
+    TARGET_SOURCES,
+    CmakeSettings,
+)
+from oppflow.ops.cmake_syntax import Command, commands
 from oppflow.ops.layout import CMAKE_FILE, Role, folder_of, is_source_file, parent_of, role_of
 
 _DEFINITIONS = ("add_compile_definitions", "target_compile_definitions")
 _OPTIONS = ("add_definitions", "add_compile_options", "target_compile_options")
 _FOLDERS = ("include_directories", "target_include_directories")
-_SOURCES = ("add_library", "add_executable", "target_sources")
-_FOR_KERNELS = (KERNEL_OPTIONS, "add_kernel_sources")
+_SOURCES = ("add_library", "add_executable", TARGET_SOURCES)
+_FOR_KERNELS = (KERNEL_OPTIONS, KERNEL_SOURCES)
 _HOST_WORDS = b"-d -u definitions include_directories set project target_ add_library".split()
 _SCOPES = ("PRIVATE", "PUBLIC", "INTERFACE")
 _OUT_OF_TURN = frozenset({"BEFORE", "SYSTEM"})

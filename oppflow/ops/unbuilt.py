@@ -11,7 +11,7 @@ from msgspec import Struct
 from oppflow.core.findings import Finding, InputError
 from oppflow.core.tree import Tree
 from oppflow.core.work import Work
-from oppflow.ops.cmake import commands
+from oppflow.ops.cmake_syntax import commands
 from oppflow.ops.layout import CMAKE_FILE, folder_name, folder_of, parent_of
 from oppflow.ops.sources import OpSources
 

@@ -54,13 +54,6 @@ def test_a_command_that_ends_takes_its_daemons_along(forge):
     assert (run.status, forge.processes()) == (3, [])
 
 
-def test_a_cancel(stuck):
-    run = stuck.cached(IN_ORDER, is_cancelled=(stuck.root / "stuck").exists)
-    assert (run.status, stuck.processes()) == (None, [])
-    assert [outcome.status for outcome in run.outcomes] == ["miss"] * 3
-    assert_only_the_stuck_kernel_is_lost(stuck)
-
-
 @pytest.mark.parametrize(
     ("sent", "on_dask"),
     [

@@ -1,9 +1,9 @@
 import re
 
-from oppflow.core.findings import Location
 from oppflow.core.tree import Tree
 from oppflow.cpp.evaluate.interpreter import Interpreter
 from oppflow.cpp.lexer import blank_comments, split
+from oppflow.cpp.parse.syntax import Call, Name
 from oppflow.cpp.preprocess.builds import whatever_the_build
 from oppflow.cpp.runtime.standard import GLOBALS
 
@@ -23,9 +23,9 @@ def result_of(text):
 
     def run(source):
         interpreter = Interpreter(source.tokens, GLOBALS).load().start()
-        at = interpreter.append(["Result", "(", ")"], Location("a.cpp"))
+        at = len(source.tokens.texts)
         with interpreter.reporting(at):
-            return interpreter.evaluate(interpreter.parser.last_expression(at), interpreter.globals)
+            return interpreter.evaluate(Call(at, Name(at, ("Result",)), []), interpreter.globals)
 
     return whatever_the_build(MemoryTree({"a.cpp": text}), "a.cpp", run)
 

@@ -4,7 +4,7 @@ from oppflow.core.findings import InputError, Location
 from oppflow.cpp.constants import Constants
 from oppflow.cpp.lexer import blank_comments, split
 from oppflow.cpp.preprocess.builds import readings
-from oppflow.cpp.preprocess.includes import resolve
+from oppflow.cpp.preprocess.includes import find_include
 from tests.cpp.support import MemoryTree, result_of
 
 
@@ -50,7 +50,7 @@ def test_blanking_comments_keeps_lines_and_strings(text, code):
 )
 def test_an_include_is_beside_the_file_or_the_nearest_with_that_ending(name, found):
     tree = MemoryTree(dict.fromkeys(["a/op/t.h", "common/t.h", "a/common/t.h", "b/far/u.h"], ""))
-    assert resolve(tree, "a/op/x.cpp", name) == found
+    assert find_include(tree, "a/op/x.cpp", name) == found
 
 
 def test_includes_are_read_once_and_located():

@@ -1,6 +1,7 @@
 import pytest
 
-from oppflow.ops.cmake import commands, read_settings
+from oppflow.ops.cmake import read_settings
+from oppflow.ops.cmake_syntax import commands
 from tests.cpp.support import MemoryTree
 
 GENERAL = "add_kernel_sources(SIMPLIFIED_KEY None)\n"

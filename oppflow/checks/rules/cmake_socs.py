@@ -7,7 +7,8 @@ from oppflow.checks.base import CheckedOp, NotChecked, check
 from oppflow.core.findings import Finding, Location, Severity, quoted
 from oppflow.core.rules import Rule
 from oppflow.core.socs import KNOWN_SOCS, SUCCESSORS, Soc, soc_named
-from oppflow.ops.cmake import CMAKE_FILES, KERNEL_SOURCES, MODULE_SOURCES, Command, spellings
+from oppflow.ops.cmake import CMAKE_FILES, KERNEL_SOURCES, MODULE_SOURCES, spellings
+from oppflow.ops.cmake_syntax import Command
 
 CMAKE_SOC = Rule(
     "cmake-soc",

@@ -21,7 +21,8 @@ from oppflow.core.rules import Rule
 from oppflow.core.socs import Soc
 from oppflow.cpp.lexer import blank_comments
 from oppflow.cpp.scan import Branch
-from oppflow.ops.cmake import CMAKE_FILES, commands
+from oppflow.ops.cmake import CMAKE_FILES
+from oppflow.ops.cmake_syntax import commands
 from oppflow.ops.kernel_entry import ENTRY_FUNCTION
 from oppflow.ops.layout import Role
 

@@ -5,7 +5,7 @@ from typing import Any, Self
 
 from msgspec import Struct
 
-from oppflow.core.findings import Location, quoted
+from oppflow.core.findings import quoted
 from oppflow.cpp.context import EvaluationError, Excess
 from oppflow.cpp.evaluate.classes import ClassField
 from oppflow.cpp.evaluate.declarations import DECLARATIONS, declare
@@ -78,15 +78,6 @@ class Interpreter(Evaluator):
     def require_unspecialised(self, name: str) -> None:
         if unparsed := self.parser.specialised.get(name):
             raise EvaluationError(unparsed.message, unparsed.at)
-
-    def append(self, texts: list[str], where: Location) -> int:
-        """Add tokens after all others, where they see every declaration; returns their start."""
-        at = len(self.tokens.texts)
-        self.tokens.files.append((at, where.path))
-        self.tokens.texts.extend(["", *texts])
-        self.tokens.lines.extend([where.line] * (len(texts) + 1))
-        self.parser.append(["", *texts])
-        return at + 1
 
     def declare(self, node: s.Node, scope: Scope) -> None:
         declare(node, scope, self)

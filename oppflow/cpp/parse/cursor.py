@@ -19,10 +19,6 @@ class Cursor:
         self.depth = 0
         self._rereads = MAX_REREADS * len(texts) + 1000
 
-    def append(self, texts: list[str]) -> None:
-        self.texts[-len(_END) :] = texts + _END
-        self._rereads += MAX_REREADS * len(texts)
-
     def peek(self, ahead: int = 0) -> str:
         return self.texts[self.at + ahead]
 

@@ -1,7 +1,6 @@
 """All the files that a compiler might read for a source file, whatever its macros are."""
 
 import os
-import posixpath
 import re
 from collections.abc import Callable, Iterable
 
@@ -10,6 +9,7 @@ from msgspec import Struct
 from oppflow.core.outputs import digest
 from oppflow.core.text import searchable
 from oppflow.core.tree import Tree
+from oppflow.cpp.preprocess.includes import files_ending_in, path_beside
 
 _SPLICE = re.compile(rb"\\[ \t]*+\r?\n")
 _GAP = rb"(?>(?:[ \t]|/\*.*?\*/)*)"
@@ -82,8 +82,5 @@ def include_closure(
 
 def every_candidate(tree: Tree, includer: str, include: Include) -> list[str]:
     """Where the search path is unknown: the file beside the includer, else all of that name."""
-    beside = posixpath.normpath(posixpath.join(posixpath.dirname(includer), include.name))
-    if include.quoted and tree.has(beside):
-        return [beside]
-    ending = "/" + re.sub(r"^(?:\.\./)+", "", posixpath.normpath(include.name))
-    return [path for path in tree.named(posixpath.basename(ending)) if f"/{path}".endswith(ending)]
+    beside = path_beside(includer, include.name)
+    return [beside] if include.quoted and tree.has(beside) else files_ending_in(tree, include.name)

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from oppflow.core.defines import Defines
 from oppflow.core.tree import Tree
-from oppflow.cpp.preprocess.includes import candidates
+from oppflow.cpp.preprocess.includes import candidates, path_beside
 
 
 class CompilerFlags(Struct, frozen=True):
@@ -27,8 +27,8 @@ class CompilerFlags(Struct, frozen=True):
             paths = (posixpath.normpath(posixpath.join(folder, name)) for folder in folders)
             return list(filter(tree.has, paths))
 
-        if is_quoted and (beside := within((posixpath.dirname(includer),))):
-            return beside
+        if is_quoted and tree.has(beside := path_beside(includer, name)):
+            return [beside]
         if found := within(self.folders):
             return [found[0], *within(self.doubtful_folders)]
         return candidates(tree, includer, name, is_quoted=False)

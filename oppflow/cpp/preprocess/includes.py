@@ -20,6 +20,17 @@ def included_name(directive: str) -> str | None:
     return (match[1] or match[2]).replace("\\", "/") if match else None
 
 
+def path_beside(includer: str, name: str) -> str:
+    """Where a compiler first looks for a name in quotes."""
+    return posixpath.normpath(posixpath.join(posixpath.dirname(includer), name))
+
+
+def files_ending_in(tree: Tree, name: str) -> list[str]:
+    """Those that some search path could lead to."""
+    ending = "/" + re.sub(r"^(?:\.\./)+", "", posixpath.normpath(name))
+    return [path for path in tree.named(posixpath.basename(ending)) if f"/{path}".endswith(ending)]
+
+
 def candidates(tree: Tree, includer: str, name: str, *, is_quoted: bool = True) -> list[str]:
     """The file beside the includer, else all whose path ends in `name`, the nearest first.
 
@@ -40,17 +51,13 @@ def _ending(name: str) -> str:
     return "/" + re.sub(r"^(?:\.\./)+", "", posixpath.normpath(name))
 
 
-def resolve(tree: Tree, includer: str, name: str) -> str | None:
-    """The likeliest of the `candidates`."""
-    return next(iter(candidates(tree, includer, name)), None)
-
-
 def find_include(tree: Tree, includer: str, name: str) -> str | None:
-    """Kernels are compiled from a copy of the tree in which `a/op_kernel/b.h` is `a/b.h`."""
-    found = resolve(tree, includer, name)
-    if found is None and (sibling := _IN_SIBLING.fullmatch(name)):
-        return resolve(tree, includer, f"{sibling[1]}/op_kernel/{sibling[2]}")
-    return found
+    """The likeliest of the `candidates`."""
+    found = candidates(tree, includer, name)
+    # Kernels are compiled from a copy of the tree in which `a/op_kernel/b.h` is `a/b.h`.
+    if not found and (sibling := _IN_SIBLING.fullmatch(name)):
+        found = candidates(tree, includer, f"{sibling[1]}/op_kernel/{sibling[2]}")
+    return found[0] if found else None
 
 
 def included_names(tree: Tree, path: str) -> list[str]:
