@@ -29,7 +29,8 @@ def run(args: Namespace) -> int:
         command.description = summary
         for action in command._actions:
             _add_candidates(name, action)
-    print(shtab.complete(parser, args.shell))
+    # For any number of paths, shtab's zsh pattern completes only the first.
+    print(shtab.complete(parser, args.shell).replace('"(*)::', '"*:'))
     return 0
 
 

@@ -36,6 +36,7 @@ def test_the_zsh_script_has_every_command(oppflow):
     script = oppflow("completion", "zsh").out
     assert script.startswith("#compdef oppflow\n")
     assert [name for name in COMMANDS if f"_shtab_oppflow_{name}_options" not in script] == []
+    assert '"*:a folder or a file:_files"' in script
     if shutil.which("zsh"):
         subprocess.run(["zsh", "-n"], input=script, text=True, check=True)
 
