@@ -33,6 +33,10 @@ def templated(head="template <bool A, bool B>", selection="BOTH", code=""):
     }
 
 
+def guarded(condition):
+    return f"\n#if {condition}\n{REGISTER.format('TILING_KEY_VAR')}\n#endif\n"
+
+
 def host(code):
     return {HOST: f'#include "../op_kernel/key.h"\nvoid Plan(Context *c) {{ {code} }}'}
 
@@ -91,6 +95,7 @@ FAULTS = {
     ],
     "tiling-struct-ignored": [
         (templated(code=REGISTER.format("TILING_KEY_VAR")), "has no effect"),
+        (templated(code=guarded("ORIG_DTYPE_X == DT_FLOAT")), "has no effect"),
         (body(REGISTER.format("MODE")), "does not mention TILING_KEY_VAR"),
         (body(NO_DEFAULT.format("")), 'the key "2" names no tiling struct'),
     ],
@@ -104,6 +109,8 @@ def test_a_fault_is_reported_once(mix, rule, files, message):
     (finding,) = mix(files)
     assert (finding["rule"], finding["op"], finding.get("soc")) == (rule, "Mix", None)
     assert message in finding["message"]
+    # An absent file and a malformed condition have no second place.
+    assert finding["see"] or "exist" in finding["message"] or "mention" in message
 
 
 @pytest.mark.parametrize(
@@ -140,6 +147,7 @@ def test_a_fault_is_reported_once(mix, rule, files, message):
         {KERNEL: SOUND} | sets(0),
         {KERNEL: '#include "atvoss/scheduler.h"\n' + SOUND} | sets(7),
         body(REGISTER.format("TILING_KEY_VAR")),
+        templated(code=guarded("OTHER_CHIP")),
         body(NO_DEFAULT.format("Launch(x, tiling);")),
     ],
 )

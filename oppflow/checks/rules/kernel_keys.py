@@ -25,6 +25,7 @@ from oppflow.checks.kernel_text import KernelText
 from oppflow.checks.source_file import (
     Directive,
     VisibleFile,
+    varies_by_call,
 )
 from oppflow.core.findings import Finding, Location, Severity, quoted
 from oppflow.core.rules import Rule
@@ -157,8 +158,15 @@ def _untested(
 @kernel_check
 def key_structs(kernel: KernelCode) -> Iterator[Finding | NotChecked]:
     text = kernel.text
-    if registered := text.calls(_REGISTER):
-        yield from _ignored_registrations(text, [(listed, at) for listed, at, _ in registered])
+    registered = []
+    for file in text.holding(_REGISTER):
+        for offset, listed in calls_in(file.code, _REGISTER):
+            if varies_by_call(file.branches_at(offset)):
+                registered.append((listed, file.locate(offset)))
+            else:
+                yield NotChecked(STRUCT_IGNORED.name, f"a condition may leave out {_REGISTER}")
+    if registered:
+        yield from _ignored_registrations(text, registered)
     for file in text.holding("REGISTER_NONE_TILING"):
         if (offset := file.code.find("REGISTER_NONE_TILING")) >= 0 and not file.branches_at(offset):
             yield from _without_struct(kernel, file, file.locate(offset))
