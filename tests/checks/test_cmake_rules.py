@@ -56,6 +56,7 @@ API = lender(part="op_api", name="cast") | uses(header="nn/tools/op_api/cast.h")
 ARCH = {"nn/mix/op_host/arch35/mix_tiling.cpp": TILING}
 FOR_950 = "COMPUTE_UNIT ascend950 TILING_DIR arch35"
 PROTO = {"nn/mix/op_graph/mix_proto.h": ""}
+ANY_DEFINITION = function("if(NOT MODULE_OPTYPE)\nfile(GLOB S ${SOURCE_DIR}/*_def*.cpp)\nendif()")
 
 FAULTS = {
     "dependency-undeclared": [
@@ -77,6 +78,7 @@ FAULTS = {
     ],
     "source-not-built": [
         ({CMAKE: module("mixer")}, '"op_host/mixer_def*.cpp"'),
+        ({CMAKE: module("mixer")} | ANY_DEFINITION, '"op_host/mixer_def*.cpp"'),
         ({"nn/mix/op_host/plan.cpp": TILING}, '"op_host/plan.cpp" is not compiled for ascend910b'),
         (ARCH | cmake(FOR_950) | configured("ascend950", "mc62"), "is not compiled for mc62"),
         (
@@ -113,6 +115,7 @@ SOUND = [
     | {"build.sh": "SUPPORT_COMPUTE_UNIT_SHORT=(ascend910b ascend910_95)"},
     cmake("COMPUTE_UNIT ${A} TILING_DIR a b", "if(X)\nset(A old)\nendif()\n"),
     {CMAKE: "add_all_modules_sources(ACLNNTYPE aclnn)"},
+    ANY_DEFINITION,
     ARCH | cmake(FOR_950) | configured("ascend950", "ascend910_55"),
     ARCH | {HOST: TILING} | cmake(FOR_950) | configured("ascend950", "ascend910b"),
     ARCH | {HOST: '#include "arch35/mix_tiling.cpp"'},

@@ -69,7 +69,9 @@ class _Collected:
         for call in self.calls:
             function = build_function(self._op.tree, self._folder, call.name)
             for pattern, is_recursive in function.patterns() if function else ():
-                if match := _HOST_PATTERN.fullmatch(pattern):
+                match = _HOST_PATTERN.fullmatch(pattern)
+                # The builds look for definitions of any name only if OPTYPE is not given.
+                if match and not (match[1] == "*_def*.cpp" and call.values("OPTYPE")):
                     yield match[1], is_recursive
 
     def _matches(self, path: str, patterns: list[tuple[str, bool]]) -> bool:
