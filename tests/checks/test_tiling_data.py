@@ -147,6 +147,18 @@ def test_a_near_miss_passes(mix, files):
     assert mix(files) == []
 
 
+@pytest.mark.parametrize(
+    ("files", "severity"),
+    [
+        (own("f(plan.rest);"), "error"),
+        (own(default="Plans"), "error"),
+        (own("#if ORIG_DTYPE_X == DT_INT8\nf(plan.rest);\n#endif"), "warning"),
+    ],
+)
+def test_what_stops_every_compilation_is_an_error(mix, files, severity):
+    assert [finding["severity"] for finding in mix(files)] == [severity]
+
+
 @pytest.mark.parametrize(("count", "findings"), [(50, 1), (51, 0)])
 def test_the_number_of_variables_in_a_file_is_limited(mix, count, findings):
     others = "".join(f"Plan *p{number};" for number in range(count - 1))

@@ -31,8 +31,9 @@ from oppflow.ops.layout import Role
 
 FIELD_UNKNOWN = Rule(
     "tiling-field-unknown",
-    Severity.WARNING,
-    finds="A kernel that reads a field which its tiling struct does not have.",
+    Severity.ERROR,
+    finds="A kernel that reads a field which its tiling struct does not have. It is a warning "
+    "under an `#if` on dtypes or keys, which no compilation may take.",
     why="The kernel does not compile.",
     fix="add the field to the struct, or read another",
 )
@@ -110,6 +111,7 @@ class _TilingReads:
                     subject=subject_of(known[0].struct, read.field),
                     see=known[0].location,
                     help=did_you_mean(read.field, names),
+                    severity=Severity.WARNING if file.branches_at(read.offset) else None,
                 )
 
     def _meant_by(self, struct: str) -> list[str]:

@@ -27,7 +27,7 @@ from oppflow.tiling.toolkit import is_toolkit_struct
 
 DEFAULT_UNDEFINED = Rule(
     "tiling-default-undefined",
-    Severity.WARNING,
+    Severity.ERROR,
     finds=f"A `{Use.DEFAULT.value}` whose struct neither the kernel nor its includes define.",
     why="The generated header leaves that struct to the kernel, which then does not compile.",
     fix="include the header that defines the struct, or correct its name",
