@@ -36,7 +36,7 @@ NAME_MISMATCH = Rule(
     finds="A binary config that is not named after its op's folder.",
     why="CMake looks for it by the name of the folder, and otherwise derives the kernels from the "
     "definition.",
-    fix="name it after the op's folder",
+    fix="name it after the op's folder, or delete it if a config of that name is there",
 )
 ORPHAN = Rule(
     "key-ini-orphan",

@@ -161,6 +161,11 @@ def test_an_output_shape_that_the_kernel_computes_takes_an_argument(mix):
     assert "called with 5" in finding["message"]
 
 
+def test_the_advice_on_a_dtype_macro_lists_those_that_exist(mix):
+    (finding,) = mix(body("Run<DTYPE_Z>();"))
+    assert '"DTYPE_X, DTYPE_Y"' in finding["help"]
+
+
 def test_a_fault_on_one_soc_names_it(mix):
     config = 'AddConfig("ascend910b")'
     text = definition("Mix").replace(config, f'{config}; AICore().AddConfig("ascend310p")')

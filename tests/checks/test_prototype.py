@@ -110,6 +110,7 @@ def test_a_fault_is_reported_once(found, kind, files, message):
     (finding,) = found(files)
     assert f"{finding['rule']} {finding['severity']}" == kind
     assert message in finding["message"]
+    assert finding["see"] or (kind.startswith("proto-malformed") and "ends as" not in message)
 
 
 @pytest.mark.parametrize(
@@ -152,6 +153,12 @@ def test_a_finding_names_both_places_and_every_fault(found):
     assert finding["see"]["path"].endswith(PROTO)
     assert (finding["line"], finding["see"]["line"]) == (7, 4)
     assert all(f'attribute "{name}" is required' in finding["message"] for name in "ab")
+
+
+def test_a_warning_on_dtype_names_points_past_the_harmless_one(found):
+    clauses = "INPUT(x, TensorType({DT_FLOAT32}))", "OUTPUT(y, TensorType({DT_IN16}))"
+    (finding,) = found({PROTO: prototype(*clauses)})
+    assert (finding["severity"], finding["line"]) == ("warning", 3)
 
 
 def test_each_op_of_a_flat_project_answers_for_its_own_header(found):

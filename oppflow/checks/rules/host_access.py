@@ -33,7 +33,7 @@ ATTRIBUTE_TYPE = Rule(
     finds="Host code that reads an attribute as another type than the definition and the "
     "prototype give it. A narrower integer will do for an int, and one byte for a bool.",
     why="The pointer is cast without a check, so the value read is wrong.",
-    fix="read it as the declared type, or correct the index",
+    fix="read it as the declared type, or correct the index or the order of the op's attributes",
 )
 
 _LISTS = "listInt listFloat listBool"

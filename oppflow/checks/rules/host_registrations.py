@@ -68,6 +68,7 @@ def registered_ops(op: CheckedOp) -> Iterator[Finding | NotChecked]:
             f"{quoted(name)} has no such registration",
             subject=each.op,
             see=_definition(op),
+            help=f"register it under the op's type, {quoted(name)}",
         )
 
 

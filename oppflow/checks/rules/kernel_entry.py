@@ -15,7 +15,7 @@ from oppflow.checks.source_file import (
     VisibleFile,
     varies_by_call,
 )
-from oppflow.core.findings import Finding, Location, Severity, did_you_mean, quoted, subject_of
+from oppflow.core.findings import Finding, Location, Severity, quoted, subject_of
 from oppflow.core.names import squashed
 from oppflow.core.rules import Rule
 from oppflow.core.socs import Soc
@@ -185,13 +185,13 @@ def dtype_macros(kernel: KernelCode) -> Iterator[Finding | NotChecked]:
     for name in sorted(_named_tensors(kernel.text.files) - known):
         for prefix in ("DTYPE_", "ORIG_DTYPE_"):
             if where := _undeclared_use(kernel.text, prefix + name):
-                hint = did_you_mean(prefix + name, [prefix + each for each in known])
+                defined = ", ".join(prefix + each for each in sorted(known))
                 yield DTYPE_MACRO.at(
                     where,
                     f"{prefix}{name} is not defined: the op has no tensor {quoted(name.lower())}",
                     subject=prefix + name,
                     see=kernel.info.location,
-                    help=hint,
+                    help=f"the op's tensors give {quoted(defined, 400)}; use one of these",
                 )
 
 

@@ -18,7 +18,8 @@ PROTO_ATTRIBUTES = Rule(
     "its prototype, or that only one of the two requires. The prototype may have more at its end.",
     why="Graphs are built from the prototype, and op-info and the API from the definition. Host "
     "code reads attributes by position, so it gets another one, or another default.",
-    fix="declare the same attributes in both; a default counts only with AttrType(OPTIONAL)",
+    fix="give both the same attributes, in the same order and with the same defaults; a default "
+    "counts only with AttrType(OPTIONAL)",
 )
 PROTO_TENSORS = Rule(
     "proto-tensors",

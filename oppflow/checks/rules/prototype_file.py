@@ -62,13 +62,14 @@ def prototype_dtype_names(op: CheckedOp) -> Iterator[Finding]:
                 by_file.setdefault(clause.location.path, {}).setdefault(name, clause.location)
     for names in by_file.values():
         hints = [f"{meant} for {name}" for name in names if (meant := intended_type(name, DTYPES))]
+        # Dozens of CANN's own prototypes spell DT_FLOAT this way, and it misleads nobody.
+        misleading = [where for name, where in names.items() if name != "DT_FLOAT32"]
         yield PROTO_MALFORMED.at(
-            min(names.values()),
+            min(misleading or names.values()),
             f"the prototype names dtypes that do not exist: {quoted(', '.join(names), 400)}",
             parts=names,
             help=f"write {', '.join(hints)}" if len(hints) == len(names) else "",
-            # Dozens of CANN's own prototypes spell DT_FLOAT this way, and it misleads nobody.
-            severity=Severity.INFO if names.keys() == {"DT_FLOAT32"} else None,
+            severity=None if misleading else Severity.INFO,
         )
 
 
