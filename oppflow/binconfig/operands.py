@@ -22,12 +22,18 @@ from oppflow.binconfig.members import (
 from oppflow.binconfig.model import Operand, Setting, tensor_label
 from oppflow.core.findings import Severity, quoted, subject_of
 from oppflow.core.rules import Rule
-from oppflow.core.types import DTYPE_ALIASES, DTYPE_IDS, FORMAT_ALIASES, FORMAT_IDS, type_hint
+from oppflow.core.types import (
+    COMPILER_DTYPES,
+    DTYPE_ALIASES,
+    FORMAT_ALIASES,
+    FORMAT_IDS,
+    type_hint,
+)
 from oppflow.kernels.codes import (
-    DTYPE_BYTE_CLASS,
     KEY_TENSOR_MEMBERS,
     SHAPE_TENSOR_MEMBERS,
     TENSOR_ENUMS,
+    width_class,
 )
 
 UNKNOWN_DTYPE = Rule(
@@ -76,7 +82,6 @@ BAD_ATTR = Rule(
     fix='write {"name": ..., "dtype": ..., "value": ...}; a value of null stands for any',
 )
 
-CONFIG_DTYPES = DTYPE_IDS.keys() - DTYPE_ALIASES.keys()
 _TENSOR_MEMBERS = KEY_TENSOR_MEMBERS | SHAPE_TENSOR_MEMBERS
 _TENSOR_REQUIRED = {"dtype": str, "format": str, "shape": list}
 _TENSOR_OPTIONAL = {"name": str, "dtypeForBinQuery": list, "formatForBinQuery": list}
@@ -145,7 +150,7 @@ def _read_settings(
 def _operand(tensors: list[JsonObject], is_list: bool) -> Operand:
     first = tensors[0]
     by_width = first.get("dtype_match_mode") is not None
-    served = DTYPE_BYTE_CLASS.get(first["dtype"], first["dtype"]) if by_width else first["dtype"]
+    served = width_class(first["dtype"]) if by_width else first["dtype"]
     format_match = first.get("format_match_mode")
     return Operand(
         name=first.get("name"),
@@ -172,7 +177,7 @@ def _check_tensor(tensor: object, label: str, position: int | None) -> Iterator[
         yield fault.about(label)
     yield from check_names(tensor, "a tensor", _TENSOR_MEMBERS, UNKNOWN_TENSOR_MEMBER)
     yield from check_enums(tensor, TENSOR_ENUMS)
-    yield from _check_words(tensor, "dtype", CONFIG_DTYPES, DTYPE_ALIASES, UNKNOWN_DTYPE)
+    yield from _check_words(tensor, "dtype", COMPILER_DTYPES, DTYPE_ALIASES, UNKNOWN_DTYPE)
     yield from _check_words(tensor, "format", FORMAT_IDS, FORMAT_ALIASES, UNKNOWN_FORMAT)
     index = tensor.get("index", position)
     if position is not None and (type(index) is not int or index != position):

@@ -16,7 +16,7 @@ from oppflow.binconfig.model import SIDES, ConfigEntry, Operand, tensor_label
 from oppflow.core.findings import Severity, printable, subject_of
 from oppflow.core.rules import LIMIT_EXCEEDED, Rule
 from oppflow.core.types import DTYPE_ALIASES, DTYPE_IDS, FORMAT_ALIASES, FORMAT_IDS
-from oppflow.kernels.codes import DTYPE_BYTE_CLASS
+from oppflow.kernels.codes import width_class
 from oppflow.opinfo.model import OpInfo, Tensor
 
 MAX_ROWS = 100_000
@@ -146,9 +146,9 @@ def _fit(operand: Operand | None, dtypes: dict[str, int], formats: dict[str, int
         return _Fit()
     by_dtype = dtypes.get(operand.dtype, 0)
     if operand.by_width:
-        width = DTYPE_BYTE_CLASS.get(operand.dtype, operand.dtype)
+        width = width_class(operand.dtype)
         for dtype, rows in dtypes.items():
-            if DTYPE_BYTE_CLASS.get(dtype, dtype) == width:
+            if width_class(dtype) == width:
                 by_dtype |= rows
     by_format = formats.get(operand.format, 0)
     for queried in operand.query_formats:

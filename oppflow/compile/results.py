@@ -4,6 +4,8 @@ import json
 import os
 import re
 
+from oppflow.kernels.names import DETERMINISTIC
+
 # A C++ diagnostic says most, then CANN's own log, then a Python exception.
 _ERROR_LINES = (r"\berror:", r"\[ERROR\]", r"^[\w.]*(?:Error|Exception)\b")
 _LINE_LIMIT = 500
@@ -11,7 +13,7 @@ _LINE_LIMIT = 500
 
 def missing_file(folder: str, name: str) -> str | None:
     """A file of the kernel that is absent, empty or cut short."""
-    twin = f"{name}_deterministic"
+    twin = name + DETERMINISTIC
     has_twin = any(os.path.exists(f"{folder}/{twin}{suffix}") for suffix in (".json", ".o"))
     for stem in (name, twin) if has_twin else (name,):
         try:

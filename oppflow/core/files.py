@@ -145,3 +145,7 @@ def is_file_name(name: str) -> bool:
         and "/" not in name
         and "\\" not in name
     )
+
+
+def is_lfs_pointer(start: bytes) -> bool:
+    return start.startswith(b"version https://git-lfs.")

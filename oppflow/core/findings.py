@@ -154,6 +154,10 @@ def subject_of(*names: str) -> str:
     return SUBJECT_SEPARATOR.join(filter(None, names))
 
 
+def item_count(count: int) -> str:
+    return "1 item" if count == 1 else f"{count} items"
+
+
 def with_count(text: str, count: int) -> str:
     """The text of a fault that one file has `count` times."""
     return f"{text} ({count} times)" if count > 1 else text

@@ -5,6 +5,7 @@ from typing import Literal
 from msgspec import Struct
 
 Side = Literal["input", "output"]
+SIDES: tuple[Side, Side] = ("input", "output")
 
 
 class TensorRecord(Struct, frozen=True, array_like=True, gc=False):

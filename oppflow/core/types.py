@@ -36,6 +36,8 @@ CPU_DTYPE_IDS = {f"DT_{name.upper()}": id for name, id in DTYPE_IDS.items() if n
 DTYPE_ALIASES = {"float": "float32", "float64": "double", "bf16": "bfloat16"}
 """Spellings that the kernel compiler does not know, and the ones it does."""
 
+COMPILER_DTYPES = DTYPE_IDS.keys() - DTYPE_ALIASES.keys()
+
 FORMAT_IDS = _numbered(
     """
     NCHW NHWC ND NC1HWC0 FRACTAL_Z NC1C0HWPAD NHWC1C0 FSR_NCHW FRACTAL_DECONV C1HWNC0

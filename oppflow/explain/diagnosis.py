@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
+from oppflow.core.tensors import SIDES
 from oppflow.explain.lookups import Matcher, impl_modes
 from oppflow.explain.model import Advice, Answer, CallKind, CandidateKernel, Cause, Offer
 from oppflow.explain.tensors import (
@@ -38,7 +39,7 @@ def diagnose(blank: Answer, offer: Offer) -> Answer:
 
 def signature(offer: Offer) -> str:
     """Such as `x, [bias] -> y`."""
-    sides = (offer.info.tensors(side) for side in ("input", "output"))
+    sides = (offer.info.tensors(side) for side in SIDES)
     return " -> ".join(
         ", ".join(f"[{t.name}]" if t.param_type == "optional" else t.name for t in side)
         for side in sides

@@ -6,41 +6,28 @@ from glob import escape, glob
 from typing import TypeVar
 
 import msgspec
-from msgspec import Struct
 
 from oppflow.core.files import read_bytes, read_text
 from oppflow.core.findings import Finding, InputError, Location
-from oppflow.core.jsontext import JsonDocument
+from oppflow.core.jsontext import JsonDocument, wrong_type
 from oppflow.core.names import snake_case
+from oppflow.core.package import BUILT_IN
 from oppflow.core.rules import UNREADABLE
 from oppflow.core.socs import Soc
 from oppflow.explain.model import Advice, CallKind, CandidateKernel, Offer, Supplier
-from oppflow.kernels.entries import INDEX_INVALID
-from oppflow.kernels.model import Key, Support
-from oppflow.kernels.names import INDEX
-from oppflow.kernels.reader import may_be_kernel, read_kernel, wrong_type
+from oppflow.kernels.entries import INDEX_INVALID, BinInfo, IndexedOp, parse_index
+from oppflow.kernels.model import Support
+from oppflow.kernels.names import INDEX, RELOCATABLE
+from oppflow.kernels.reader import may_be_kernel, read_kernel
 from oppflow.kernels.sources import KERNEL_ROOT
 from oppflow.opinfo.model import OpInfo
-from oppflow.vendors.runtime_files import BUILT_IN, PackagedOp, read_ops
+from oppflow.vendors.runtime_files import PackagedOp, read_ops
 
 _T = TypeVar("_T")
 
 
-class _IndexedKernel(Struct, rename="camel"):
-    bin_path: str
-    simplified_key: Key | None = None
-
-
-class _IndexMember(Struct, rename="camel"):
-    binary_list: list[_IndexedKernel] = []
-
-
-class _KernelPath(Struct, rename="camel"):
-    json_file_path: str
-
-
 class _ConfiguredKernel(Support, frozen=True, rename="camel", kw_only=True):
-    bin_info: _KernelPath
+    bin_info: BinInfo
 
 
 def installed_supplier(folder: str, name: str = "") -> Supplier:
@@ -89,7 +76,7 @@ class _InstalledOp:
         configs = f"{self._root}/config/{self._soc}/{subpackage}"
         paths = [f"{configs}{name}.json" for name in self._names]
         index, config = configs + INDEX, next(filter(os.path.isfile, paths), paths[0])
-        member = self._member(index, self._op, _IndexMember) or _IndexMember()
+        member = self._member(index, self._op, IndexedOp) or IndexedOp()
         indexed = {self._stem(k.bin_path, subpackage): k for k in member.binary_list}
         entries = self._member(config, "binList", list[_ConfiguredKernel]) or []
         configured = {self._stem(k.bin_info.json_file_path, subpackage): k for k in entries}
@@ -101,8 +88,8 @@ class _InstalledOp:
             own, binary = self._kernel_file(stem)
             support = configured.get(stem) or own or Support()
             keys = compiler_keys_in(indexed.get(stem, support).simplified_key)
-            is_anothers = stem not in indexed and keys and keys[0].split("/")[0] != self._op
-            if is_anothers or stem.endswith("_relocatable"):
+            is_of_other_op = stem not in indexed and keys and keys[0].split("/")[0] != self._op
+            if is_of_other_op or stem.endswith(RELOCATABLE):
                 continue
             gaps: dict[CallKind, Advice] = {}
             if stem not in indexed:
@@ -138,9 +125,7 @@ class _InstalledOp:
         if not os.path.isfile(path):
             return None
         try:
-            document = JsonDocument(read_text(path), path, INDEX_INVALID)
-            if not isinstance(document.value, dict):
-                raise INDEX_INVALID.error(Location(path, 1), "not a JSON object")
+            document = parse_index(read_text(path), path)
             return msgspec.convert(document.value[name], model) if name in document.value else None
         except msgspec.ValidationError as error:
             self._errors.append(INDEX_INVALID.at(*wrong_type(error, document, name)))

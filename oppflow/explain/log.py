@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from oppflow.core.findings import UsageError
 from oppflow.core.socs import soc_named
-from oppflow.core.types import DTYPE_ALIASES, DTYPE_IDS, FORMAT_IDS, intended_type
+from oppflow.core.types import COMPILER_DTYPES, FORMAT_IDS, intended_type
 from oppflow.explain.model import CallTensor, OpCall
 from oppflow.kernels.codes import IMPL_MODES
 
@@ -16,7 +16,6 @@ MAX_LOG_BYTES = 16 << 20
 MAX_CALLS = 200
 MAX_TENSORS = 256
 
-_DTYPES = DTYPE_IDS.keys() - DTYPE_ALIASES.keys()
 _FORMAT_NAMES = {number: name for name, number in FORMAT_IDS.items()}
 _IMPL_MODE_NAMES = {str(number): name for name, number in IMPL_MODES.items()}
 
@@ -33,7 +32,7 @@ _LOG_NAME = re.compile(r"(aclnn[A-Za-z0-9]+)_\d+(?:_(\w+?)(?:AiCore)?)?")
 
 
 def dtype_named(word: str) -> str | None:
-    return intended_type(word, _DTYPES)
+    return intended_type(word, COMPILER_DTYPES)
 
 
 def format_named(word: str) -> str | None:

@@ -22,7 +22,7 @@ from oppflow.explain.tensors import (
     shown,
     single_op_format,
 )
-from oppflow.kernels.codes import DTYPE_BYTE_CLASS
+from oppflow.kernels.codes import width_class
 
 # What a composite key holds for a tensor that is matched by width: the size in bytes.
 _WIDTHS = {"int8": 1, "int16": 2, "int32": 4, "int64": 8, "complex128": 16}
@@ -154,11 +154,11 @@ class Matcher:
             return True
         if not by_width:
             return called.dtype == dtype
-        width_class = DTYPE_BYTE_CLASS.get(dtype, dtype)
-        if self.call.written_as == "key" and width_class in _WIDTHS:
+        width = width_class(dtype)
+        if self.call.written_as == "key" and width in _WIDTHS:
             # The log prints the width as if it were the number of a dtype.
-            return DTYPE_IDS.get(called.dtype) == _WIDTHS[width_class]
-        return DTYPE_BYTE_CLASS.get(called.dtype, called.dtype) == width_class
+            return DTYPE_IDS.get(called.dtype) == _WIDTHS[width]
+        return width_class(called.dtype) == width
 
 
 def impl_modes(kernel: CandidateKernel) -> list[str]:

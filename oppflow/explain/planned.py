@@ -8,17 +8,16 @@ from msgspec.structs import replace
 from oppflow.core.findings import Location
 from oppflow.explain.model import CandidateKernel
 from oppflow.kernelplan.model import PlannedKernel
+from oppflow.kernelplan.prediction import support_of
 from oppflow.kernels.keys import mode_of_existing
-from oppflow.kernels.model import Support
 
 
 def planned_candidate(kernel: PlannedKernel, root: str) -> CandidateKernel:
     flags = dict(argument.partition("=")[::2] for argument in kernel.arguments)
     entry = msgspec.json.decode(kernel.entry)
     is_handwritten = bool(entry.get("simplified_key"))
-    tensors = {name: entry.get(name) for name in ("inputs", "outputs", "attrs")}
     support = replace(
-        msgspec.convert(tensors, Support),
+        support_of(entry),
         impl_mode=flags.get("--impl_mode", "").removesuffix(",optional") or None,
         optional_input_mode=kernel.optional_input_mode,
         # The plan does not know whether a kernel is compiled twice, but it then serves both.

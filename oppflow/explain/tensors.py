@@ -5,6 +5,7 @@ from itertools import combinations, islice
 
 from msgspec import Struct
 
+from oppflow.core.tensors import SIDES
 from oppflow.core.types import DTYPE_ALIASES, FORMAT_ALIASES, FORMATS_LIKE_ND
 from oppflow.explain.model import CallTensor, CandidateKernel, OpCall, Position
 from oppflow.kernels.model import KernelTensor
@@ -26,8 +27,7 @@ class CompiledTensor(Struct, frozen=True):
 
 
 def declared_tensors(info: OpInfo) -> dict[Position, Tensor]:
-    sides = ("input", "output")
-    return {(side, i): tensor for side in sides for i, tensor in enumerate(info.tensors(side))}
+    return {(side, i): tensor for side in SIDES for i, tensor in enumerate(info.tensors(side))}
 
 
 def compiled_tensors(kernel: CandidateKernel) -> dict[Position, CompiledTensor]:

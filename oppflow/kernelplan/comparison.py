@@ -12,7 +12,8 @@ from oppflow.core.socs import Soc
 from oppflow.kernelplan.model import KernelPlan, PlannedKernel
 from oppflow.kernels.folder import counted
 from oppflow.kernels.keys import NoKey, legacy_key
-from oppflow.kernels.model import KernelRecord, Support
+from oppflow.kernels.model import KernelRecord, Support, each_key
+from oppflow.kernels.names import DETERMINISTIC
 from oppflow.ops.layout import stem
 
 _AFTER_COMPILE = " It is an error after oppflow's own compile."
@@ -41,7 +42,6 @@ KEYED_OTHERWISE = Rule(
     sums_up_folder=True,
 )
 
-_DETERMINISTIC_TWIN = "_deterministic"
 _SETTINGS = re.compile(r"^[^/]*+/d=\d,p=\d++")
 
 
@@ -85,7 +85,7 @@ def _compare_op(
     by_name = defaultdict(list)
     for record in sorted(found, key=lambda record: record.source):
         name = stem(record.source)
-        by_name[name if name in planned else name.removesuffix(_DETERMINISTIC_TWIN)].append(record)
+        by_name[name if name in planned else name.removesuffix(DETERMINISTIC)].append(record)
     missing = [name for name in planned if name not in by_name and (soc, name) not in failed]
     stale = [name for name in by_name if name not in planned]
     if not is_ours:
@@ -144,8 +144,7 @@ def _differs(kernel: PlannedKernel, records: list[KernelRecord]) -> bool:
 
 
 def _keys(records: list[KernelRecord]) -> list[str]:
-    found = ([r.key] if isinstance(r.key, str) else r.key or () for r in records)
-    return [key for keys in found for key in keys]
+    return [key for record in records for key in each_key(record.key)]
 
 
 def _legacy_keys(kernel: PlannedKernel) -> list[str]:

@@ -7,8 +7,7 @@ from msgspec.structs import replace
 
 from oppflow.binconfig.members import JsonObject
 from oppflow.core.types import FORMAT_IDS
-from oppflow.kernels.codes import KEY_TENSOR_MEMBERS
-from oppflow.kernels.keys import NO_KEY, NoKey, compiler_keys
+from oppflow.kernels.keys import NO_KEY, NoKey, compiler_keys, shape_bound_output
 from oppflow.kernels.model import Support
 
 UNNUMBERED_FORMATS = ("FRACTAL_NZ_C0_2", "FRACTAL_NZ_C0_4")
@@ -26,8 +25,7 @@ def predicted_keys(
     modes = impl_mode.split(",")
     named = [name for name in modes if name != "optional"]
     try:
-        given = {name: entry.get(name) for name in ("inputs", "outputs", "attrs")}
-        support = msgspec.convert(given, Support)
+        support = support_of(entry)
     except msgspec.ValidationError as error:
         raise NoKey(NO_KEY, (), f"a member has the wrong type: {error}") from None
     support = replace(
@@ -42,14 +40,18 @@ def predicted_keys(
         return compiler_keys(op_type, support, 2, str(custom))
     if mode not in ("0", "1", "None"):
         raise NoKey(NO_KEY, ("simplifiedKeyMode",), "the key mode is not 0, 1 or None")
-    for position, slot in enumerate(entry.get("outputs") or ()):
-        for output in filter(None, slot if isinstance(slot, list) else [slot]):
-            if output.get("shape") != [-2] or not output.keys() <= KEY_TENSOR_MEMBERS:
-                raise NoKey(NO_KEY, ("outputs", position), "an output is tied to particular shapes")
+    if (position := shape_bound_output(entry.get("outputs"))) is not None:
+        raise NoKey(NO_KEY, ("outputs", position), "an output is tied to particular shapes")
     keys = compiler_keys(op_type, support, _chosen_mode(support) if mode == "None" else int(mode))
     if _UNNUMBERED.search(" ".join(keys)):
         return tuple(_UNNUMBERED.sub(r"\1,None", key) for key in keys)
     return keys
+
+
+def support_of(entry: JsonObject) -> Support:
+    """The tensors and attributes of an entry of `op_list`. Raises `msgspec.ValidationError`."""
+    given = {name: entry.get(name) for name in ("inputs", "outputs", "attrs")}
+    return msgspec.convert(given, Support)
 
 
 def _chosen_mode(support: Support) -> int:

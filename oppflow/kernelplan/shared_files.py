@@ -7,12 +7,11 @@ import msgspec
 from msgspec import Struct
 
 from oppflow.core.findings import Finding, Location, Severity, quoted
-from oppflow.core.jsontext import JsonDocument
+from oppflow.core.jsontext import JsonDocument, wrong_type
 from oppflow.core.rules import Rule
 from oppflow.core.socs import DEFAULT_CHIPS
 from oppflow.core.tree import Tree
 from oppflow.core.work import Work
-from oppflow.kernels.reader import wrong_type
 
 SCRIPTS = "scripts/kernel/binary_script/"
 BUILD_ENV = f"{SCRIPTS}build_env.sh"

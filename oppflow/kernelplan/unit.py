@@ -19,9 +19,8 @@ from oppflow.kernelplan.key_rules import KeyedEntry, check_keys
 from oppflow.kernelplan.model import KernelPlan, PlannedKernel, Route, SkippedOp
 from oppflow.kernelplan.prediction import predicted_keys
 from oppflow.kernels.keys import NoKey
+from oppflow.kernels.names import RELOCATABLE
 from oppflow.opinfo.model import OpInfo, RenderedOpInfo
-
-RELOCATABLE = "_relocatable"
 
 
 class Recipe(Struct, frozen=True, array_like=True):

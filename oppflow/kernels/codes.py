@@ -50,3 +50,7 @@ TENSOR_ENUMS = {
     "dtype_match_mode": ("DtypeByte",),
     "formatMode": ("normal", "nd_agnostic", "static_nd_agnostic"),
 }
+
+
+def width_class(dtype: str) -> str:
+    return DTYPE_BYTE_CLASS.get(dtype, dtype)

@@ -5,13 +5,13 @@ import posixpath
 import msgspec
 from msgspec import Struct
 
+from oppflow.core.files import is_lfs_pointer
 from oppflow.core.findings import Finding, Location, Severity
-from oppflow.core.jsontext import JsonDocument
+from oppflow.core.jsontext import JsonDocument, wrong_type
 from oppflow.core.rules import Rule
 from oppflow.core.tree import Tree
 from oppflow.kernels.model import Key
 from oppflow.kernels.names import INDEXES
-from oppflow.kernels.reader import is_lfs_pointer, wrong_type
 
 INDEX_INVALID = Rule(
     "kernel-index-invalid",
@@ -31,23 +31,23 @@ class IndexEntry(Struct, frozen=True, array_like=True, gc=False):
     binary_path: str | None = None
 
 
-class _Binary(Struct, rename="camel", gc=False):
+class IndexedBinary(Struct, rename="camel", gc=False):
     bin_path: str
     json_path: str | None = None
     """Older toolkits do not write it."""
     simplified_key: Key | None = None
 
 
-class _IndexedOp(Struct, rename="camel", gc=False):
-    binary_list: list[_Binary] = []
+class IndexedOp(Struct, rename="camel", gc=False):
+    binary_list: list[IndexedBinary] = []
 
 
-class _BinInfo(Struct, rename="camel", gc=False):
+class BinInfo(Struct, rename="camel", gc=False):
     json_file_path: str
 
 
 class _Row(Struct, rename="camel", gc=False):
-    bin_info: _BinInfo
+    bin_info: BinInfo
     simplified_key: Key | None = None
 
 
@@ -56,13 +56,19 @@ class _OpConfig(Struct, rename="camel", gc=False):
     """Absent from the copies of kernels that some toolkits leave beside the configs."""
 
 
+def parse_index(text: str, path: str) -> JsonDocument:
+    """An index or an op config. Raises `InputError` unless it is a JSON object."""
+    document = JsonDocument(text, path, INDEX_INVALID)
+    if not isinstance(document.value, dict):
+        raise INDEX_INVALID.error(Location(path, 1), "not a JSON object")
+    return document
+
+
 def read_entries(tree: Tree, path: str) -> tuple[list[IndexEntry], list[Finding]]:
     """A unit of work."""
     if is_lfs_pointer(tree.read(path)):
         raise INDEX_INVALID.error(Location(path), "a Git LFS pointer, not the index")
-    document = JsonDocument(tree.text(path), path, INDEX_INVALID)
-    if not isinstance(document.value, dict):
-        raise INDEX_INVALID.error(Location(path, 1), "not a JSON object")
+    document = parse_index(tree.text(path), path)
     entries = []
     within: tuple[str, ...] = ()
     try:
@@ -71,7 +77,7 @@ def read_entries(tree: Tree, path: str) -> tuple[list[IndexEntry], list[Finding]
             return [IndexEntry(r.bin_info.json_file_path, r.simplified_key) for r in rows], []
         for op, description in document.value.items():
             within = (op,)
-            for binary in msgspec.convert(description, _IndexedOp).binary_list:
+            for binary in msgspec.convert(description, IndexedOp).binary_list:
                 json_path = binary.json_path or posixpath.splitext(binary.bin_path)[0] + ".json"
                 entries.append(IndexEntry(json_path, binary.simplified_key, op, binary.bin_path))
     except msgspec.ValidationError as error:

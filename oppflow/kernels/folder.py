@@ -15,7 +15,7 @@ from oppflow.core.tree import Tree
 from oppflow.kernels.codes import KeyFormat
 from oppflow.kernels.insertion import Insertion, insert_key
 from oppflow.kernels.keys import NO_KEY, NoKey, compiler_keys, key_mode, legacy_key
-from oppflow.kernels.model import JsonPath, Kernel, KernelFile, Key, Support
+from oppflow.kernels.model import JsonPath, Kernel, KernelFile, Key, Support, each_key
 from oppflow.kernels.names import is_relocatable
 from oppflow.kernels.optypes import Clues, OpType
 from oppflow.kernels.reader import document_of, may_be_kernel, read_kernel
@@ -182,7 +182,7 @@ def _blamed(error: Finding, ops: list[str], clues: Clues, key_format: KeyFormat)
 def _collisions(op_type: str, kernels: Sequence[Keyed]) -> Iterator[Finding]:
     holders = defaultdict(list)
     for kernel in kernels:
-        for key in [kernel.key] if isinstance(kernel.key, str) else dict.fromkeys(kernel.key or ()):
+        for key in dict.fromkeys(each_key(kernel.key)):
             holders[key].append(kernel.file.path)
     shared = {key: paths for key, paths in holders.items() if len(paths) > 1}
     if not shared:

@@ -1,6 +1,7 @@
 """The two forms of simplified key, by which the runtime picks a kernel for a call."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
 import msgspec
 from msgspec import UNSET, Struct
@@ -133,12 +134,19 @@ def key_mode(support: Support, verbatim: Verbatim, custom: str | None) -> int:
         if attribute and attribute.has_value:
             cause = "no simplifiedKeyMode is set, and mode 0 would ignore the attributes' values"
             raise NoKey(NO_KEY, ("attrs", index), cause)
-    for index, slot in enumerate(msgspec.json.decode(verbatim.outputs) or ()):
+    if (position := shape_bound_output(msgspec.json.decode(verbatim.outputs))) is not None:
+        cause = "no simplifiedKeyMode is set, and an output is tied to particular shapes"
+        raise NoKey(NO_KEY, ("outputs", position), cause)
+    return 0
+
+
+def shape_bound_output(outputs: list[Any] | None) -> int | None:
+    """The position of the first output, in JSON, that is tied to particular shapes."""
+    for position, slot in enumerate(outputs or ()):
         for output in filter(None, slot if isinstance(slot, list) else [slot]):
             if output.get("shape") != [-2] or not output.keys() <= KEY_TENSOR_MEMBERS:
-                cause = "no simplifiedKeyMode is set, and an output is tied to particular shapes"
-                raise NoKey(NO_KEY, ("outputs", index), cause)
-    return 0
+                return position
+    return None
 
 
 def mode_of_existing(op_type: str, support: Support) -> int:

@@ -103,3 +103,7 @@ class KernelRecord(Struct, frozen=True, gc=False):
     key: Key | None
     inserted: bool
     """Whether oppflow inserted the key, rather than found it in the file."""
+
+
+def each_key(key: Key | None) -> tuple[str, ...]:
+    return (key,) if isinstance(key, str) else key or ()

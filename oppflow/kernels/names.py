@@ -1,4 +1,4 @@
-"""What the indexes of a package are called, and which of those names the runtime tries."""
+"""What a package's indexes and kernels are called, and which names the runtime tries."""
 
 import re
 from collections import Counter
@@ -13,10 +13,15 @@ INDEX = "binary_info_config.json"
 RELOCATABLE_INDEX = "relocatable_kernel_info_config.json"
 INDEXES = (INDEX, RELOCATABLE_INDEX)
 
+RELOCATABLE = "_relocatable"
+"""Ends the name of a kernel's second build, which is for linking into a larger kernel."""
+DETERMINISTIC = "_deterministic"
+"""Ends the name of a kernel's second build, which serves deterministic calls."""
+
 
 def is_relocatable(path: str) -> bool:
-    """Whether this kernel JSON is a twin for linking into a larger kernel, which no call loads."""
-    return path.endswith("_relocatable.json")
+    """No call loads such a kernel."""
+    return path.endswith(f"{RELOCATABLE}.json")
 
 
 def runtime_spellings(op_type: str) -> tuple[str, str]:

@@ -2,12 +2,13 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 
 from msgspec import Struct
 
 from oppflow.core.names import squashed
+from oppflow.core.socs import Soc
 from oppflow.kernels.codes import IMPL_MODES, KeyFormat
 from oppflow.kernels.listed import DeclaredOp, ListedKernel
 from oppflow.kernels.model import Kernel
@@ -103,6 +104,19 @@ class Catalogue:
             tuple(sorted(owners | named | self._underscored)),
             {entry.bin_filename: entry for entry in listed},
         )
+
+
+def catalogues_by_soc(
+    socs: Iterable[Soc | None], declared: Sequence[DeclaredOp], listed: Sequence[ListedKernel] = ()
+) -> dict[Soc | None, Catalogue]:
+    """What has no SoC of its own counts for each."""
+    return {
+        soc: Catalogue(
+            (op for op in declared if op.soc in (soc, None)),
+            (entry for entry in listed if entry.soc in (soc, None)),
+        )
+        for soc in set(socs)
+    }
 
 
 def listed_names(name: str) -> Iterator[str]:

@@ -5,6 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
+from oppflow.core.files import is_lfs_pointer
 from oppflow.core.findings import Finding, InputError, Location, Severity, quoted
 from oppflow.core.rules import Rule
 from oppflow.core.socs import Soc
@@ -13,7 +14,7 @@ from oppflow.kernels.folder import counted
 from oppflow.kernels.listed import ListedKernel
 from oppflow.kernels.model import Kernel, KernelFile
 from oppflow.kernels.optypes import Clues, listed_names
-from oppflow.kernels.reader import LFS_POINTER, is_lfs_pointer
+from oppflow.kernels.reader import LFS_POINTER
 from oppflow.kernels.sources import KernelFolder
 
 BINARY_MISSING = Rule(

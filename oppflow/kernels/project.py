@@ -17,7 +17,7 @@ from oppflow.kernels.index import merge_configs, merge_members
 from oppflow.kernels.listed import DeclaredOp, ListedKernel
 from oppflow.kernels.model import KernelRecord
 from oppflow.kernels.names import ConfigNames
-from oppflow.kernels.optypes import Catalogue
+from oppflow.kernels.optypes import catalogues_by_soc
 from oppflow.kernels.packing import Packed, PackingJob, pack_folder
 from oppflow.kernels.presence import check_listed
 from oppflow.kernels.sources import KernelFolder
@@ -102,13 +102,7 @@ def _jobs(
     listed: Sequence[ListedKernel],
     key_format: KeyFormat,
 ) -> dict[str, PackingJob]:
-    catalogues = {
-        soc: Catalogue(
-            (op for op in declared if op.soc in (soc, None)),
-            (entry for entry in listed if entry.soc in (soc, None)),
-        )
-        for soc in {folder.soc for folder in folders}
-    }
+    catalogues = catalogues_by_soc((folder.soc for folder in folders), declared, listed)
     return {
         folder.path or ".": PackingJob(
             folder, catalogues[folder.soc].clues(folder.op_dir, folder.names), key_format

@@ -1,13 +1,13 @@
 """Reading kernel JSON files."""
 
 import json
-import re
 
 import msgspec
 from msgspec import Struct
 
+from oppflow.core.files import is_lfs_pointer
 from oppflow.core.findings import Location, Severity
-from oppflow.core.jsontext import MAX_DEPTH, JsonDocument
+from oppflow.core.jsontext import MAX_DEPTH, JsonDocument, wrong_type
 from oppflow.core.rules import LIMIT_EXCEEDED, Rule
 from oppflow.core.text import decode_exactly
 from oppflow.kernels.model import Kernel, KernelFile, Verbatim
@@ -39,7 +39,6 @@ class _VerbatimKernel(Struct, frozen=True, rename="camel", gc=False):
 _decode_kernel = msgspec.json.Decoder(Kernel).decode
 _decode_verbatim = msgspec.json.Decoder(_VerbatimKernel).decode
 
-_STEP = re.compile(r"\.(\w+)|\[(\d+)\]")
 _NOT_OPENERS = bytes(set(range(256)) - set(b"[{"))
 _NUMBER_MARKS = bytes.maketrans(b"123456789eE", b"000000000..")
 
@@ -72,21 +71,6 @@ def read_kernel(data: bytes, path: str) -> KernelFile | None:
         return KernelFile(path, data, text, encoding, *_parse(json.dumps(document.value).encode()))
     except msgspec.ValidationError as error:
         raise JSON_INVALID.error(*wrong_type(error, document)) from None
-
-
-def is_lfs_pointer(start: bytes) -> bool:
-    return start.startswith(b"version https://git-lfs.")
-
-
-def wrong_type(
-    error: msgspec.ValidationError, document: JsonDocument, *within: str
-) -> tuple[Location, str]:
-    """Where a value does not fit its model, and why. `within` leads to the value that was read."""
-    fault, _, place = str(error).replace("`", "").partition(" - at $")
-    steps = (name or int(index) for name, index in _STEP.findall(place))
-    fault = fault[0].lower() + fault[1:].replace(" | ", " or ")
-    message = f"{place.removeprefix('.') or 'the entry'} has the wrong type: {fault}"
-    return document.locate(*within, *steps), message
 
 
 def document_of(file: KernelFile) -> JsonDocument:

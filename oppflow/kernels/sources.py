@@ -6,10 +6,11 @@ from collections.abc import Collection, Mapping, Sequence
 
 from msgspec import Struct
 
+from oppflow.core.package import TBE_ROOT
 from oppflow.core.socs import Soc, looks_like_soc, soc_label, soc_of
 from oppflow.kernels.names import INDEX
 
-KERNEL_ROOT = "op_impl/ai_core/tbe/kernel"
+KERNEL_ROOT = f"{TBE_ROOT}/kernel"
 
 _COMMON_FOLDERS = (".", "bin", "binary", "kernel", "kernels", "kernel_meta")
 _IN_SUBPACKAGE = re.compile(rf"{KERNEL_ROOT}/(?P<soc>[^/]+)/(?P<subpackage>.+)/[^/]+")

@@ -6,24 +6,20 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
 from msgspec import Struct
-from msgspec.structs import replace
 
-from oppflow.core.findings import Finding, InputError, Location, Severity, quoted
+from oppflow.core.findings import Finding, Location, Severity, quoted
 from oppflow.core.names import squashed
-from oppflow.core.outputs import digest
 from oppflow.core.rules import Rule
 from oppflow.core.socs import Soc
-from oppflow.core.tree import Tree
 from oppflow.core.work import Work
 from oppflow.kernels.entries import IndexEntry, read_entries
 from oppflow.kernels.folder import counted
-from oppflow.kernels.index import call_signature
 from oppflow.kernels.listed import DeclaredOp
-from oppflow.kernels.model import Key
+from oppflow.kernels.model import Key, each_key
 from oppflow.kernels.names import INDEX, INDEXES, RELOCATABLE_INDEX, ConfigNames, is_relocatable
-from oppflow.kernels.optypes import Catalogue, Clues
-from oppflow.kernels.presence import check_binaries
-from oppflow.kernels.reader import may_be_kernel, read_kernel
+from oppflow.kernels.optypes import catalogues_by_soc
+from oppflow.kernels.reader import may_be_kernel
+from oppflow.kernels.shipped import ShippedFolder, ShippedKernel, read_folder
 from oppflow.kernels.sources import KERNEL_ROOT, KernelFolder
 
 _REBUILD = "install the package again, or let `oppflow build` write its indexes afresh"
@@ -74,22 +70,6 @@ class Verdict(Struct, frozen=True):
         return self.kernel_findings + [finding for _, finding in self.index_findings]
 
 
-class ShippedKernel(Struct, frozen=True, array_like=True, gc=False):
-    """A kernel with `supportInfo`, as far as an index repeats it."""
-
-    source: str
-    op: str
-    binary: str
-    key: Key | None
-    signature: bytes | None
-    """The digest of its `call_signature`, if it has one."""
-
-
-class ShippedFolder(Struct, frozen=True, array_like=True):
-    folder: KernelFolder
-    clues: Clues
-
-
 def verify_kernels(
     work: Work, files: Mapping[str, str], declared: Sequence[DeclaredOp], op: str | None = None
 ) -> Verdict:
@@ -131,34 +111,10 @@ def verify_kernels(
     return Verdict(kernel_findings, index_findings)
 
 
-def read_folder(tree: Tree, job: ShippedFolder) -> tuple[list[ShippedKernel], list[Finding]]:
-    folder, kernels, findings = job.folder, [], []
-    for name in filter(may_be_kernel, folder.names):
-        path = posixpath.join(folder.path, name)
-        try:
-            if file := read_kernel(tree.read(path), path):
-                kernels.append((file, job.clues.op_type(file.kernel, "compiler").name))
-        except InputError as error:
-            findings.append(error.finding)
-    findings += check_binaries(tree, folder, kernels, job.clues)
-    shipped = []
-    for file, op in kernels:
-        if support := file.kernel.support_info:
-            key, signature = support.simplified_key or None, call_signature(support)
-            binary = file.kernel.binary_name
-            shipped.append(
-                ShippedKernel(file.path, op, binary, key, signature and digest(signature))
-            )
-    return shipped, [replace(finding, soc=folder.soc) for finding in findings]
-
-
 def _jobs(
     folders: Mapping[tuple[str, str], list[str]], declared: Sequence[DeclaredOp]
 ) -> dict[str, ShippedFolder]:
-    catalogues = {
-        soc: Catalogue((op for op in declared if op.soc in (soc, None)), ())
-        for soc in {_soc_of(place) for place, _ in folders}
-    }
+    catalogues = catalogues_by_soc((_soc_of(place) for place, _ in folders), declared)
     return {
         path: ShippedFolder(
             KernelFolder(path, _soc_of(place), tuple(names)),
@@ -287,7 +243,8 @@ class _Comparison:
         if name not in self._indexes:
             self._note(INDEX_INCOMPLETE, name, kernel, "the file is absent, and should list {}")
         elif entries := self._listings[kernel.source].get(name):
-            if not _keys(kernel.key) <= {key for entry in entries for key in _keys(entry.key)}:
+            listed = {key for entry in entries for key in each_key(entry.key)}
+            if not listed.issuperset(each_key(kernel.key)):
                 self._note(INDEX_DISAGREES, name, kernel, "the keys differ from those in {}")
         elif self._indexes[name] is not None:
             self._note(INDEX_INCOMPLETE, name, kernel, "does not list {}")
@@ -297,9 +254,5 @@ class _Comparison:
         self._faults[rule, name, kernel.op][file] = cause.format(quoted(file, 200))
 
 
-def _keys(key: Key | None) -> set[str]:
-    return {key} if isinstance(key, str) else set(key or ())
-
-
 def _op_in(key: Key | None) -> str | None:
-    return min(_keys(key), default="").partition("/")[0] or None
+    return min(each_key(key), default="").partition("/")[0] or None

@@ -4,11 +4,12 @@ from collections.abc import Iterator
 from functools import partial
 
 from oppflow.core.findings import Finding, Location, quoted
+from oppflow.core.tensors import SIDES
 from oppflow.cpp.context import Context
 from oppflow.cpp.runtime.numbers import BOOL
 from oppflow.cpp.runtime.strings import STRING
 from oppflow.opdef.fields import SectionFields
-from oppflow.opdef.model import SIDES, CpuConfig, Definition, Stated, TensorDef
+from oppflow.opdef.model import CpuConfig, Definition, Stated, TensorDef
 from oppflow.opdef.rules import CPU_DYNAMIC_FORMAT, CPU_UNUSED
 from oppflow.opdef.sections import Section
 from oppflow.opinfo.model import OpInfo

@@ -4,8 +4,9 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from oppflow.core.findings import Finding, quoted
+from oppflow.core.tensors import SIDES
 from oppflow.cpp.context import Context
-from oppflow.opdef.model import METHODS, QUERIES, SIDES, Stated, TensorDef, Tensors
+from oppflow.opdef.model import METHODS, QUERIES, Stated, TensorDef, Tensors
 from oppflow.opdef.rules import FIELD_LOST, FOLLOW
 
 _FOLLOWED = {"ALL": ("dtype", "format"), "DTYPE": ("dtype",), "FORMAT": ("format",), "SHAPE": ()}

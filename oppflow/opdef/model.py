@@ -1,19 +1,16 @@
 """What a definition's constructor said, before any merging or expansion."""
 
-from collections.abc import Sized
-from typing import Any, ClassVar, Literal, Self
+from typing import Any, ClassVar, Self
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from oppflow.core.findings import Finding, Location, quoted, subject_of
 from oppflow.core.socs import Soc
+from oppflow.core.tensors import Side
 from oppflow.cpp.context import Context
 from oppflow.cpp.runtime.calls import NativeType
 from oppflow.cpp.runtime.values import Mutable
-
-Side = Literal["input", "output"]
-SIDES: tuple[Side, Side] = ("input", "output")
 
 QUERIES = {"dtype": "for_bin_dtype", "format": "for_bin_format"}
 """The two fields that have an item per row, each with the query list that goes with it."""
@@ -126,7 +123,3 @@ class Definition(Struct, Mutable):
     cpus: dict[str, CpuConfig] = {}
     """By the method that returned it, such as `AICPU`."""
     falls_back: bool = False
-
-
-def counted(items: Sized) -> str:
-    return "1 item" if len(items) == 1 else f"{len(items)} items"

@@ -4,6 +4,7 @@ from functools import partial
 from typing import Any
 
 from oppflow.core.socs import Soc
+from oppflow.core.tensors import SIDES, Side
 from oppflow.cpp.context import Context
 from oppflow.cpp.runtime.calls import native_part
 from oppflow.cpp.runtime.containers import SequenceType
@@ -13,14 +14,12 @@ from oppflow.cpp.runtime.values import Container, Type
 from oppflow.opdef import tensor_methods  # noqa: F401  Importing it defines them.
 from oppflow.opdef.enums import OPS, OPTION, OPTIONS
 from oppflow.opdef.model import (
-    SIDES,
     AttributeDef,
     Communication,
     Core,
     CoreConfig,
     CpuConfig,
     Definition,
-    Side,
     Stated,
     TensorDef,
 )

@@ -4,11 +4,11 @@ from collections import Counter
 from collections.abc import Sequence
 from math import prod
 
-from oppflow.core.findings import Finding, InputError, quoted
+from oppflow.core.findings import Finding, InputError, item_count, quoted
 from oppflow.core.rules import LIMIT_EXCEEDED
 from oppflow.cpp.context import Context
 from oppflow.opdef.merging import Leader, is_imposed
-from oppflow.opdef.model import METHODS, QUERIES, Stated, TensorDef, counted
+from oppflow.opdef.model import METHODS, QUERIES, Stated, TensorDef
 from oppflow.opdef.rules import COLUMN_LENGTH, FOLLOW
 
 MAX_ROWS = 100_000
@@ -76,7 +76,7 @@ def _column_length(tensors: list[TensorDef], columns: dict[_Key, Stated]) -> int
         for wanted in (False, True)
     )
     message = (
-        f"{METHODS[odd_key[1]]} of {tensors[odd_key[0]]} has {counted(odd.value)}, "
+        f"{METHODS[odd_key[1]]} of {tensors[odd_key[0]]} has {item_count(len(odd.value))}, "
         f"but {METHODS[usual_key[1]]} of {tensors[usual_key[0]]} has {usual}"
     )
     raise InputError(COLUMN_LENGTH.at(odd.where, message, see=example.where))
@@ -118,6 +118,8 @@ def _query(tensor: TensorDef, field: str, given: Stated, rows: Sequence[int]) ->
         # The default format is a set of one.
         rows = [0] * len(rows)
     if (needed := max(rows) + 1) > len(given.value):
-        message = f"{METHODS[field]} of {tensor} has {counted(given.value)}, but needs {needed}"
+        message = (
+            f"{METHODS[field]} of {tensor} has {item_count(len(given.value))}, but needs {needed}"
+        )
         raise COLUMN_LENGTH.error(given.where, message)
     return _picked(given.value, rows)

@@ -7,19 +7,12 @@ from msgspec import Struct
 from oppflow.core.findings import Finding, InputError, Location, quoted
 from oppflow.core.names import snake_case
 from oppflow.core.socs import Soc, looks_like_soc
+from oppflow.core.tensors import SIDES
 from oppflow.cpp.context import Context
 from oppflow.opdef import aclnn
 from oppflow.opdef.fields import SectionFields
 from oppflow.opdef.merging import followed, merged
-from oppflow.opdef.model import (
-    SIDES,
-    CoreConfig,
-    Definition,
-    Stated,
-    TensorDef,
-    Tensors,
-    TypedValue,
-)
+from oppflow.opdef.model import CoreConfig, Definition, Stated, TensorDef, Tensors, TypedValue
 from oppflow.opdef.op_methods import FLAGS
 from oppflow.opdef.rows import Lists, expanded
 from oppflow.opdef.rules import INIT_VALUE, OP_TYPE_CASE, OPTIONAL_OUTPUT

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import Any
 
+from oppflow.core.findings import item_count
 from oppflow.cpp.context import Context, EvaluationError
 from oppflow.cpp.runtime.calls import AnyOf
 from oppflow.cpp.runtime.containers import SequenceType
@@ -12,7 +13,7 @@ from oppflow.cpp.runtime.strings import STRING
 from oppflow.cpp.runtime.values import Container
 from oppflow.opdef import enums
 from oppflow.opdef.enums import DATA_TYPE, FORMAT, OPTION, OPTIONS, dtype_names, format_names
-from oppflow.opdef.model import METHODS, QUERIES, Stated, TensorDef, TypedValue, counted
+from oppflow.opdef.model import METHODS, QUERIES, Stated, TensorDef, TypedValue
 from oppflow.opdef.rules import IGNORED_CALL
 
 _method = TensorDef.type.scope.define
@@ -41,6 +42,10 @@ def _named(names: Sequence[str], member: int) -> str:
     return names[member]
 
 
+def _method_name(field: str, is_set: bool) -> str:
+    return f"{METHODS[field]}List" if is_set else METHODS[field]
+
+
 def _list(
     field: str,
     is_set: bool,
@@ -49,21 +54,22 @@ def _list(
     tensor: TensorDef,
     vector: Container,
 ) -> TensorDef:
-    items, method = vector.items, METHODS[field] + "List" * is_set
+    items, method = vector.items, _method_name(field, is_set)
     context.handle(len(items))
     earlier, partner = tensor.stated.get(field), tensor.stated.get(_PARTNERS[field])
     if not items:
         return _refuse(context, tensor, method, "is empty")
     if earlier and earlier.is_set != is_set:
-        return _refuse(
-            context, tensor, method, f"comes after {METHODS[field] + 'List' * (not is_set)}"
-        )
+        return _refuse(context, tensor, method, f"comes after {_method_name(field, not is_set)}")
     if is_set and len(set(items)) < len(items):
         return _refuse(context, tensor, method, "repeats an item")
     if partner and len(partner.value) != len(items):
-        other = METHODS[_PARTNERS[field]] + "List" * partner.is_set
+        other = _method_name(_PARTNERS[field], partner.is_set)
         return _refuse(
-            context, tensor, method, f"has {counted(items)}, but {other} has {len(partner.value)}"
+            context,
+            tensor,
+            method,
+            f"has {item_count(len(items))}, but {other} has {len(partner.value)}",
         )
     tensor.stated[field] = Stated(spell(items), context.where(), is_set)
     return tensor

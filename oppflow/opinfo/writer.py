@@ -8,6 +8,7 @@ from functools import lru_cache
 from json.encoder import encode_basestring_ascii as _string
 
 from oppflow.core.outputs import JsonMember
+from oppflow.core.package import CPU_OP_INFO, TBE_ROOT
 from oppflow.opinfo.model import RenderedOpInfo
 from oppflow.opinfo.reading import Fields
 
@@ -27,7 +28,7 @@ def _group(fields: Fields) -> str:
 def member_of(entry: RenderedOpInfo) -> JsonMember:
     """The entry as part of its installed file. An AI Core op must know its SoC."""
     if entry.is_cpu:
-        path = "op_impl/cpu/config/cust_aicpu_kernel.json"
+        path = CPU_OP_INFO
     else:
-        path = f"op_impl/ai_core/tbe/config/{entry.soc}/aic-{entry.soc}-ops-info.json"
+        path = f"{TBE_ROOT}/config/{entry.soc}/aic-{entry.soc}-ops-info.json"
     return JsonMember(path, entry.name, entry.soc, entry.text)

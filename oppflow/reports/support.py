@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from oppflow.core.tensors import TensorRecord
+from oppflow.core.tensors import SIDES, TensorRecord
 from oppflow.reports.record import Change, ChangeKind, LayoutRecord, OpRecord
 
 
@@ -44,7 +44,7 @@ def _lacking_dtypes(op: OpRecord, other: OpRecord) -> Iterator[str]:
     """Those that the whole op lacks are told once, and not again for each tensor."""
     if everywhere := [dtype for dtype in other.dtypes if dtype not in op.dtypes]:
         yield ", ".join(everywhere)
-    for side in ("input", "output"):
+    for side in SIDES:
         ours, theirs = ([t for t in each.tensors if t.side == side] for each in (op, other))
         for tensor, counterpart in _paired(ours, theirs):
             lacking = set(counterpart.dtypes.split(",")) - {*tensor.dtypes.split(","), *everywhere}

@@ -7,12 +7,13 @@ from collections.abc import Iterable, Iterator, Mapping
 from msgspec import Struct
 
 from oppflow.core.findings import Finding, Location, Severity
+from oppflow.core.package import BUILT_IN, CPU_OP_INFO
 from oppflow.core.rules import Rule
 from oppflow.core.socs import soc_label
 from oppflow.vendors.installed_kernels import kernel_findings
 from oppflow.vendors.lookup import custom_path, opp_root, runtime_vendors, search_path
 from oppflow.vendors.needs import files_in, library_findings
-from oppflow.vendors.runtime_files import BUILT_IN, CPU_OP_INFO, read_ops
+from oppflow.vendors.runtime_files import read_ops
 from oppflow.vendors.version import version_fault
 
 VENDOR_PRIVATE = Rule(

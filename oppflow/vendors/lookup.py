@@ -6,10 +6,10 @@ from collections.abc import Mapping
 from msgspec import Struct
 
 from oppflow.core.findings import Finding, Location, Severity, quoted
+from oppflow.core.package import BUILT_IN
 from oppflow.core.rules import Rule
 from oppflow.vendors.naming import is_installed, is_source_project
 from oppflow.vendors.priority import read_priority
-from oppflow.vendors.runtime_files import BUILT_IN
 from oppflow.vendors.version import version_fault
 
 DEFAULT_OPP_PATH = "/usr/local/Ascend/cann/opp"

@@ -7,10 +7,12 @@ from collections.abc import Collection, Iterable, Iterator
 
 from msgspec import Struct
 
+from oppflow.core.files import is_lfs_pointer
 from oppflow.core.findings import Finding, Location, Severity, quoted
 from oppflow.core.names import squashed
+from oppflow.core.package import BUILT_IN, TBE_ROOT
 from oppflow.core.rules import Rule
-from oppflow.vendors.runtime_files import BUILT_IN, PackagedOp, read_ops
+from oppflow.vendors.runtime_files import PackagedOp, read_ops
 from oppflow.vendors.walk import OUTPUT_MARKER
 
 LIBRARY_MISSING = Rule(
@@ -29,10 +31,9 @@ LIBRARY_UNUSABLE = Rule(
     fix="build it again, or fetch it with git lfs pull",
 )
 
-_TBE = "op_impl/ai_core/tbe/"
 _CPU_LIBRARIES = "op_impl/cpu/aicpu_kernel/impl/"
-_KERNEL = re.compile(rf"{_TBE}kernel/(?!config/)([^/]+)/(?:.*/)?([^/]+)/([^/_.]+)[^/]*")
-_IMPL_SOURCE = re.compile(rf"{_TBE}(?:[^/]+_)?impl/(?:.*/)?([^/]+)\.py")
+_KERNEL = re.compile(rf"{TBE_ROOT}/kernel/(?!config/)([^/]+)/(?:.*/)?([^/]+)/([^/_.]+)[^/]*")
+_IMPL_SOURCE = re.compile(rf"{TBE_ROOT}/(?:[^/]+_)?impl/(?:.*/)?([^/]+)\.py")
 # Toolkits that write no prebuildPattern give an Ascend C op all of these by default.
 _ASCEND_C_FLAGS = {"dynamicCompileStatic", "dynamicFormat", "dynamicRankSupport"}
 _GROUPS = _ASCEND_C_FLAGS | {"opFile", "opInfo", "prebuildPattern", "dynamicShapeSupport"}
@@ -47,7 +48,7 @@ class Part(Struct, frozen=True):
 
 _KERNELS = Part("kernels")
 _IMPL_SOURCES = Part("impl sources")
-_TILING = Part("the tiling library", f"{_TBE}op_tiling/")
+_TILING = Part("the tiling library", f"{TBE_ROOT}/op_tiling/")
 _PROTO = Part("the proto library", "op_proto/")
 _API = Part("the API library", "op_api/lib/")
 
@@ -144,8 +145,6 @@ def _loads(library: str) -> bool:
 
 
 def _defect(library: str) -> str:
-    from oppflow.kernels.reader import is_lfs_pointer  # A cached build imports no format.
-
     try:
         with open(library, "rb") as file:
             start = file.read(64)

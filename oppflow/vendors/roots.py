@@ -41,10 +41,7 @@ def patterns_for(root: str, folders: Iterable[str]) -> list[str]:
 
 
 def holds_inputs(root: str) -> bool:
-    if is_installed(root):
-        return True
-    folders = _listing(root).folders
-    return _has_inputs(root, [folder + name for folder in folders for name in folders[folder]])
+    return is_installed(root) or _has_inputs(root, _listing(root).paths())
 
 
 def _listing(root: str) -> Listing:

@@ -10,18 +10,16 @@ from msgspec.json import decode
 
 from oppflow.core.files import read_text
 from oppflow.core.findings import Finding, InputError, Location
+from oppflow.core.package import CPU_OP_INFO, TBE_ROOT
 from oppflow.core.rules import UNREADABLE
 from oppflow.core.socs import Soc
-
-BUILT_IN = "built-in"
-CPU_OP_INFO = "op_impl/cpu/config/cust_aicpu_kernel.json"
 
 # From opbase: op_kernel_lib.cpp for the AI Core, aicpu_json_load_manager.cpp for the CPU.
 _BUILT_IN_CPU_OP_INFO = (
     "op_impl/aicpu/aicpu_kernel/config/aicpu_kernel.json",
     "op_impl/aicpu/tf_kernel/config/tf_kernel.json",
 )
-_CORE_OP_INFO = re.compile(r"(?:^|/)op_impl/ai_core/tbe/config/([^/]+)/[^/]+\.json$")
+_CORE_OP_INFO = re.compile(rf"(?:^|/){TBE_ROOT}/config/([^/]+)/[^/]+\.json$")
 
 
 class PackagedOp(Struct, frozen=True):
@@ -54,7 +52,7 @@ def read_ops(
     """`only` names the groups to keep, which saves most of the time and memory."""
     ops, findings = [], []
     cpu_files = _BUILT_IN_CPU_OP_INFO if built_in else (CPU_OP_INFO,)
-    for pattern in ("op_impl/ai_core/tbe/config/*/*.json", *cpu_files):
+    for pattern in (f"{TBE_ROOT}/config/*/*.json", *cpu_files):
         for path in sorted(glob(pattern, root_dir=folder)):
             try:
                 soc, members = soc_read_for(path), _members(f"{folder}/{path}", only)

@@ -87,17 +87,18 @@ def walk(
     listing = Listing()
     excluded = matcher(exclude)
 
+    def is_needed(path: str) -> bool:
+        return installed or path.lower().endswith(_INPUT_SUFFIXES)
+
     def skip(path: str, cause: str) -> None:
-        matters = installed or path.lower().endswith(_INPUT_SUFFIXES)
-        rule = UNREADABLE if matters else SPECIAL_FILE
+        rule = UNREADABLE if is_needed(path) else SPECIAL_FILE
         listing.findings.append(rule.at(Location(printable(path)), cause))
 
     def follow(folder: str, name: str, depth: int) -> None:
         path = folder + name
         target, here = (os.path.realpath(f"{root}/{place}") for place in (path, folder))
         if os.path.commonpath([root, target]) != root:
-            matters = installed or path.lower().endswith(_INPUT_SUFFIXES)
-            level = None if matters else Severity.WARNING
+            level = None if is_needed(path) else Severity.WARNING
             message = "links to a place outside the vendor's root, and was not followed"
             listing.findings.append(LINK_LEAVES_ROOT.at(Location(path), message, severity=level))
         elif os.path.isfile(target):
@@ -131,7 +132,7 @@ def walk(
             name = entry.name
             path = folder + name
             is_folder = entry.is_dir(follow_symlinks=False)
-            if exclude and excluded(path + "/" * is_folder):
+            if exclude and excluded(f"{path}/" if is_folder else path):
                 continue
             if name == ".git" or (not installed and name[0] == "."):
                 continue

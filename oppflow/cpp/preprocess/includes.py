@@ -22,13 +22,13 @@ def included_name(directive: str) -> str | None:
 
 def path_beside(includer: str, name: str) -> str:
     """Where a compiler first looks for a name in quotes."""
-    return posixpath.normpath(posixpath.join(posixpath.dirname(includer), name))
+    return posixpath.normpath(posixpath.join(includer.rpartition("/")[0], name))
 
 
 def files_ending_in(tree: Tree, name: str) -> list[str]:
     """Those that some search path could lead to."""
-    ending = "/" + re.sub(r"^(?:\.\./)+", "", posixpath.normpath(name))
-    return [path for path in tree.named(posixpath.basename(ending)) if f"/{path}".endswith(ending)]
+    ending = _ending(name)
+    return [path for path in tree.named(ending.rpartition("/")[2]) if f"/{path}".endswith(ending)]
 
 
 def candidates(tree: Tree, includer: str, name: str, *, is_quoted: bool = True) -> list[str]:
@@ -36,13 +36,11 @@ def candidates(tree: Tree, includer: str, name: str, *, is_quoted: bool = True) 
 
     To find none is no fault: toolkit and system headers are not in the tree.
     """
-    folder = includer.rpartition("/")[0]
-    beside = posixpath.normpath(posixpath.join(folder, name))
+    beside = path_beside(includer, name)
     if is_quoted and beside != includer and tree.has(beside):
         return [beside]
-    ending = _ending(name)
-    named = tree.named(ending.rpartition("/")[2])
-    found = [path for path in named if f"/{path}".endswith(ending) and path != includer]
+    folder = includer.rpartition("/")[0]
+    found = [path for path in files_ending_in(tree, name) if path != includer]
     return sorted(found, key=lambda path: _distance(folder, path)) if len(found) > 1 else found
 
 

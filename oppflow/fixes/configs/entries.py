@@ -19,7 +19,7 @@ from oppflow.fixes.configs.combinations import Combination, differences, each_te
 from oppflow.fixes.configs.draft import ConfigDraft, repairs
 from oppflow.fixes.configs.names import unused_name
 from oppflow.kernelplan.derived import named_entry
-from oppflow.kernels.codes import DTYPE_BYTE_CLASS
+from oppflow.kernels.codes import width_class
 
 _FEWER_KERNELS = "fewer kernels are built, and the entry may have been meant to differ"
 
@@ -178,4 +178,4 @@ def _key(draft: ConfigDraft, entry: JsonObject) -> Hashable:
 
 def _keyed_dtype(tensor: JsonObject) -> str:
     dtype: str = tensor["dtype"]
-    return DTYPE_BYTE_CLASS.get(dtype, dtype) if tensor.get("dtype_match_mode") else dtype
+    return width_class(dtype) if tensor.get("dtype_match_mode") else dtype

@@ -15,15 +15,10 @@ from oppflow.binconfig.consistency import (
 )
 from oppflow.binconfig.faults import JsonProblem
 from oppflow.binconfig.members import BAD_ENUM, UNKNOWN_MEMBER
-from oppflow.binconfig.operands import (
-    CONFIG_DTYPES,
-    UNKNOWN_DTYPE,
-    UNKNOWN_FORMAT,
-    UNKNOWN_TENSOR_MEMBER,
-)
+from oppflow.binconfig.operands import UNKNOWN_DTYPE, UNKNOWN_FORMAT, UNKNOWN_TENSOR_MEMBER
 from oppflow.binconfig.reader import DUPLICATE_MEMBER
 from oppflow.core.names import squashed
-from oppflow.core.types import FORMAT_IDS, intended_type
+from oppflow.core.types import COMPILER_DTYPES, FORMAT_IDS, intended_type
 from oppflow.fixes.configs.draft import ConfigDraft, repairs
 
 _RENAMES_KERNELS = "it changes the file names of kernels, which other tools may rely on"
@@ -69,7 +64,7 @@ def _enum_value(draft: ConfigDraft, problem: JsonProblem) -> None:
 @repairs(UNKNOWN_DTYPE, "use the kernel compiler's spelling", syncs=True)
 @repairs(UNKNOWN_FORMAT, "use the kernel compiler's spelling", syncs=True)
 def _type_name(draft: ConfigDraft, problem: JsonProblem) -> None:
-    known = CONFIG_DTYPES if problem.rule is UNKNOWN_DTYPE else FORMAT_IDS
+    known = COMPILER_DTYPES if problem.rule is UNKNOWN_DTYPE else FORMAT_IDS
     if right := intended_type(problem.subject, known):
         draft.at(problem.keys[:-1])[problem.keys[-1]] = right
 

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Iterator
 from functools import lru_cache
 
-from oppflow.core.findings import Severity, quoted
+from oppflow.core.findings import Severity, item_count, quoted
 from oppflow.core.rules import Rule
 from oppflow.core.types import CPU_DTYPE_IDS, DTYPE_IDS, FORMAT_ALIASES, FORMAT_IDS, type_hint
 from oppflow.opinfo.rules.base import TENSORS, FieldProblem, Group, Outline, group_check, op_check
@@ -106,7 +106,7 @@ def _list_lengths(tensor: Group) -> Iterator[FieldProblem]:
         if field in fields and (length := _length(fields[field])) != expected:
             rule = DTYPE_FORMAT_COUNT if field == "format" else SIDE_LIST_COUNT
             yield FieldProblem(
-                rule, f"has {_items(length)}, but the tensor's dtype has {expected}", field
+                rule, f"has {item_count(length)}, but the tensor's dtype has {expected}", field
             )
 
 
@@ -129,17 +129,13 @@ def _combinations(outline: Outline) -> Iterator[FieldProblem]:
     model = next(name for name, length in lengths.items() if length == usual)
     for name, length in lengths.items():
         if length != usual:
-            complaint = f"has {_items(length)}, but {model}.dtype has {usual}"
+            complaint = f"has {item_count(length)}, but {model}.dtype has {usual}"
             yield FieldProblem(COMBINATION_COUNT, complaint, "dtype", name, see=(model, "dtype"))
 
 
 @lru_cache(maxsize=1 << 12)
 def _length(value: str) -> int:
     return value.count(",") + 1 if value else 0
-
-
-def _items(count: int) -> str:
-    return "1 item" if count == 1 else f"{count} items"
 
 
 DTYPE_MISSING = Rule(

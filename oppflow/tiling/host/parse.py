@@ -64,6 +64,12 @@ class FileDeclarations(Struct, frozen=True, array_like=True):
     def parts(self) -> list[StructDefinition | Registration]:
         return [*self.definitions, *self.registrations]
 
+    def named_structs(self) -> Iterator[tuple[str, StructDefinition]]:
+        """Each definition under its own name, and under each alias."""
+        for struct in self.definitions:
+            for name in (struct.name, *self.aliases.get(struct.name, ())):
+                yield name, struct
+
     def is_sound(self) -> bool:
         return not self.faults and not any(part.fault for part in self.parts())
 
@@ -81,6 +87,10 @@ class FileDeclarations(Struct, frozen=True, array_like=True):
             self.definitions.append(StructDefinition(name, (), fault.location, fault=fault))
         else:
             self.registrations.append(Registration(name, "", fault.location, fault=fault))
+
+
+def unqualified(name: str) -> str:
+    return name.rpartition(":")[2]
 
 
 def visible(written: str, scope: Namespace, names: Collection[Namespace]) -> Namespace | None:

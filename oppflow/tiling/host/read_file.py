@@ -16,7 +16,7 @@ from oppflow.cpp.preprocess.preprocessor import Follow, Guess, no_include, proje
 from oppflow.cpp.rules import CPP_UNREADABLE
 from oppflow.ops.compiler_flags import host_flags
 from oppflow.ops.tiling_words import BEGIN, REGISTER
-from oppflow.tiling.host.parse import Declaration, FileDeclarations, Reader
+from oppflow.tiling.host.parse import Declaration, FileDeclarations, Reader, unqualified
 
 MAX_INCLUDERS = 64
 
@@ -116,7 +116,7 @@ def _includes_after_definitions(code: str) -> bool:
 def _in_any_build(found: list[tuple[Guess | None, FileDeclarations]]) -> FileDeclarations:
     """All that some build declares: a spare struct in a header harms nobody."""
     (_, declared), *others = found
-    borrowed = {name.rpartition(":")[2] for _, each in found for name in each.borrowed()}
+    borrowed = {unqualified(name) for _, each in found for name in each.borrowed()}
     for guess, other in others:
         assert guess
         fault = guess.error().finding

@@ -12,7 +12,7 @@ from oppflow.core.findings import Finding, InputError, Location, Severity, did_y
 from oppflow.core.rules import Rule
 from oppflow.core.socs import FOREIGN, distance
 from oppflow.ops.tiling_words import REGISTER
-from oppflow.tiling.host.parse import Declaration, Namespace, Registration, visible
+from oppflow.tiling.host.parse import Declaration, Namespace, Registration, unqualified, visible
 from oppflow.tiling.host.survey import Survey
 from oppflow.tiling.model import Layout, Layouts, StructDefinition, StructMember
 from oppflow.tiling.toolkit import is_toolkit_struct, toolkit_struct
@@ -86,10 +86,9 @@ class Registrations:
         for survey in surveys:
             self._includes |= survey.includes
             for declared in survey.declared:
-                for struct in declared.definitions:
-                    for name in (struct.name, *declared.aliases.get(struct.name, ())):
-                        self._definitions[name].append(struct)
-                        self._in_file[struct.location.path].setdefault(name, []).append(struct)
+                for name, struct in declared.named_structs():
+                    self._definitions[name].append(struct)
+                    self._in_file[struct.location.path].setdefault(name, []).append(struct)
                 for registration in declared.registrations:
                     self._add(registration, op_types)
 
@@ -98,7 +97,7 @@ class Registrations:
         if op not in op_types:
             helped = op.removesuffix("Api").removesuffix("Op")
             # A helper's name often outlives the renaming of its struct.
-            is_struct = helped == _unqualified(registration.struct) or "Tiling" in helped
+            is_struct = helped == unqualified(registration.struct) or "Tiling" in helped
             if op.endswith(("Op", "OpApi")) and is_struct:
                 self._helpers.add(op)
                 return
@@ -188,7 +187,7 @@ class Registrations:
         self, written: str, where: Location, scope: Namespace, arch: str | None
     ) -> StructDefinition:
         """The struct that a name means at `where`."""
-        name = _unqualified(written)
+        name = unqualified(written)
         found = self._definitions.get(name, [])
         if len(found) == 1 and not is_toolkit_struct(name):
             return found[0]
@@ -200,7 +199,7 @@ class Registrations:
     def _disambiguate(
         self, written: str, where: Location, scope: Namespace, arch: str | None
     ) -> StructDefinition:
-        name = _unqualified(written)
+        name = unqualified(written)
         included = self._includes.get(where.path, [where.path])
         found = [struct for path in included for struct in self._in_file[path].get(name, ())]
         if not found and is_toolkit_struct(name):
@@ -229,10 +228,6 @@ class Registrations:
             for struct in nested
             if not struct.from_toolkit and f"{struct.name}Op" not in self._helpers
         ]
-
-
-def _unqualified(name: str) -> str:
-    return name.rpartition(":")[2]
 
 
 def _nearest(rivals: list[Declaration], arch: str | None) -> list[Declaration]:

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from oppflow.ops.layout import folder_of
-from oppflow.tiling.host.parse import Registration
+from oppflow.tiling.host.parse import Registration, unqualified
 from oppflow.tiling.host.survey import Survey
 from oppflow.tiling.model import StructDefinition
 
@@ -20,9 +20,8 @@ class StructFiles:
         for survey in surveys:
             self._unread.update(fault.path for fault in survey.faults)
             for declared in survey.declared:
-                for struct in declared.definitions:
-                    for name in (struct.name, *declared.aliases.get(struct.name, ())):
-                        self._definitions[name].append(struct)
+                for name, struct in declared.named_structs():
+                    self._definitions[name].append(struct)
                 for each in declared.registrations:
                     for name in {each.name, re.sub(r"_[0-9]+$", "", each.name)}:
                         self._registrations[name].append(each)
@@ -34,11 +33,11 @@ class StructFiles:
         seen = set(waiting)
         for written, path in waiting:
             files.add(path)
-            for struct in _nearest(self._definitions.get(written.rpartition(":")[2], []), path):
+            for struct in _nearest(self._definitions.get(unqualified(written), []), path):
                 files.add(struct.location.path)
                 for member in struct.nested():
                     # The compiler finds a nested struct `T` by its registration as `TOp`.
-                    helpers = self._registrations.get(f"{member.type.rpartition(':')[2]}Op", ())
+                    helpers = self._registrations.get(f"{unqualified(member.type)}Op", ())
                     uses = {(r.struct, r.location.path) for r in helpers}
                     uses.add((member.type, struct.location.path))
                     waiting += uses - seen

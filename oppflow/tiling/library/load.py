@@ -23,6 +23,7 @@ from msgspec.structs import replace
 from oppflow.core.files import MAX_FILE_BYTES
 from oppflow.core.findings import Finding, InputError, Location, Severity, printable, quoted
 from oppflow.core.names import FileNames, snake_case
+from oppflow.core.package import BUILT_IN, TBE_ROOT
 from oppflow.core.rules import LIMIT_EXCEEDED, Rule
 from oppflow.core.socs import Soc
 from oppflow.tiling.header import USERS_CHOICE, HeaderContents, Headers
@@ -85,8 +86,8 @@ def installed_libraries(packages: Iterable[str]) -> list[str]:
     other_machine = "aarch64" if machine == "x86_64" else "x86_64"
     found = []
     for package in packages:
-        tbe = f"{package}/op_impl/ai_core/tbe"
-        if os.path.basename(package) != "built-in":
+        tbe = f"{package}/{TBE_ROOT}"
+        if os.path.basename(package) != BUILT_IN:
             found.append(f"{tbe}/op_tiling/liboptiling.so")
             continue
         hosts = sorted(glob(f"{escape(tbe)}/op_host/**/*.so", recursive=True))
