@@ -10,7 +10,10 @@ NAME_RULE = 'a single folder name without ",", ":", "=", "#", ";" or white space
 
 _SOURCE_FOLDERS = ("op_host", "op_kernel", "tbe", "cpukernel", "op_info_cfg")
 _PROJECT_FILES = ("build.sh", "CMakePresets.json")
-_BUILD_SCRIPT = re.compile(r"""^[ \t]*(?:export[ \t]+)?vendor_name=["']?([^\s"'$;]+)""", re.M)
+# `vendor_name=*)` is the pattern of a `case`, which handles an option of that name.
+_BUILD_SCRIPT = re.compile(
+    r"""^[ \t]*(?:export[ \t]+)?vendor_name=["']?([^\s"'$;*?()`|]++)(?![*?)|])""", re.M
+)
 # Presets may hold comments, so they are searched rather than parsed.
 _PRESET = re.compile(
     r'^(?![ \t]*//).*?"vendor_name"\s*:\s*(?:\{[^}]*?"value"\s*:\s*)?"([^"]+)"', re.M

@@ -51,6 +51,7 @@ def vendors(out):
     [
         ({f"tbe/{INI}a.ini": ini("A")}, "customize"),
         ({f"tbe/{INI}a.ini": ini("A"), "build.sh": "#vendor_name=no\nvendor_name=acme\n"}, "acme"),
+        ({"op_host/a.cpp": definition("A"), "build.sh": "vendor_name=*)\nvendor_name=b"}, "b"),
         ({"op_host/a.cpp": definition("A"), "CMakePresets.json": PRESETS}, "pre"),
         ({"image/a/op_host/a_def.cpp": definition("A"), **OPS_REPO}, "custom_cv"),
         (kernel_files("A"), "my_project"),
