@@ -20,8 +20,8 @@ _REST_OF_LINE = re.compile(r"[ \t]*(?:#(?!\[)[^\r\n]*)?")
 
 @fixer(
     CMAKE_SOC,
-    "replaces the name with the SoC of the definition that it stands for",
-    unsafe="The entry then takes effect, and changes what is compiled for that SoC.",
+    "replace the name with the SoC of the definition that it stands for",
+    unsafe="the entry then takes effect, and changes what is compiled for that SoC",
 )
 def _rename_soc(context: FixContext, finding: Finding) -> list[Edit]:
     folder = _folder(context, finding)
@@ -51,8 +51,8 @@ def _rename_soc(context: FixContext, finding: Finding) -> list[Edit]:
 
 @fixer(
     DEPENDENCY_UNDECLARED,
-    "declares the dependency",
-    unsafe="A build of the op then also builds the other folder, with its kernels.",
+    "declare the dependency",
+    unsafe="a build of the op then also builds the other folder, with its kernels",
 )
 def _declare(context: FixContext, finding: Finding) -> list[Edit]:
     path, text, folder = finding.path, context.exact_text(finding.path), _folder(context, finding)
@@ -73,8 +73,8 @@ def _declare(context: FixContext, finding: Finding) -> list[Edit]:
 
 @fixer(
     SOURCE_NOT_BUILT,
-    f"gives {GRAPH}/ a {CMAKE_FILE}",
-    unsafe="The op's prototype and graph sources then become part of the package.",
+    f"give {GRAPH}/ a {CMAKE_FILE}",
+    unsafe="the op's prototype and graph sources then become part of the package",
 )
 def _build_graph(context: FixContext, finding: Finding) -> list[Edit]:
     tree, folder = context.tree, _folder(context, finding)

@@ -28,8 +28,8 @@ _MIN_LIKENESS = 0.85
 
 @fixer(
     ATTRIBUTE_TYPE,
-    "reads an int, float or bool as its declared type, if the variable is named after it",
-    unsafe="The op gets another value, and code that uses the variable may need the new type too.",
+    "read an int, float or bool as its declared type, if the variable is named after it",
+    unsafe="the op gets another value, and code that uses the variable may need the new type too",
 )
 def attribute_type(context: FixContext, finding: Finding) -> list[Edit]:
     op = checked_op(context, finding)
@@ -58,8 +58,8 @@ def attribute_type(context: FixContext, finding: Finding) -> list[Edit]:
 
 @fixer(
     UNKNOWN_OP,
-    "corrects a misspelling of the op's type",
-    unsafe="Code that was never called then runs, in place of any that the toolkit has.",
+    "correct a misspelling of the op's type",
+    unsafe="code that was never called then runs, in place of any that the toolkit has",
 )
 def registered_name(context: FixContext, finding: Finding) -> list[Edit]:
     written, meant = finding.subject, finding.op or ""
@@ -74,8 +74,8 @@ def registered_name(context: FixContext, finding: Finding) -> list[Edit]:
 
 @fixer(
     VALUE_DEPEND,
-    "adds `.ValueDepend(OPTIONAL)` to the input",
-    unsafe="It changes op-info, the input's formats and its type in a generated aclnn API.",
+    "add `.ValueDepend(OPTIONAL)` to the input",
+    unsafe="it changes op-info, the input's formats and its type in a generated aclnn API",
 )
 def value_depend(context: FixContext, finding: Finding) -> list[Edit]:
     if not (op := checked_op(context, finding)):

@@ -3,9 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from oppflow.checks.code_search import (
-    closing,
-)
+from oppflow.checks.code_search import closing
 from oppflow.checks.prototype import (
     DTYPES,
     END,
@@ -18,9 +16,7 @@ from oppflow.checks.prototype import (
 )
 from oppflow.checks.rules.prototype_definition import PROTO_ATTRIBUTES, PROTO_DTYPE, lacking_dtypes
 from oppflow.checks.rules.prototype_file import PROTO_MALFORMED
-from oppflow.checks.source_file import (
-    SourceFile,
-)
+from oppflow.checks.source_file import SourceFile
 from oppflow.core.edits import Edit
 from oppflow.core.findings import Finding, Location, subject_of
 from oppflow.core.names import squashed
@@ -40,8 +36,8 @@ _NAMED_SET = re.compile(r"(?P<scope>\bTensorType\s*::\s*)?\b(?P<call>\w+Type\s*\
 
 @fixer(
     PROTO_ATTRIBUTES,
-    "makes an attribute optional, if the definition gives it the prototype's default",
-    unsafe="It changes op-info, and the op then accepts calls without the attribute.",
+    "make an attribute optional, if the definition gives it the prototype's default",
+    unsafe="it changes op-info, and the op then accepts calls without the attribute",
 )
 def optional_attributes(context: FixContext, finding: Finding) -> list[Edit]:
     if not (op := checked_op(context, finding)) or not (prototype := read_prototype(op)):
@@ -80,8 +76,8 @@ def _differs(default: str, theirs: ProtoAttribute) -> bool:
 
 @fixer(
     PROTO_DTYPE,
-    "adds the definition's dtypes to the prototype's list, unless a macro holds that list",
-    unsafe="The prototype is a public header, and the definition may be what is wrong.",
+    "add the definition's dtypes to the prototype's list, unless a macro holds that list",
+    unsafe="the prototype is a public header, and the definition may be what is wrong",
 )
 def missing_dtypes(context: FixContext, finding: Finding) -> list[Edit]:
     if not (op := checked_op(context, finding)) or not (prototype := read_prototype(op)):
@@ -121,8 +117,8 @@ def _widened(context: FixContext, clause: Clause, dtypes: list[str]) -> Iterator
 
 @fixer(
     PROTO_MALFORMED,
-    f"corrects a `DT_` name whose meaning is certain, or the op's name in `{START}` or `{END}`",
-    unsafe="The merged header then declares other dtypes, or one more op.",
+    f"correct a `DT_` name whose meaning is certain, or the op's name in `{START}` or `{END}`",
+    unsafe="the merged header then declares other dtypes, or one more op",
 )
 def malformed_prototype(context: FixContext, finding: Finding) -> list[Edit]:
     if not finding.parts:

@@ -18,7 +18,7 @@ _Entry = dict[str, Any]
 
 @fixer(
     OPTIONS_DUPLICATE,
-    "takes a SoC out of an entry, if another entry has the same settings for it or more",
+    "take a SoC out of an entry, if another entry has the same settings for it or more",
     unsafe="the build joins the entries' lines, so it may have used other settings",
 )
 def remove_repeats(context: FixContext, finding: Finding) -> list[Edit]:
@@ -27,7 +27,7 @@ def remove_repeats(context: FixContext, finding: Finding) -> list[Edit]:
 
 @fixer(
     OPTIONS_SOC,
-    "gives a SoC its new name, if the op is defined for that",
+    "give a SoC its new name, if the op is defined for that",
     unsafe="the entry's settings then apply to that SoC's kernels",
 )
 def rename_soc(context: FixContext, finding: Finding) -> list[Edit]:

@@ -38,8 +38,9 @@ class VendorFix:
         self._options = options
         is_cached = options.use_cache and not vendor.only
         cache = HeldCache(user_cache(vendor.root) if is_cached else Cache(None))
-        with contextlib.closing(Pool(checker.plan.jobs)) as pool:
-            first = evaluate(vendor, cache, pool)
+        self._pool = Pool(checker.plan.jobs)
+        with contextlib.closing(self._pool):
+            first = evaluate(vendor, cache, self._pool)
         cache.detach()
         self.repair = Repair(first, partial(checker.with_baseline, vendor))
         del first
@@ -53,7 +54,8 @@ class VendorFix:
             is_refused = repair.draft.file_of(finding.path) in repair.left_alone
             return self._is_asked(finding) and not is_refused
 
-        return [f for f in with_fixes(repair.evaluation, repair.findings, is_open) if f.fix]
+        with contextlib.closing(self._pool):
+            return [f for f in with_fixes(repair.evaluation, repair.findings, is_open) if f.fix]
 
     def remaining(self) -> list[Finding]:
         """What a check shows once all is written."""

@@ -109,8 +109,8 @@ def _for_any_soc(place: Location, soc: str) -> Location:
 
 def fix_text(does: str, unsafe: str) -> str:
     """From a fixer's own words."""
-    text = f"`oppflow fix{' --unsafe' if unsafe else ''}`: {does.rstrip('.')}."
-    return f"{text} Unsafe: {unsafe.rstrip('.')}." if unsafe else text
+    text = f"`oppflow fix{' --unsafe' if unsafe else ''}`: {does}."
+    return f"{text} Unsafe: {unsafe}." if unsafe else text
 
 
 def subject(op: str | None, socs: Iterable[str | None]) -> str:

@@ -135,14 +135,9 @@ def run_jobs(unit: Unit[Any, Any], tree: Tree, jobs: dict[str, bytes]) -> Done:
     return done
 
 
+@cache
 def decoders(unit: Unit[Any, Any]) -> tuple[msgpack.Decoder[Any], msgpack.Decoder[Any]]:
     """For a unit's job and its result, from its annotations."""
-    # A cached method would keep its object in memory.
-    return _decoders(getattr(unit, "__func__", unit))
-
-
-@cache
-def _decoders(unit: Unit[Any, Any]) -> tuple[msgpack.Decoder[Any], msgpack.Decoder[Any]]:
     _, job, returned = get_type_hints(unit).values()
     return msgpack.Decoder(job), msgpack.Decoder(get_args(returned)[0])
 

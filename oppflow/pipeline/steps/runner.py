@@ -129,9 +129,9 @@ class Evaluation:
         return with_source_lines(found, self.stamps.tree(()).text, MAX_SOURCE_LINE)
 
     def extra_work(self) -> CachedWork:
-        """For work after the steps. It stays in this process, and may cover only some files."""
+        """For work after the steps. It may cover only some files."""
         defines = self.results.vendor.defines
-        work = CachedWork(self._paths, self.stamps, self._cache, Pool(1), silently, defines)
+        work = CachedWork(self._paths, self.stamps, self._cache, self._pool, silently, defines)
         work.is_partial = True
         return work
 
