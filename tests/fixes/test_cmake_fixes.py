@@ -54,7 +54,7 @@ def test_only_an_unsafe_run_makes_the_edit(oppflow, project, number, case):
         for side in (r"\1", r"\2")
     )
     root = project(BASE | files | {CMAKE: before})
-    assert "more can be fixed with --unsafe" in oppflow("fix", root).out
+    assert ("more can be fixed with --unsafe" in oppflow("fix", root).out) == (before != after)
     assert (root / CMAKE).read_bytes() == before
     oppflow("fix", root, "--unsafe")
     assert (root / CMAKE).read_bytes() == after
