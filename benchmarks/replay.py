@@ -10,11 +10,12 @@ from pathlib import Path
 from benchmarks.inputs import Inputs
 from benchmarks.measure import Row, git
 from oppflow.core.socs import Soc
+from oppflow.core.work import silently
 from oppflow.kernelplan.fingerprint import fingerprints
 from oppflow.pipeline.plan import Planner, Request
 from oppflow.pipeline.steps.runner import evaluate
 from oppflow.work.cache import Cache
-from oppflow.work.cached_work import CachedWork, silently
+from oppflow.work.cached_work import CachedWork
 from oppflow.work.pool import Pool
 
 DAYS = 30

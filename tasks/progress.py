@@ -9,8 +9,8 @@ from uuid import UUID
 
 from prefect.artifacts import create_progress_artifact, update_progress_artifact
 
+from oppflow.core.work import Progress
 from oppflow.tasks.watcher import watcher
-from oppflow.work.cached_work import Progress
 
 EVERY_SECONDS = 1.5
 

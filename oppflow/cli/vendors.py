@@ -11,8 +11,8 @@ from argparse import ArgumentParser, Namespace
 from oppflow.cli.output import print_findings
 from oppflow.core.findings import UsageError, did_you_mean, printable, quoted
 from oppflow.core.socs import soc_named
-from oppflow.vendors.installation import Installation, inspect_installation, suppliers
-from oppflow.vendors.lookup import opp_root
+from oppflow.vendors.installation import Installation, inspect_installation
+from oppflow.vendors.lookup import opp_root, suppliers
 
 Supply = dict[tuple[str, str], list[str]]
 

@@ -1,6 +1,5 @@
 """Findings: what is wrong, where, and what to do about it."""
 
-import difflib
 import posixpath
 import re
 from collections.abc import Callable, Iterable
@@ -185,6 +184,8 @@ def printable(text: str) -> str:
 
 def did_you_mean(word: str, known: Iterable[str]) -> str:
     """A hint naming the likely word, or "" when nothing is close."""
+    import difflib
+
     by_lower = {name.lower(): name for name in sorted(known, reverse=True)}
     close = difflib.get_close_matches(word[:100].lower(), by_lower, n=1, cutoff=0.7)
     return f'did you mean "{by_lower[close[0]]}"?' if close else ""

@@ -18,7 +18,7 @@ def decode(data: bytes, path: str) -> str:
 
 def decode_exactly(data: bytes, path: str) -> tuple[str, str]:
     """The text with its own line endings, and the codec of the bytes after any byte-order mark."""
-    from charset_normalizer import from_bytes  # Slow to import, and a cached run decodes nothing.
+    from charset_normalizer import from_bytes  # Slow to import.
 
     # The library's statistics misread short files, even valid UTF-8. So it is offered only the
     # encodings that the first bytes allow, and a sample too small to count against any of them.

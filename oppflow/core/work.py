@@ -16,6 +16,14 @@ Job and result travel as MessagePack, so both are annotated with types that msgs
 """
 
 
+Progress = Callable[[int, int], None]
+"""Called with the number of finished units, and the total."""
+
+
+def silently(done: int, total: int) -> None:
+    """A `Progress` that shows nothing."""
+
+
 class Work:
     """Runs units one after another and gathers their findings.
 

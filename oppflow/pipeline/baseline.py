@@ -10,7 +10,6 @@ from msgspec.structs import asdict, replace
 
 from oppflow.core.files import read_text, write_atomically
 from oppflow.core.findings import Finding, InputError, UsageError
-from oppflow.core.jsontext import JsonDocument
 from oppflow.core.matching import KnownFinding, counterparts
 from oppflow.pipeline.config import CONFIG_INVALID
 
@@ -35,6 +34,8 @@ class _File(Struct):
 def read_baseline(path: str) -> list[Accepted]:
     if not os.path.lexists(path):
         return []
+    from oppflow.core.jsontext import JsonDocument
+
     try:
         return msgspec.convert(
             JsonDocument(read_text(path), path, CONFIG_INVALID).value, _File

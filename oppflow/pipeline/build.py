@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from oppflow.core import __version__
 from oppflow.core.findings import Severity, UsageError
 from oppflow.core.selection import Subject
+from oppflow.core.work import Progress
 from oppflow.pipeline import history, output_folder
 from oppflow.pipeline.baseline import read_baseline
 from oppflow.pipeline.plan import Plan, Vendor
@@ -20,7 +21,7 @@ from oppflow.publish.manifest import published_vendors
 from oppflow.reports import changes, phrases
 from oppflow.reports.record import RunRecord, Shadowed, TrendPoint, VendorRecord
 from oppflow.reports.tables import Summaries
-from oppflow.vendors.installation import suppliers
+from oppflow.vendors.lookup import suppliers
 from oppflow.work.pool import Pool
 
 TREND_RUNS = 30
@@ -196,7 +197,7 @@ def _with_known_names(plan: Plan, before: dict[str, VendorRecord]) -> Plan:
     )
 
 
-def _progress(label: str, say: Say) -> Callable[[int, int], None]:
+def _progress(label: str, say: Say) -> Progress:
     """Speaks up only when a step takes long, and then once a second."""
     last = time.monotonic()
 

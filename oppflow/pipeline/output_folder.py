@@ -15,8 +15,6 @@ from oppflow.pipeline.source import forget_source
 from oppflow.pipeline.tables import Tables
 from oppflow.publish.commit import recover
 from oppflow.publish.manifest import Manifest, manifest_path, published_vendors
-from oppflow.publish.origin import comes_from
-from oppflow.publish.publisher import Publisher
 from oppflow.publish.write import FILE_MODE
 from oppflow.reports import html
 from oppflow.reports.record import STEPS, RunRecord
@@ -59,8 +57,10 @@ def retire_vendors(plan: Plan, pool: Pool, run_id: str) -> list[str]:
     """Remove the output of vendors that their configuration or root no longer has."""
     retired = []
     for name in sorted(set(published_vendors(plan.out)) - {vendor.name for vendor in plan.vendors}):
-        live = Stamps(plan.out)
-        publisher = Publisher(name, live, pool, Cache(None), run_id)
+        from oppflow.publish.origin import comes_from
+        from oppflow.publish.publisher import Publisher
+
+        publisher = Publisher(name, Stamps(plan.out), pool, Cache(None), run_id)
         is_gone = any(comes_from(publisher.manifest, origin, plan.out) for origin in plan.origins)
         if is_gone and not plan.selection:
             forget_source(plan.out, name)

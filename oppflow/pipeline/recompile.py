@@ -7,6 +7,7 @@ from msgspec import Struct
 from oppflow.core.findings import UsageError, printable
 from oppflow.core.outputs import digest
 from oppflow.core.socs import Soc
+from oppflow.core.work import silently
 from oppflow.kernelplan.fingerprint import fingerprints
 from oppflow.kernelplan.model import KernelPlan
 from oppflow.pipeline.revisions import state_at
@@ -14,7 +15,7 @@ from oppflow.pipeline.steps.state import Results
 from oppflow.vendors.git import GitError, git
 from oppflow.vendors.merge_base import merge_base
 from oppflow.work.cache import Cache
-from oppflow.work.cached_work import CachedWork, silently
+from oppflow.work.cached_work import CachedWork
 from oppflow.work.file_state import Stamp, Stamps
 from oppflow.work.pool import Pool
 from oppflow.work.user_cache import user_cache

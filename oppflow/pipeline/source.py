@@ -18,7 +18,6 @@ from oppflow.pipeline.plan import Plan, Vendor, checkout_folder
 from oppflow.publish.kept import keep_package
 from oppflow.reports.record import FETCH, SourceLinks, StepRecord, VendorRecord
 from oppflow.vendors.built import BUILD_FOLDER_PATTERNS
-from oppflow.vendors.checkout import Checkout, remove_checkout
 from oppflow.vendors.git import (
     GitError,
     Revision,
@@ -64,6 +63,8 @@ class VendorSource:
 
     def fetch(self, remote: GitSettings) -> StepRecord:
         """`remote` is free of credentials. If there is no `revision` afterwards, this failed."""
+        from oppflow.vendors.checkout import Checkout
+
         vendor, started = self._vendor, time.monotonic()
         top = checkout_folder(self._plan.out, vendor.name)
         checkout = Checkout(top, replace(remote, url=self._plan.url_of(vendor)))
@@ -144,6 +145,8 @@ class VendorSource:
 
 def forget_source(out: str, vendor: str) -> None:
     """Remove what fetching left, for a vendor that is gone."""
+    from oppflow.vendors.checkout import remove_checkout
+
     remove_checkout(checkout_folder(out, vendor))
     with contextlib.suppress(FileNotFoundError, NotADirectoryError):
         os.unlink(_document_path(out, vendor))

@@ -1,4 +1,7 @@
-"""One vendor's way through a build: its steps, then publishing, or neither if nothing changed."""
+"""One vendor's way through a build: its steps, then publishing, or neither if nothing changed.
+
+The steps and the publisher are imported where they are used, so that the last case starts quickly.
+"""
 
 import contextlib
 import os
@@ -12,14 +15,13 @@ from oppflow.core.findings import Finding, InputError, Location, Severity, print
 from oppflow.core.rules import Rule
 from oppflow.core.selection import Subject
 from oppflow.core.socs import soc_from_label
+from oppflow.core.work import Progress, silently
 from oppflow.pipeline.baseline import Accepted, with_baseline
 from oppflow.pipeline.output_folder import write_steps
 from oppflow.pipeline.plan import Plan, Vendor
 from oppflow.pipeline.source import VendorSource
 from oppflow.pipeline.tables import Tables
 from oppflow.publish.manifest import Manifest
-from oppflow.publish.publisher import Published, Publisher
-from oppflow.publish.selection import Failures, assemble
 from oppflow.reports.record import (
     FETCH,
     STEPS,
@@ -28,14 +30,13 @@ from oppflow.reports.record import (
     StepRecord,
     VendorRecord,
 )
-from oppflow.vendors.needs import files_in, is_library, package_lacks
-from oppflow.work.cached_work import Progress, silently
 from oppflow.work.file_state import Stamp, Stamps
 from oppflow.work.pool import Pool, WorkerDied
 
 if TYPE_CHECKING:
     from oppflow.pipeline.steps.runner import Evaluation
     from oppflow.pipeline.steps.state import Results
+    from oppflow.publish.publisher import Published
 
 BUILD_INTERRUPTED = Rule(
     "build-interrupted",
@@ -77,14 +78,6 @@ class _Snapshot(Struct, frozen=True):
     record: VendorRecord | None = None
     """None if the same inputs might give another result."""
     subjects: list[Subject] = []
-
-
-def _package_record(folder: str) -> PackageRecord:
-    """From the published folder, since a narrowed or partial run knows only part of it."""
-    files = files_in(folder)
-    if not (lacks := package_lacks(folder, files)):
-        return PackageRecord("installable", [])
-    return PackageRecord("incomplete" if any(map(is_library, files)) else "metadata only", lacks)
 
 
 class VendorBuild:
@@ -253,7 +246,10 @@ class VendorBuild:
             notes=[note for result in results.all for note in result.notes],
         )
 
-    def _write(self, results: "Results") -> Published:
+    def _write(self, results: "Results") -> "Published":
+        from oppflow.publish.publisher import Published, Publisher
+        from oppflow.publish.selection import Failures, assemble
+
         plan, failed = self._run.plan, self.record.status == "failed"
         if failed and not plan.keep_going:
             return Published()
@@ -302,3 +298,13 @@ class VendorBuild:
             self._inputs.seen, self._live.seen, self._settings, record, self.subjects
         )
         self._cache.store("snapshot", snapshot, self._run.plan.out)
+
+
+def _package_record(folder: str) -> PackageRecord:
+    """From the published folder, since a narrowed or partial run knows only part of it."""
+    from oppflow.vendors.needs import files_in, is_library, package_lacks
+
+    files = files_in(folder)
+    if not (lacks := package_lacks(folder, files)):
+        return PackageRecord("installable", [])
+    return PackageRecord("incomplete" if any(map(is_library, files)) else "metadata only", lacks)

@@ -8,7 +8,6 @@ import contextlib
 import os
 import re
 import signal
-import subprocess
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
@@ -69,6 +68,8 @@ def git(
     A command that reads or writes a user's work tree also needs `settings=no_filters(folder)`.
     `status` is the exit status that means success.
     """
+    import subprocess  # Slow to import, and most commands run no git.
+
     name = next(word for word in arguments if not word.startswith("-"))
     try:
         # Without a terminal of its own, ssh cannot ask either.
@@ -170,6 +171,8 @@ def _ending_with_us(group: int) -> Iterator[None]:
 
     Git would otherwise go on writing into a checkout that the next build is using.
     """
+    import subprocess
+
     command = ["/bin/sh", "-c", f"read line; kill -s KILL -- -{group} 2>/dev/null"]
     with subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True) as watcher:
         try:

@@ -56,17 +56,6 @@ def inspect_installation(environ: Mapping[str, str], asked: str | None = None) -
     return Installation(packages, findings)
 
 
-def suppliers(
-    packages: Iterable[tuple[str, Iterable[tuple[str, str]]]],
-) -> dict[tuple[str, str], list[str]]:
-    """For each op and SoC, the packages that define it. The first supplies all of the op."""
-    found: dict[tuple[str, str], list[str]] = {}
-    for name, ops in packages:
-        for op in ops:
-            found.setdefault(op, []).append(name)
-    return dict(sorted(found.items()))
-
-
 def _package(folder: str, named: list[str], asked: str | None, findings: list[Finding]) -> Package:
     """`named` holds the folders of `ASCEND_CUSTOM_OPP_PATH`."""
     name = os.path.basename(folder)

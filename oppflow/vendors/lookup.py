@@ -1,7 +1,7 @@
 """Finding vendors where the runtime looks for them."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from msgspec import Struct
 
@@ -101,3 +101,14 @@ def vendors_in(vendors: str) -> list[str]:
 
 def is_vendor(folder: str) -> bool:
     return is_source_project(folder) or is_installed(folder)
+
+
+def suppliers(
+    packages: Iterable[tuple[str, Iterable[tuple[str, str]]]],
+) -> dict[tuple[str, str], list[str]]:
+    """For each op and SoC, the packages that define it. The first supplies all of the op."""
+    found: dict[tuple[str, str], list[str]] = {}
+    for name, ops in packages:
+        for op in ops:
+            found.setdefault(op, []).append(name)
+    return dict(sorted(found.items()))

@@ -8,7 +8,6 @@ from contextlib import suppress
 
 from oppflow.core.findings import InputError
 from oppflow.core.tree import Tree
-from oppflow.ops.definitions import mentions_in
 from oppflow.ops.layout import CMAKE_FILE, is_cpp, op_folder, parent_of
 from oppflow.vendors.kinds import Kind, kind_by_name, kinds_by_content
 from oppflow.vendors.lookup import Lookup, is_vendor, listed_in, vendors_in
@@ -92,6 +91,8 @@ def _has_inputs(root: str, paths: Sequence[str]) -> bool:
 
 
 def _is_op_source(root: str, path: str) -> bool:
+    from oppflow.ops.definitions import mentions_in
+
     with suppress(InputError):
         return op_folder(path) is not None or bool(mentions_in(Tree(root, ()).text(path)))
     return False

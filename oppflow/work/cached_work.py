@@ -10,20 +10,13 @@ from msgspec import msgpack
 from oppflow.core.defines import Defines
 from oppflow.core.findings import Finding, Location
 from oppflow.core.rules import INPUT_CHANGED
-from oppflow.core.work import Job, Result, Unit, Work
+from oppflow.core.work import Job, Progress, Result, Unit, Work
 from oppflow.work.cache import Cache
 from oppflow.work.file_state import START, Stamp, Stamps
 from oppflow.work.pool import Pool
 from oppflow.work.worker import Batch, Done, Outcome, decoders, job_digest, run_batch, run_jobs
 
-Progress = Callable[[int, int], None]
-"""Told how many units are done, of how many."""
-
 _BATCHES_PER_WORKER = 8
-
-
-def silently(done: int, total: int) -> None:
-    """The `Progress` of those who do not care."""
 
 
 class CachedWork(Work):

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from oppflow.core.findings import Finding, InputError, Location, Severity, quoted
 from oppflow.core.rules import Rule
 from oppflow.core.socs import Soc
+from oppflow.core.work import silently
 from oppflow.kernelplan.model import PlannedKernel
 from oppflow.pipeline.compiling.command import BuildCommand
 from oppflow.pipeline.compiling.kept import KeptPackages
@@ -21,7 +22,7 @@ from oppflow.publish.carry_over import OUTPUT_DAMAGED
 from oppflow.publish.compiled import CompiledPackages
 from oppflow.publish.manifest import read_manifest
 from oppflow.reports import phrases
-from oppflow.work.cached_work import CachedWork, silently
+from oppflow.work.cached_work import CachedWork
 
 NO_SOCS = Rule(
     "compile-no-socs",

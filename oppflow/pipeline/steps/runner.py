@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from oppflow.core.findings import Finding, InputError, Location, with_source_lines
 from oppflow.core.policy import graded
 from oppflow.core.selection import Subject
+from oppflow.core.work import Progress, silently
 from oppflow.fixes.base import FixContext
 from oppflow.pipeline.baseline import Accepted, with_baseline
 from oppflow.pipeline.plan import Plan, Vendor
@@ -20,7 +21,7 @@ from oppflow.pipeline.steps.state import Results, StepResult
 from oppflow.reports.record import STEPS, StepRecord
 from oppflow.vendors.kinds import Kind
 from oppflow.work.cache import Cache
-from oppflow.work.cached_work import CachedWork, Progress, silently
+from oppflow.work.cached_work import CachedWork
 from oppflow.work.file_state import Stamp, Stamps
 from oppflow.work.pool import Pool
 from oppflow.work.worker import MAX_SOURCE_LINE
