@@ -1,6 +1,7 @@
 """Helpers that several test folders share."""
 
 import os
+from collections import Counter
 from pathlib import Path
 
 from oppflow.core.findings import Location
@@ -47,3 +48,15 @@ def paths_of(root):
 
 def tree_of(root):
     return Tree(root, paths_of(root))
+
+
+def assert_as_stored(name, rows):
+    """Compares rows such as (rule, path, op) with a file in tests/findings/, in any order."""
+    path = REPOSITORY / f"tests/findings/{name}.tsv"
+    found = sorted("\t".join(map(str, row)) for row in rows)
+    if os.environ.get("OPPFLOW_UPDATE_FINDINGS"):
+        path.write_text("".join(f"{line}\n" for line in found))
+    ours, stored = Counter(found), Counter(path.read_text().splitlines())
+    changes = [f"new: {line}" for line in ours - stored]
+    changes += [f"gone: {line}" for line in stored - ours]
+    assert not changes, "\n".join([f"the findings differ from {path.name}", *changes])

@@ -6,7 +6,6 @@ import lzma
 import os
 import subprocess
 import tarfile
-from collections import Counter
 
 import pytest
 
@@ -15,23 +14,23 @@ from oppflow.core.findings import Location
 from oppflow.core.tree import Tree
 from oppflow.core.work import Work
 from oppflow.opinfo.model import RenderedOpInfo
-from tests.support import index_of
+from tests.support import assert_as_stored, index_of
 
 pytestmark = pytest.mark.conformance
 
-# Files with each kind of disagreement, in both repositories.
+# The rules that compare a binary config with its definition.
 DISAGREEMENTS = {
-    "binary-no-definition": 1,
-    "binary-soc-undeclared": 2,
-    "binary-tensor-count": 1,
-    "binary-tensor-name": 50,
-    "binary-param-type": 33,
-    "binary-dtype-undeclared": 37,
-    "binary-format-undeclared": 20,
-    "binary-dtype-uncovered": 70,
-    "binary-attribute-unknown": 6,
-    "binary-attribute-order": 13,
-    "binary-attribute-type": 7,
+    "binary-no-definition",
+    "binary-soc-undeclared",
+    "binary-tensor-count",
+    "binary-tensor-name",
+    "binary-param-type",
+    "binary-dtype-undeclared",
+    "binary-format-undeclared",
+    "binary-dtype-uncovered",
+    "binary-attribute-unknown",
+    "binary-attribute-order",
+    "binary-attribute-type",
 }
 
 FIXES = [
@@ -82,8 +81,8 @@ def test_what_upstream_lives_with_is_no_error_and_names_both_places(found):
     assert [finding for _, finding in found if finding.fails] == []
     disagreements = [finding for _, finding in found if finding.rule in DISAGREEMENTS]
     assert all(finding.see.path.endswith("_def.cpp") for finding in disagreements)
-    files = {(finding.rule, finding.path) for finding in disagreements}
-    assert Counter(rule for rule, _ in files) == DISAGREEMENTS
+    rows = {(f.rule, f"{repo}/{f.path}", f.op) for repo, f in found if f.rule in DISAGREEMENTS}
+    assert_as_stored("binary-config-disagreements", rows)
 
 
 @pytest.mark.parametrize(("commit", "folder", "soc", "rule"), FIXES)

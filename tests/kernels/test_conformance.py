@@ -13,7 +13,7 @@ from oppflow.kernels.listed import DeclaredOp, ListedKernel
 from oppflow.kernels.sources import KERNEL_ROOT
 from oppflow.kernels.verify import verify_kernels
 from tests.kernels.samples import INDEX, SOC, package
-from tests.support import read_files, write_files
+from tests.support import assert_as_stored, read_files, write_files
 
 pytestmark = pytest.mark.conformance
 
@@ -34,6 +34,11 @@ def sha256(data):
 
 def key_in(data):
     return json.loads(data)["supportInfo"].get("simplifiedKey")
+
+
+def with_counts(built, rule):
+    """Each finding, with the number of kernels that it is about."""
+    return [(f.rule, f.path, f.op, f.message.split()[0]) for f in built.findings if f.rule == rule]
 
 
 @pytest.fixture(scope="module")
@@ -68,7 +73,7 @@ def test_legacy_bytes(tree, expected):
         path: case.get("corrected_sha256", case["reference_sha256"])
         for path, case in expected.items()
     }
-    assert sum(int(m.split()[0]) for m in built.messages("kernel-key-collision")) == 4239
+    assert_as_stored("legacy-key-collisions", with_counts(built, "kernel-key-collision"))
 
 
 def test_compiler_keys(tree, expected):
@@ -85,7 +90,7 @@ def test_compiler_keys(tree, expected):
     assert {path: key_in(built.files[path]) for path in expected} == {
         path: case["shipped_keys"] for path, case in expected.items()
     }
-    assert sum(int(message.split()[0]) for message in built.messages("kernel-no-key")) == 932
+    assert_as_stored("kernels-without-compiler-key", with_counts(built, "kernel-no-key"))
 
 
 def test_real_kernels(corpus, cases, oppflow, project):

@@ -13,7 +13,7 @@ from oppflow.tiling.header import USERS_CHOICE, HeaderContents, render
 from oppflow.tiling.model import Layouts
 from oppflow.tiling.project import Project
 from oppflow.tiling.toolkit import toolkit_struct
-from tests.support import index_of, info_of
+from tests.support import assert_as_stored, index_of, info_of
 from tests.tiling.support import default_of, gxx
 
 pytestmark = pytest.mark.conformance
@@ -41,7 +41,7 @@ class Checkout:
         expected = json.loads((corpus / f"tiling/{name}.layouts.json").read_text())
         self.registered = [op for op in expected["ops"] if here(op["op_dir"])]
         self.plain = [op for op in expected["default_struct_ops"] if here(op["op_dir"])]
-        self.is_main = not top
+        self.name, self.is_main = name, not top
         self.work = Work(Tree(root, paths))
         self.project = Project(self.work, index_of(self.work, paths, targets))
         self.outputs = self.project.headers().outputs
@@ -69,10 +69,12 @@ def test_the_toolkits_table(toolkit):
         assert (layout.size, fields) == (expected["size"], expected["fields"])
 
 
-def test_no_false_errors(checkout):
-    # This experimental op is registered by a header of the main tree, outside its project.
-    real = set() if checkout.is_main else {"ReduceStdV2"}
-    assert [f for f in checkout.work.findings if f.fails and f.op not in real] == []
+def test_the_findings_are_the_known_ones(checkout):
+    """The one error is true: a header outside its project registers an experimental op."""
+    findings = checkout.work.findings
+    assert not (checkout.is_main and any(finding.fails for finding in findings))
+    name = f"tiling-{checkout.name}" + ("" if checkout.is_main else "-experimental")
+    assert_as_stored(name, [(f.rule, f.path, f.op, f.soc) for f in findings])
 
 
 def test_every_registered_struct(checkout, toolkit, tmp_path):
@@ -122,8 +124,8 @@ def test_every_folder_with_one_plain_default_gets_it(checkout):
     for output in checkout.outputs:
         name = output.path.partition("/")[2].removesuffix("_tiling_data.h")
         found[name].add(default_of(output.data.decode()))
-    warned = {
-        finding.path.split("/op_kernel/")[0].split("/")[-1] for finding in checkout.work.findings
-    }
-    single = {name for name in named if len(named[name]) == 1} - warned
-    assert [name for name in single if not named[name] <= found[name]] == []
+    expected = {name: structs for name, structs in named.items() if len(structs) == 1}
+    # These kernels name their struct only in the builds that do not define DTYPE_X.
+    for name in expected.keys() & {"hard_swish_grad_v2", "mse_loss_v2"}:
+        expected[name] = {USERS_CHOICE}
+    assert [name for name, structs in expected.items() if not structs <= found[name]] == []
