@@ -56,7 +56,7 @@ def check_agreement(config: BinaryConfig, op: OpInfo) -> Iterator[JsonProblem]:
         if (len(binary.inputs), len(binary.outputs)) == (len(inputs), len(outputs)):
             aligned.append(binary)
         else:
-            # Comparing such an entry by position would only echo this.
+            # Comparing such an entry by position would only repeat this fault.
             found, due = arity(binary.inputs, binary.outputs), arity(inputs, outputs)
             message = f"an entry has {found}, but the definition has {due}"
             yield JsonProblem(TENSOR_COUNT, ("op_list", binary.number), message, see=op.location)
@@ -92,7 +92,7 @@ def _each(
 
 
 def _exchanged(columns: Sequence[Column]) -> set[tuple[str, str | None]]:
-    """The sides and names of the tensors that stand in the place of another, and lose their own."""
+    """The sides and names of the tensors that have exchanged places with others."""
     swaps = {
         (column.side, operand.name, column.tensor.name)
         for column in columns

@@ -67,7 +67,8 @@ def check_settings(
         )
     if absent and not renamed:
         names = abridged([quoted(name) for name in absent])
-        message = f"an entry lacks the definition's attribute{'s' * (len(absent) > 1)} {names}"
+        noun = "attributes" if len(absent) > 1 else "attribute"
+        message = f"an entry lacks the definition's {noun} {names}"
         see = declared[absent[0]].location
         yield JsonProblem(ATTRIBUTE_MISSING, ("attrs",), message, see=see, parts=absent)
     yield from _check_order(positions, declared)

@@ -1,4 +1,4 @@
-"""The entries of one binary config, set against each other and against its key mode."""
+"""The entries of one binary config, compared with each other and with its key mode."""
 
 import re
 from collections import Counter
@@ -76,7 +76,7 @@ def check_consistency(config: BinaryConfig, mode: KeyMode) -> Iterator[JsonProbl
 
 
 def faulted_entries(text: str, mode: KeyMode) -> set[int]:
-    """The entries of a config about whose keys these rules have already said all there is."""
+    """The entries of a config whose faulty keys these rules already report."""
     config, faults = read_config(parse(text))
     faults = [fault for fault in faults if fault.is_error or fault.rule is OUTPUT_NOT_GENERIC]
     places = (fault.keys for fault in (*faults, *_repeats(config, mode)))

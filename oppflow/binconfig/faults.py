@@ -1,6 +1,6 @@
 """From faults to findings.
 
-Entries are written by copying one another, so one slip is usually there dozens of times. Checks
+Entries are written by copying one another, so one mistake is usually there dozens of times. Checks
 yield every occurrence, by its path in the JSON; here they become one located finding per cause.
 """
 
@@ -34,7 +34,7 @@ class JsonProblem(Struct, frozen=True):
     """A word and the known ones. Guessing is slow, so it waits until the fault is reported."""
     severity: Severity | None = None
     subject: str = ""
-    """As for a finding. An entry's number is none, since entries move."""
+    """As for a finding. It is never an entry's number, since entries move."""
     parts: Sequence[str] = ()
     """In place of `subject`, if the message lists several things."""
 
@@ -80,7 +80,7 @@ def summarise(
             break
         causes.setdefault(cause, []).append(fault)
     for group in causes.values():
-        # A fault that is graver than its rule usually is must not hide among the others.
+        # The first fault gives the finding its severity, so notes go last.
         group.sort(key=lambda fault: (fault.severity or fault.rule.severity) is Severity.INFO)
         first = group[0]
         parts = (part for fault in group for part in (fault.subject, *fault.parts))

@@ -24,7 +24,7 @@ from oppflow.opinfo.model import RenderedOpInfo
 
 
 class ConfigFolder(Struct, array_like=True):
-    """The files of one `config/<soc>/`, and what they are to be set against."""
+    """The files of one `config/<soc>/`, and what they are compared with."""
 
     soc: Soc | None
     supported: list[Soc]
@@ -36,14 +36,14 @@ class ConfigFolder(Struct, array_like=True):
     mode: KeyMode | None = None
     """As the op's CMake files set it."""
     unasked: list[str] = []
-    """Partners of files that are checked alone: they are read, but get no findings."""
+    """Files that are read only for the check of their partner. They get no findings."""
 
     @property
     def sole_op(self) -> str | None:
         """The op to blame for a file that does not say which it is for."""
         return self.entries[0].name if len(self.entries) == 1 else None
 
-    def refusal(self, place: Place, error: InputError) -> Finding:
+    def finding_for(self, place: Place, error: InputError) -> Finding:
         return replace(error.finding, path=place.path, op=self.sole_op, soc=self.soc)
 
 
@@ -53,7 +53,7 @@ class ConfiguredOp(Struct, frozen=True, array_like=True):
     op_type: str
     location: Location
     is_paired: bool
-    """The config has been set against that op's definition."""
+    """The config has been compared with that op's definition."""
     listed: list[ListedKernel]
 
 
@@ -69,14 +69,14 @@ def check_folder(tree: Tree, folder: ConfigFolder) -> tuple[list[ConfiguredOp], 
         try:
             inis[place] = read_key_ini(tree.read(place.path), place.path)
         except InputError as error:
-            findings.append(folder.refusal(place, error))
+            findings.append(folder.finding_for(place, error))
 
     subjects: dict[Place, ConfiguredOp] = {}
     for place in folder.configs:
         try:
             subject, found = _check_config(tree, place, folder, inis)
         except InputError as error:
-            subject, found = None, [folder.refusal(place, error)]
+            subject, found = None, [folder.finding_for(place, error)]
         findings += found
         op = subject.op_type if subject else None
         findings += check_place(place, CONFIG_SUFFIX, op)

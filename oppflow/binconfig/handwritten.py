@@ -1,4 +1,4 @@
-"""Hand-written keys, set against each other: only the op's host code knows their form."""
+"""Hand-written keys, compared with each other: only the op's host code knows their form."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence

@@ -1,6 +1,6 @@
 """The tensors and attributes of an entry.
 
-Entries repeat the same few endlessly, so each is read once and remembered by its JSON text.
+Entries repeat the same few many times, so each is read once and remembered by its JSON text.
 """
 
 from collections.abc import Collection, Iterator, Mapping
@@ -122,7 +122,7 @@ def _read_operand(
     is_list = isinstance(value, list)
     tensors = bounded(value) if is_list else [value]
     faults = [
-        fault.under(side, position, *[number] * is_list)
+        fault.under(side, position, number) if is_list else fault.under(side, position)
         for number, tensor in enumerate(tensors)
         for fault in _check_tensor(tensor, label, None if number else position)
     ]

@@ -46,7 +46,7 @@ def check_configs(
     """Check the files, and the SoC names of the vendor's op-info against its build's list.
 
     Call this after the definitions have been read: an op that `work` has errors for may have no
-    op-info, which is then not held against its configs.
+    op-info, which is then not reported as a fault of its configs.
     """
     errors = [finding for finding in work.findings if finding.severity is Severity.ERROR]
     broken_ops, broken_folders = {e.op for e in errors}, {op_folder(e.path) for e in errors}

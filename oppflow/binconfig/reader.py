@@ -82,7 +82,7 @@ _ENTRY_MEMBERS = _ENTRY_MODELLED | {
 
 
 def parse(text: str) -> JsonDocument:
-    """Raises `InputError`, with an empty path, unless the text is JSON of a bearable size."""
+    """Raises `InputError`, with an empty path, unless the text is JSON within the size limit."""
     if len(text) > MAX_VALUES and text.count(",") > MAX_VALUES:
         message = f"more than the limit of {MAX_VALUES:,} members and list items"
         raise LIMIT_EXCEEDED.error(Location(""), message)
@@ -135,7 +135,7 @@ def read_config(document: JsonDocument) -> tuple[BinaryConfig, list[JsonProblem]
 
 
 def op_type_line(text: str) -> int:
-    """Every file is asked this, and `JsonDocument.locate` would parse all of it a second time."""
+    """Every file needs this, and `JsonDocument.locate` would parse all of it a second time."""
     return text.count("\n", 0, max(text.find('"op_type"'), 0)) + 1
 
 

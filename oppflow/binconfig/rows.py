@@ -78,7 +78,7 @@ def check_rows(
 ) -> Iterator[JsonProblem]:
     """`is_complete` says that the config has no entries but these."""
     lengths = {len(column.tensor.dtypes) for column in columns}
-    # An op may choose its dtypes in code. Ragged lists are the definition's own fault.
+    # An op may choose its dtypes in code. Lists of unequal length are reported for the definition.
     if len(lengths) != 1 or not (length := lengths.pop()):
         return
     if length > MAX_ROWS:
@@ -166,12 +166,12 @@ def _undeclared(
     # The first tensor that fits none of the rows which the ones before it leave.
     fitting = [getattr(fit, member) for fit in fits]
     left = list(accumulate(fitting, and_, initial=rows or _EVERY_ROW))
-    culprit = left.index(0) - 1
-    column = columns[culprit]
+    misfit = left.index(0) - 1
+    column = columns[misfit]
     word = getattr(column.operands[index], member)
     words = column.tensor.formats if rows else column.tensor.dtypes
-    if fitting[culprit]:
-        offered = [w for w, where in _rows_by_word(words, ()).items() if where & left[culprit]]
+    if fitting[misfit]:
+        offered = [w for w, where in _rows_by_word(words, ()).items() if where & left[misfit]]
         text = f"is {word}, where the definition has {abridged(offered, ' or ') or 'another'}"
     else:
         text = f"is never {word} in the definition"
@@ -182,7 +182,7 @@ def _undeclared(
 
 
 def _uncovered(columns: Sequence[Column], rows: int, excuse: str = "") -> JsonProblem:
-    """With an `excuse` such calls may work all the same, which makes this a note."""
+    """`excuse` says why such calls may still work. With one, the finding is only a note."""
     # A tensor with one dtype throughout says nothing about which row is meant.
     tensors = [c.tensor for c in columns if len(set(c.tensor.dtypes)) > 1] or [columns[0].tensor]
     chosen = map(int, reversed(f"{rows:b}"))

@@ -31,9 +31,9 @@ class Adapter(Struct, frozen=True):
     strings: list[str] = []
     """Its string literals, in order. Compile options are among them."""
     include_folders: list[str] = []
-    """Those that it works out from its own place."""
+    """The include folders that it works out from its own path."""
     has_unknown_folder: bool = False
-    """It may work out another in a way that is not understood here."""
+    """It may work out another include folder, in a way that is not understood here."""
     source_folders: list[str] = []
     """The names under which the op's sources may be staged."""
     modules: list[str] = []
@@ -49,7 +49,7 @@ class Adapter(Struct, frozen=True):
         return {*_READ_VARIABLE.findall(self.text), *_VARIABLE.findall(" ".join(self.strings))}
 
     def entry_files(self, named_by_build: str | None) -> list[str]:
-        """Those that it may compile. Adapters differ in which they prefer, so all count."""
+        """The files that it may compile. Adapters differ in which they prefer, so all count."""
         names = [text for text in self.strings if is_source_file(text)]
         folders = [self.folder, *(f"{self.staged}/{name}" for name in self.source_folders)]
         usual = [os.path.join(folder, name) for folder in folders for name in names]
@@ -108,7 +108,7 @@ def path_options(options: Iterable[str], environ: Mapping[str, str]) -> tuple[li
 def _has_unknown_folder(
     nodes: list[ast.AST], options: list[ast.expr], assigned: Mapping[str, list[ast.expr]]
 ) -> bool:
-    """Whether a statement with "-I" uses the adapter's place outside the options that were read."""
+    """Whether a statement with "-I" uses the adapter's path outside the options that were read."""
     places = {"__file__"}
     for name, values in assigned.items():
         if any(isinstance(n, ast.Name) and n.id in places for v in values for n in ast.walk(v)):
@@ -126,7 +126,7 @@ def _has_unknown_folder(
 
 
 def _values(node: ast.expr, assigned: Mapping[str, list[ast.expr]]) -> list[str]:
-    """What a path expression may come to. Nothing, if it depends on the machine."""
+    """The possible values of a path expression. Empty if it depends on the machine."""
 
     def combinations(parts: list[ast.expr]) -> Iterable[tuple[str, ...]]:
         return product(*(_values(part, assigned) for part in parts))

@@ -24,7 +24,7 @@ class CompilerCall(Struct, frozen=True):
 def read_call(
     compiler: str, arguments: Sequence[str], cwd: str, environ: dict[str, str]
 ) -> CompilerCall | None:
-    """None if it is no compile, or not one that we understand. The compiler can judge those."""
+    """None unless it is a compile that we understand. Other calls go to the compiler unchanged."""
     paths: dict[str, str] = {}
     adapters, flags = [], []
     remaining = iter(arguments)

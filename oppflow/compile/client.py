@@ -1,6 +1,6 @@
-"""What a build runs in place of the compiler. It hands the call to oppflow, and does as told.
+"""What a build runs in place of the compiler. It sends the call to oppflow, and obeys the reply.
 
-This is a script for `python -I -S`. It starts once per kernel, so it imports next to nothing:
+This is a script for `python -I -S`. It starts once per kernel, so it imports very little:
 
     client.py WRAPPER [ARGUMENT ...]
 """

@@ -33,7 +33,7 @@ class CompileCluster:
         Dask cannot interrupt a task. So the worker stops when `scratch` is removed, which also
         happens if this process is killed.
         """
-        # The job slots are file descriptors of this machine.
+        # MAKEFLAGS names make's job slots, which are file descriptors of this machine.
         environ = {name: value for name, value in environ.items() if name != "MAKEFLAGS"}
         # The key's name lets Dask schedule these as one kind of task.
         key = f"compile-{os.urandom(16).hex()}"

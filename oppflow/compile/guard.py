@@ -1,4 +1,4 @@
-"""Runs a command, and sees to it that none of its processes outlives it, or oppflow.
+"""Runs a command, and ends all its processes when the command or oppflow ends.
 
 This is a script for `python -I -S`, so it imports only the standard library:
 
@@ -23,7 +23,7 @@ _GRACE_SECONDS = 2
 
 
 def main(parent: int, folders: list[str], command: list[str]) -> int:
-    # Orphans now become our children. `timeout` and `setsid` escape a mere process group.
+    # Orphans now become our children. `timeout` and `setsid` would escape from a process group.
     ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     awaited = {signal.SIGCHLD, signal.SIGTERM}
     signal.pthread_sigmask(signal.SIG_BLOCK, awaited)
@@ -71,7 +71,7 @@ def _end_descendants(ended: dict[int, int]) -> None:
 
 
 def _descendants() -> list[int]:
-    """Parents come first, so that none lives to start its next job when a child ends."""
+    """Parents come first, so that a parent cannot start its next job when its child is killed."""
     children: dict[int, list[int]] = {}
     for path in glob.glob("/proc/[0-9]*/stat"):
         with contextlib.suppress(OSError, IndexError), open(path, "rb") as file:

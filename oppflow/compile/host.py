@@ -1,4 +1,4 @@
-"""Finding the project behind a compiler call, and the host files that shape its kernels."""
+"""Finding the project of a compiler call, and the host files that affect its kernels."""
 
 import os
 import re

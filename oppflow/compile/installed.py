@@ -59,7 +59,7 @@ def file_digest(path: str) -> str:
 
 
 def op_info_files(job: KernelJob, chip: str) -> list[str]:
-    """Those of the build folder and of the packages in use, for the chip's SoC."""
+    """The op-info files of the build folder and of the packages in use, for the chip's SoC."""
     paths = _matching(map(str, Path(job.adapter).parents[1:4]), _OP_INFO_IN_BUILD)
     paths += _matching(_packages(job), ["config/*/aic-*.json"])
     named = {path: _OP_INFO_NAME.match(os.path.basename(path)) for path in paths}
@@ -70,7 +70,7 @@ def op_info_files(job: KernelJob, chip: str) -> list[str]:
 
 
 def op_info_sections(path: str) -> dict[str, str]:
-    """A digest of each op's section. That of the whole file is under "", if it is damaged."""
+    """A digest of each op's section. A damaged file has one digest, under the key ""."""
     data = Path(path).read_bytes()
     if path.endswith(".json"):
         try:

@@ -1,6 +1,7 @@
 """The cache key of a kernel: all that its bytes depend on, worked out from the call alone.
 
-When in doubt, a thing is part of the key. A needless miss costs minutes; a wrong hit ships.
+Anything that may matter is part of the key. A needless miss only costs time, but a wrong hit puts a
+wrong kernel into the package.
 """
 
 import json
@@ -104,7 +105,7 @@ class KernelKeys:
         libraries = list(filter(os.path.isfile, installed.tiling_libraries(job)))
         closure = self._tiling_closure(job.op, root) if root else None
         parts = [] if closure is None else list(closure.files.items())
-        # An old library does not yet say what its sources do.
+        # A library that is older than its sources may describe other structs than they do.
         if closure is None or _newest(f"{root}/{path}" for path, _ in parts) > _built(libraries):
             parts.append(("the tiling library", _digest(" ".join(self._digests_of(libraries)))))
         return parts
@@ -132,7 +133,7 @@ class _SearchPath:
         return [found for folder in self.folders if (found := self._find(folder, include.name))]
 
     def located(self, path: str) -> str:
-        """A link to a file stays, because the compiler looks for includes beside the link."""
+        """A link to a file is kept, because the compiler looks for includes beside the link."""
         folder, name = os.path.split(path)
         return f"{self._real(folder)}/{name}"
 

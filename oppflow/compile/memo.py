@@ -19,7 +19,7 @@ class FileMemo(Generic[Value]):
         self._known: dict[str, tuple[int, Value]] = {}
 
     def of(self, path: str) -> Value | None:
-        """None if there is no such regular file, or if it is not ours to read."""
+        """None if there is no such regular file, or if we may not read it."""
         now = time.time_ns()
         try:
             status = os.stat(path)

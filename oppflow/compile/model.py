@@ -1,4 +1,4 @@
-"""A call of the kernel compiler, and what became of each kernel in it."""
+"""A call of the kernel compiler, and the outcome of each kernel in it."""
 
 from itertools import pairwise
 from typing import Any, Literal

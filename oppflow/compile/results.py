@@ -6,7 +6,7 @@ import re
 
 from oppflow.kernels.names import DETERMINISTIC
 
-# A C++ diagnostic says most, then CANN's own log, then a Python exception.
+# The most useful first: a C++ diagnostic, CANN's own log, a Python exception.
 _ERROR_LINES = (r"\berror:", r"\[ERROR\]", r"^[\w.]*(?:Error|Exception)\b")
 _LINE_LIMIT = 500
 

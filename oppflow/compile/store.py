@@ -146,7 +146,7 @@ class KernelStore:
             self._write(path, parts)
 
     def _write(self, path: Path, record: object) -> None:
-        """All gets the permissions of the store's folder, whatever this user's umask is."""
+        """New files and folders get the permissions of the store's folder, whatever the umask."""
         self._root.mkdir(parents=True, exist_ok=True)
         mode = stat.S_IMODE(self._root.stat().st_mode)
         for folder in reversed(path.parents[:3]):
@@ -173,7 +173,7 @@ def _encoded(key: KernelKey) -> dict[bytes, str]:
 
 
 def _checksum(path: Path, data: bytes) -> bytes:
-    """It covers the name too, so that a sound file under another's name is damage."""
+    """It covers the name too, so that a valid file under the wrong name counts as damaged."""
     return digest(path.name.encode() + data)
 
 
@@ -195,7 +195,7 @@ def _files_in(folder: str) -> dict[bytes, StoredFile]:
 
 
 def _unpack(kernel: StoredKernel, into: str) -> bool:
-    """All the files or none. The JSON files come last, as builds take them to mean success."""
+    """Writes all files or none. JSON files come last, as builds take them to mean success."""
     written = []
     try:
         top = Path(os.path.realpath(into))

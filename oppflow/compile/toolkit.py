@@ -27,14 +27,14 @@ _SOURCE = 'readonly _setup=$1 _result=$2; set --; . "$_setup" || exit; /usr/bin/
 
 
 def environment_after(setup: str | None, cwd: str) -> dict[str, str]:
-    """Ours, after bash has sourced `setup`. Raises `InputError` unless a compiler is then found."""
+    """The environment after bash sources `setup`. Raises `InputError` if it has no compiler."""
     environ = dict(os.environ) if setup is None else _source(setup, cwd)
     compilers_in(environ, cwd, setup)
     return environ
 
 
 def compilers_in(environ: Mapping[str, str], cwd: str, setup: str | None = None) -> list[str]:
-    """The names of those on PATH. Raises `InputError` if there is none."""
+    """The names of the compilers on PATH. Raises `InputError` if there is none."""
     names = [name for name in COMPILERS if find_program(name, environ, cwd)]
     if not names:
         message = f"neither {' nor '.join(COMPILERS)} is on PATH"

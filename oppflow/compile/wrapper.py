@@ -42,7 +42,7 @@ class WrapperCall:
         self.environ["PATH"] = without_wrappers(self.environ.get("PATH", ""))
 
     def run(self, command: list[str], log: str | None = None) -> int:
-        """Has it run a command, and returns the status as a shell would."""
+        """Makes the wrapper run a command, and returns the status as a shell would."""
         self._order("run", command, self.environ, log)
         try:
             status = int(marshal.load(self._answers))
@@ -57,7 +57,7 @@ class WrapperCall:
         self._order("exit", status)
 
     def is_waiting(self) -> bool:
-        """It sends nothing unasked, so anything to read is the end of the connection."""
+        """The wrapper only sends replies, so readable data here means that it has disconnected."""
         poll = select.poll()
         poll.register(self._connection, select.POLLIN)
         return not poll.poll(0)

@@ -2,5 +2,5 @@
 
 Text goes through `lexer` and `preprocess` to tokens, through `parse` to syntax, and through
 `evaluate` to the values of `runtime`. `runtime.calls` lets a reader add its own library.
-`constants` is the short way to one integer.
+`constants` evaluates a single integer expression.
 """

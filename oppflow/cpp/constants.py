@@ -56,7 +56,7 @@ class Constants:
         return interpreter, {call.at: (call, scope) for call, scope in interpreter.macro_calls}
 
     def _is_own(self, start: int, end: int, scope: Scope) -> bool:
-        """Whether the tokens rest only on variables of `scope` and of the scope just around it."""
+        """Whether the tokens use only variables of `scope` and of the scope just around it."""
         texts = self._source.tokens.texts
         waiting, seen = [(start, end)], set()
         for first, last in waiting:

@@ -1,4 +1,4 @@
-"""What every part of an evaluation shares: the place, the budget and the way to give up."""
+"""What every part of an evaluation shares: the current token, the step limit and the errors."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -59,7 +59,7 @@ class Context:
             raise Excess(f"a container or string has more than {MAX_ITEMS:,} items")
 
     def handle(self, items: int) -> None:
-        """Pay for going through a container or string, before it is made."""
+        """Count the steps for going through a container or string, before it is made."""
         self.fit(items)
         self.spend(1 + items // _ITEMS_PER_STEP)
 

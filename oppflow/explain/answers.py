@@ -34,7 +34,7 @@ def _op_type(spelt: str, suppliers: Sequence[Supplier]) -> str:
 
 
 def _says_more(call: OpCall, other: OpCall) -> bool:
-    """One failure leaves several lines, and one of them may be a cut copy of another."""
+    """One failure writes several log lines, and one may be a shortened copy of another."""
     if call is other or call.op != other.op or other.soc not in (None, call.soc):
         return False
     if not other.tensors:

@@ -20,7 +20,7 @@ _NEAREST = 3
 
 
 def diagnose(blank: Answer, offer: Offer) -> Answer:
-    """`blank` says whose answer it is."""
+    """`blank` is the answer with only its call, op, SoC and vendors filled in."""
     matcher = Matcher(offer, blank.call)
     if offer.unbuilt:
         reason = f"The build compiles no kernel of {blank.op} for this SoC: {offer.unbuilt}."
@@ -52,7 +52,7 @@ def _distance(answer: Answer) -> tuple[bool, int, bool, int]:
 
 
 class _Diagnosis:
-    """One reading of a call."""
+    """The diagnosis for one way of matching the call's tensors to the op's."""
 
     def __init__(self, blank: Answer, matcher: Matcher, passed: Passed) -> None:
         self.blank, self.matcher, self.passed = blank, matcher, passed
@@ -85,7 +85,7 @@ class _Diagnosis:
         if not serving:
             cause, reason, change = self._cause()
             return replace(answer, cause=cause, reason=reason, change=change)
-        doubt = _doubt(serving) if kind == "composite" else ""
+        doubt = _uncertainty(serving) if kind == "composite" else ""
         notes = [*answer.notes, *filter(None, [doubt]), *self._served_notes()]
         others = [near for near in self.near if doubt and near.kernel in serving]
         return replace(
@@ -101,7 +101,7 @@ class _Diagnosis:
             return kind, []
         if self.call.kind or self._reached(kind):
             return kind, self._reached(kind)
-        # The composite lookup takes much that the op never promised, so alone it is not enough.
+        # The composite lookup accepts many rows that the op does not declare, so check that too.
         sound = [kernel for kernel in self._reached("composite") if kernel.keys and not kernel.gaps]
         return "composite", sound if self.is_declared else []
 
@@ -222,8 +222,8 @@ class _Diagnosis:
             )
 
 
-def _doubt(kernels: Sequence[CandidateKernel]) -> str:
-    """What else a composite call is matched by."""
+def _uncertainty(kernels: Sequence[CandidateKernel]) -> str:
+    """A note if a composite call is also matched by something that is not known here."""
     first = kernels[0].support
     if first.simplified_key_mode == 2:
         return "The op's host code builds its own key (mode 2), so only candidates can be named."

@@ -112,7 +112,7 @@ class _InstalledOp:
         return f"{self._root}/{soc}/{subpackage}{rest.removeprefix(subpackage)}"
 
     def _kernel_file(self, stem: str) -> tuple[Support | None, str]:
-        """What the kernel says of itself, and the path of its binary."""
+        """The kernel's own `supportInfo`, and the path of its binary."""
         path = f"{stem}.json"
         try:
             if os.path.isfile(path) and (file := read_kernel(read_bytes(path), path)):

@@ -1,4 +1,4 @@
-"""The calls that a device log complains of."""
+"""The failed calls in a device log."""
 
 import re
 from bisect import bisect
@@ -40,7 +40,7 @@ def format_named(word: str) -> str | None:
 
 
 def read_log(text: str, op: str = "") -> list[OpCall]:
-    """Each call once, in order. `op` stands in where a message does not name its own."""
+    """Each call once, in order. `op` is used where a message names no op."""
     text = _ESCAPED_SPACE.sub("\n", _COLOUR.sub("", text))
     mentions = list(_MENTION.finditer(text))
     starts = [mention.start() for mention in mentions]

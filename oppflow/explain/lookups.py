@@ -162,6 +162,6 @@ class Matcher:
 
 
 def impl_modes(kernel: CandidateKernel) -> list[str]:
-    """As the composite lookup sees them: the file's name counts before its content."""
+    """As the composite lookup sees them: a mode in the file's name overrides its content."""
     named = [mode for mode in _MODES_IN_NAMES if mode in kernel.name]
     return named[:1] or (kernel.support.impl_mode or "high_precision").split(",")

@@ -44,7 +44,7 @@ class OpCall(Struct, frozen=True, kw_only=True):
     deterministic: bool = False
     impl_mode: str = "high_performance"
     refused_format: tuple[Position, str] | None = None
-    """All that one wording tells of the tensors."""
+    """One form of log message names only a tensor's position and its format."""
 
 
 class Advice(Struct, frozen=True):
@@ -113,7 +113,7 @@ class Answer(Struct, frozen=True, kw_only=True):
     """Each tensor's name, and what the call passes."""
     served_by: CandidateKernel | None = None
     is_certain: bool = True
-    """False if attributes or the op's host code have the last word."""
+    """False if attributes or the op's host code make the final choice."""
     cause: Cause | None = None
     reason: str = ""
     change: Advice | None = None

@@ -1,4 +1,4 @@
-"""A planned kernel as the runtime would meet it."""
+"""A planned kernel as the runtime would see it after the build."""
 
 import os
 

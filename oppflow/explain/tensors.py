@@ -1,4 +1,4 @@
-"""Setting a call's tensors beside those of a definition or a kernel."""
+"""Matching a call's tensors to those of a definition or a kernel."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import combinations, islice

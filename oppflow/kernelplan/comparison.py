@@ -1,4 +1,4 @@
-"""Compiled kernels set against the plan: missing, stale, or keyed otherwise."""
+"""Compiled kernels compared with the plan: missing, stale, or with other keys."""
 
 import re
 from collections import defaultdict
@@ -118,7 +118,7 @@ def _unpaired(
     planned: dict[str, PlannedKernel],
     found: dict[str, list[KernelRecord]],
 ) -> tuple[list[str], list[str]]:
-    """Names vary between CANN releases, so a supplied kernel may stand in for one with its keys."""
+    """Names vary between CANN releases, so supplied kernels are also paired by their keys."""
     waiting = defaultdict(list)
     for name in stale:
         waiting[_tensors(_keys(found[name]))].append(name)

@@ -74,7 +74,7 @@ def _rows(tensors: list[Tensor], columns: list[tuple[Sequence[str], Sequence[str
 
 
 def _folded(tensors: list[Tensor], rows: list[_Row]) -> dict[int, list[_Row]]:
-    """The numbers of the rows that stay, in order, each with the rows that it answers for."""
+    """The numbers of the rows that stay, in order, each with the rows that its kernel serves."""
     columns = [(t.query_dtypes or t.dtypes, t.query_formats or t.formats) for t in tensors]
     groups = defaultdict(list)
     for number, target in enumerate(_rows(tensors, list(columns))):

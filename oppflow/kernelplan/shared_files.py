@@ -1,4 +1,4 @@
-"""The files under `scripts/kernel/` that steer how a listed project compiles all of its ops."""
+"""The files under `scripts/kernel/` that control how a listed project compiles all of its ops."""
 
 import re
 from typing import Any

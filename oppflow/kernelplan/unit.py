@@ -38,7 +38,7 @@ class Recipe(Struct, frozen=True, array_like=True):
     """The file that sets the key mode instead."""
     config: str | None = None
     relocatable: str | None = None
-    """The flag that gives each kernel a twin."""
+    """The compile option that adds a relocatable copy of each kernel."""
 
 
 class PlanningJob(Struct, frozen=True, array_like=True):
@@ -51,7 +51,7 @@ class PlanningJob(Struct, frozen=True, array_like=True):
 class _OpList(Struct, frozen=True, eq=False):
     entries: list[JsonObject]
     lines: list[int] = []
-    """Of the entries of a binary config."""
+    """The line of each entry, if they come from a binary config."""
     optional_input_mode: str | None = None
 
 

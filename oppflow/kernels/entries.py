@@ -23,7 +23,7 @@ INDEX_INVALID = Rule(
 
 
 class IndexEntry(Struct, frozen=True, array_like=True, gc=False):
-    """What an index says of one kernel. An op config gives neither op type nor binary."""
+    """An index's entry for one kernel. An op config gives neither op type nor binary."""
 
     json_path: str
     key: Key | None

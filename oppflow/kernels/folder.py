@@ -70,7 +70,7 @@ class Keyed(Struct, frozen=True, gc=False):
 def key_folder(
     tree: Tree, folder: str, names: Iterable[str], clues: Clues, key_format: KeyFormat
 ) -> tuple[list[Keyed], list[Finding]]:
-    """The folder's kernels in name order, less those with errors."""
+    """The folder's kernels in name order, without those that have errors."""
     kernels, errors = [], []
     warnings = _Warnings()
     for name in sorted(filter(may_be_kernel, names)):
@@ -83,7 +83,7 @@ def key_folder(
     by_op = defaultdict(list)
     for kernel in kernels:
         by_op[kernel.op_type].append(kernel)
-    findings = [_blamed(error, list(by_op), clues, key_format) for error in errors]
+    findings = [_with_op(error, list(by_op), clues, key_format) for error in errors]
     findings += warnings.summaries()
     for op_type, group in by_op.items():
         # A relocatable twin repeats its kernel's keys, in an index of its own.
@@ -92,7 +92,7 @@ def key_folder(
 
 
 def counted(count: int, op_type: str) -> str:
-    return f"{count} kernel{'s' * (count != 1)} of {quoted(op_type)}"
+    return f"{count} kernel{'' if count == 1 else 's'} of {quoted(op_type)}"
 
 
 def bad_name(what: str, name: str, path: str, op_type: str | None = None) -> Finding:
@@ -170,8 +170,8 @@ def _locate(file: KernelFile, where: JsonPath) -> Location:
     return document_of(file).locate("supportInfo", *where)
 
 
-def _blamed(error: Finding, ops: list[str], clues: Clues, key_format: KeyFormat) -> Finding:
-    """An unreadable file counts against the op whose package would otherwise lack a kernel."""
+def _with_op(error: Finding, ops: list[str], clues: Clues, key_format: KeyFormat) -> Finding:
+    """Names the op of an unreadable file, so that the op is not shipped without a kernel."""
     if error.op is not None:
         return error
     stem = posixpath.splitext(posixpath.basename(error.path))[0]

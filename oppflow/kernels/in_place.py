@@ -26,7 +26,7 @@ NOT_WRITABLE = Rule(
 
 class KeyTally(Struct):
     outcomes: Counter[str]
-    """The number of kernels, by what became of them."""
+    """The number of kernels with each outcome."""
     op_types: set[str] = set()
     findings: list[Finding] = []
 
@@ -56,7 +56,7 @@ def _rewrite(root: str, kernel: Keyed) -> None:
     """Replace the file itself, in one step. Raises `InputError` and leaves it as it was."""
     file = kernel.file
     data, path = kernel.insertion.apply(file.data), f"{root}/{file.path}"
-    # This is the user's only copy, so see that the result parses.
+    # This is the user's only copy, so first check that the result parses.
     msgspec.json.decode(data.decode(file.encoding).lstrip("\ufeff"), type=msgspec.Raw)
     try:
         # A rename would replace a read-only file too, and root passes every access check.

@@ -75,7 +75,7 @@ class NoKey(Exception):
 
 
 class _Part(Struct, frozen=True, gc=False):
-    """One tensor's share of the keys: a single code serves every variant."""
+    """One tensor's part of the keys. A list of one code applies to every variant."""
 
     dtypes: Sequence[int | str] = ("",)
     formats: Sequence[int | str] = ("",)
@@ -129,7 +129,7 @@ def key_mode(support: Support, verbatim: Verbatim, custom: str | None) -> int:
         raise NoKey(NO_KEY, ("simplifiedKeyMode",), "simplifiedKeyMode is not 0, 1 or 2")
     if custom:
         return 2
-    _parts(support, 0)  # A misspelt dtype is an error even in a kernel that is then passed over.
+    _parts(support, 0)  # A misspelt dtype is an error even in a kernel that then gets no key.
     for index, attribute in enumerate(support.attrs or ()):
         if attribute and attribute.has_value:
             cause = "no simplifiedKeyMode is set, and mode 0 would ignore the attributes' values"
@@ -248,7 +248,7 @@ def _part(tensor: KernelTensor, where: JsonPath, count: str) -> _Part:
 
 
 def _queries(tensor: KernelTensor) -> tuple[_Names | None, _Names | None]:
-    """The dtypes and formats that the kernel answers to; a match mode overrules its list."""
+    """The dtypes and formats that the kernel serves; a match mode overrules its list."""
     return (
         None if tensor.dtype_match_mode == "DtypeByte" else tensor.query_dtypes,
         None if tensor.format_match_mode else tensor.query_formats,

@@ -95,7 +95,7 @@ class KernelFile(Struct, frozen=True, gc=False):
 
 
 class KernelRecord(Struct, frozen=True, gc=False):
-    """What became of one kernel, for a person to read."""
+    """One kernel's key and origin, for reports."""
 
     op: str
     soc: Soc | None

@@ -63,7 +63,7 @@ class Clues(Struct, frozen=True, array_like=True):
         spellings = _spellings(self.folder)
         if squashed(head) in spellings:
             return OpType(head)
-        # Legacy keys keep a dtype that is glued to the type, to match those of existing builds.
+        # Legacy keys keep a dtype that is appended to the type, to match those of existing builds.
         bare = [_without_dtype(name)] if key_format == "compiler" else []
         for stem in (*_stems(name), *bare):
             if squashed(stem) in spellings and not stem.islower():
@@ -86,16 +86,16 @@ class Catalogue:
         for entry in listed:
             for word in {entry.bin_filename.partition("_")[0], squashed(entry.op_type)}:
                 self._listed[word].append(entry)
-        # No name prefix gives these away, and they are rare, so every folder hears of them.
+        # A file name's first word cannot identify these rare types, so every folder gets them.
         self._underscored = {name for name in self._declared if "_" in name}
 
     def clues(self, folder: str, file_names: Iterable[str]) -> Clues:
         """Only what concerns this folder, so that an edit elsewhere leaves its cache valid."""
-        heads = sorted({name.partition("_")[0].partition(".")[0] for name in file_names})
+        words = sorted({name.partition("_")[0].partition(".")[0] for name in file_names})
         spellings = _spellings(folder)
         owners = next(filter(None, map(self._owners.get, spellings)), set[str]())
-        named = self._declared.intersection([*heads, *map(_without_dtype, heads)])
-        listed = [entry for word in (*heads, *spellings) for entry in self._listed.get(word, ())]
+        named = self._declared.intersection([*words, *map(_without_dtype, words)])
+        listed = [entry for word in (*words, *spellings) for entry in self._listed.get(word, ())]
         # Copied configs repeat names across ops, so the likeliest entry goes last and wins.
         listed.sort(key=lambda e: (squashed(e.op_type) in spellings, e.soc is not None))
         return Clues(

@@ -1,4 +1,4 @@
-"""One source folder's share of a package: the unit in which kernels are cached."""
+"""What one source folder adds to a package: the unit in which kernels are cached."""
 
 from collections import defaultdict
 from collections.abc import Iterator

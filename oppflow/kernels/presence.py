@@ -61,7 +61,7 @@ def check_binaries(
     for file, op in kernels:
         if file.kernel.binary_name not in present:
             absent.append((file, op))
-        elif fault := _hollow(tree, posixpath.join(folder.path, file.kernel.binary_name), op):
+        elif fault := _binary_fault(tree, posixpath.join(folder.path, file.kernel.binary_name), op):
             yield fault
     if absent:
         file, op = absent[0]
@@ -104,7 +104,7 @@ def check_listed(
             yield NOT_COMPILED.at(Location(sibling), message, op=op, soc=soc, parts=absent)
 
 
-def _hollow(tree: Tree, path: str, op: str) -> Finding | None:
+def _binary_fault(tree: Tree, path: str, op: str) -> Finding | None:
     try:
         start = tree.start(path)
     except InputError as error:

@@ -36,7 +36,7 @@ class Kernels(Struct, frozen=True):
     """What kernels add to a package. Paths start at the vendor's folder in the output."""
 
     files: list[Output]
-    """A carried file that still stands is among them, now with its op and SoC."""
+    """A carried file that is kept is among them, now with its op and SoC."""
     members: list[JsonMember]
     """The ops' members of each `binary_info_config.json`, in order."""
     configs: dict[str, Output]
@@ -62,7 +62,7 @@ def package_kernels(
     """Describe the `kernel` folder of a package. Findings go to `work`.
 
     `carried` holds, by path, the files that an installed vendor already has. Its configs and
-    indexes stand, unless they are faulty or their SoC and subpackage gain a key or a kernel.
+    indexes are kept, unless they are faulty or their SoC and subpackage gain a key or a kernel.
     """
     packed = work.map(pack_folder, _jobs(folders, declared, listed, key_format)).values()
     kernels = _one_per_path(work, [kernel for part in packed for kernel in part.kernels])

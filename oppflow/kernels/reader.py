@@ -84,7 +84,7 @@ def _is_plain(data: bytes) -> bool:
 
 
 def _has_plain_numbers(verbatim: Verbatim) -> bool:
-    """The tensors are copied unparsed, so they may hold no float or huge integer to choke on."""
+    """The tensors are copied unparsed, so they must hold no float or huge integer."""
     marks = b"".join((verbatim.inputs, verbatim.outputs)).translate(_NUMBER_MARKS)
     return b"0." not in marks and b"0" * 20 not in marks
 

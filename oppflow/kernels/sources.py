@@ -103,7 +103,7 @@ def _holds_indexes(folder: str, names: Sequence[str]) -> bool:
 def _only_binaries(
     kernel_folders: set[str], names_by_folder: Mapping[str, Sequence[str]]
 ) -> set[str]:
-    """The op folders that have lost every JSON file, known by their neighbours under a SoC."""
+    """The op folders that have lost every JSON file, but lie beside others in a SoC's folder."""
     parents = {posixpath.dirname(folder[:-1]) for folder in kernel_folders}
     socs = {parent for parent in parents if any(map(looks_like_soc, parent.split("/")[-2:]))}
     return {

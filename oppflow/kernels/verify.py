@@ -139,7 +139,7 @@ class _Comparison:
         indexes: Mapping[str, list[IndexEntry] | None],
         names: ConfigNames,
     ) -> None:
-        """An index without entries could not be read, and has been reported."""
+        """An index whose entries are None could not be read, and has been reported."""
         self._place, self._soc = place, _soc_of(place)
         self._files, self._kernels, self._indexes, self._names = files, kernels, indexes, names
         self._listings: dict[str, dict[str, list[IndexEntry]]] = defaultdict(dict)
@@ -195,7 +195,7 @@ class _Comparison:
         elif name == INDEX and "/" in self._place and entry.json_path.startswith(f"{self._place}/"):
             cause = "the path of {} holds the subpackage, which the runtime adds itself"
             self._note(INDEX_DISAGREES, name, kernel, cause)
-        # CANN's own index files some kernels under the first word of their name.
+        # CANN's own index lists some kernels under the first word of their name.
         elif entry.op not in (None, kernel.op, _op_in(kernel.key), kernel.binary.partition("_")[0]):
             self._note(INDEX_DISAGREES, name, kernel, "lists {} under another op type")
 
@@ -239,7 +239,7 @@ class _Comparison:
                 self._faults[CONFIG_NAME, listing[0], kernel.op][""] = cause
 
     def _find(self, name: str, kernel: ShippedKernel) -> None:
-        """From a kernel to its entries. There may be more, which lend it to other dtypes."""
+        """From a kernel to its entries. Further entries may use it for other dtypes."""
         if name not in self._indexes:
             self._note(INDEX_INCOMPLETE, name, kernel, "the file is absent, and should list {}")
         elif entries := self._listings[kernel.source].get(name):

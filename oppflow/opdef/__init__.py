@@ -2,5 +2,5 @@
 
 `reader` runs a constructor, whose calls `op_methods` and `tensor_methods` record in a `model`.
 `merging`, `rows` and `sections` then do what CANN's op_build does, and `cpu` does so for CPU
-ops. `project` is the way in.
+ops. Callers use `project`.
 """

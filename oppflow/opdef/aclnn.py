@@ -87,7 +87,7 @@ def faults_of_soc(tensors: list[TensorDef], lists: list[Lists], own: Tensors) ->
 
 
 def _is_narrowed(tensor: TensorDef | None) -> bool:
-    """op_build looks for int64 twins only if the op's own list, not a SoC's, calls for them."""
+    """op_build requires int64 rows only if the op's own list, not a SoC's, has other dtypes."""
     dtypes = tensor and "valueDepend" in tensor.stated and tensor.get("dtype")
     return isinstance(dtypes, tuple) and set(dtypes) != {"int64"}
 

@@ -50,7 +50,7 @@ DEPEND_SCOPE = _counted("DependScope", ("ALL", "TILING"))
 _counted("FormatCheckOption", ("DEFAULT", "STRICT"))
 _counted("HcclServerType", ("AICPU", "AICORE", "CCU"))
 
-# op_build's own tables lack these members, and print a stand-in.
+# op_build's own tables lack these members, and it prints a placeholder.
 _UNNAMED_DTYPES = ("variant", "undefined", "uint2", "hifloat4")
 _UNNAMED_FORMATS = ("FRACTAL_ZZ", "RESERVED", "ALL", "NULL")
 

@@ -1,4 +1,4 @@
-"""The tensors of one SoC: the op's own, with `Follow` resolved and the config's laid over them."""
+"""The tensors of one SoC: the op's own, with `Follow` resolved and the config's changes applied."""
 
 from msgspec import Struct
 from msgspec.structs import replace

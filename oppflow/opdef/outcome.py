@@ -36,7 +36,7 @@ class Variant(Struct, frozen=True, array_like=True):
 
 
 class Derived(Struct, frozen=True, array_like=True):
-    """One op. Its findings travel with it, since a generated file can make some of them moot."""
+    """One op. It holds its own findings, since some are dropped if a generated file replaces it."""
 
     name: str
     location: Location
@@ -57,5 +57,5 @@ class DefinitionFile(Struct, frozen=True, array_like=True):
     configures: dict[str, Location] = {}
     """The ops of other files for which it has a `REGISTER_OP_AICORE_CONFIG`."""
     findings: list[Finding] = []
-    """Those that concern none of its ops."""
+    """The findings that concern none of its ops."""
     omitted: list[Omission] = []

@@ -1,4 +1,4 @@
-"""All the definitions of a project, set against each other and against generated files."""
+"""All the definitions of a project, compared with each other and with generated files."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
@@ -38,7 +38,7 @@ def read_definitions(
     options: Options,
     switches: Switches = _NO_SWITCHES,
 ) -> Definitions:
-    """The entries that `paths` define, but for those that `generated` already supplies."""
+    """The entries that `paths` define, except those that `generated` already supplies."""
     jobs = {
         path: DefinitionJob(
             path,
@@ -210,7 +210,7 @@ def _disagreement(generated: RenderedOpInfo, derived: RenderedOpInfo) -> Iterato
         ours = {key: value for key, value in ours.items() if _NEWER_FIELDS.get(key) != value}
     if keys := sorted(key for key in theirs | ours if theirs.get(key) != ours.get(key)):
         listed = ", ".join(quoted(key) for key in keys[:_FIELDS_SHOWN])
-        more = f" and {len(keys) - _FIELDS_SHOWN} more" * (len(keys) > _FIELDS_SHOWN)
+        more = f" and {len(keys) - _FIELDS_SHOWN} more" if len(keys) > _FIELDS_SHOWN else ""
         place = quoted(derived.location.path, 300)
         message = f"{quoted(generated.name)} differs from its definition in {place}: {listed}{more}"
         group = keys[0].partition(".")[0]

@@ -105,7 +105,7 @@ class Program:
         return configs
 
     def unregistered(self) -> Iterator[Finding]:
-        """The OpDef classes of this very file that are neither registered nor built upon."""
+        """The OpDef classes of this file itself that are neither registered nor used as a base."""
         classes = self.interpreter.classes
         used = {base.parts[-1] for node, _ in classes for base in node.bases} | self.added.keys()
         for name in self.added:

@@ -187,7 +187,7 @@ def _default_settings(
     if definition.falls_back:
         yield "aclnnSupport.value", "support_aclnn"
     yield "prebuildPattern.value", "Opaque"
-    # Seemingly a slip in op_build, but packages have been built that way.
+    # Probably a mistake in op_build, but packages have been built that way.
     if "jitCompile.flag" not in config.settings:
         yield "coreType.value", "AiCore"
     if not switches.source_package:

@@ -29,7 +29,7 @@ INLINE_COMMENT = Rule(
     fix="remove the comment",
 )
 
-# A mistyped bracket still opens an op, or its keys would be blamed on the op above.
+# A mistyped bracket still opens an op, or its keys would be added to the op above.
 _OP_START = re.compile(r"\n[^\S\n]*+(?=[\[［【])")
 _HEADER = re.compile(r"\[([^\[\]]++)\]\s*+(?:[#;].*)?")
 _KEY = re.compile(r"(?!//)([^\s.]++)\.([^\s.]++)")

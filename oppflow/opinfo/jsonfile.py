@@ -20,7 +20,7 @@ from oppflow.opinfo.reading import (
 )
 
 MAX_MARKS = 4_000_000
-"""Quotes and opening brackets, which foretell the memory that parsing takes."""
+"""Quotes and opening brackets, which predict the memory that parsing takes."""
 
 _SHAPE = 'write {"OpType": {"group": {"field": "value"}}}, with every value in quotes'
 

@@ -58,7 +58,7 @@ class CmakeSettings(Struct, frozen=True, array_like=True):
         return general
 
     def relocatable_flag(self, op_type: str, soc: Soc) -> str | None:
-        """The compile option, as written, that gives each of the op's kernels a twin."""
+        """The compile option, as written, that adds a relocatable copy of each kernel."""
         for call in self.called(KERNEL_OPTIONS):
             if call.arguments[:1] in (["ALL"], [op_type]):
                 socs = [soc_named(name.lower()) for name in call.values("COMPUTE_UNIT")]

@@ -34,7 +34,7 @@ _SOURCES = ("add_library", "add_executable", TARGET_SOURCES)
 _FOR_KERNELS = (KERNEL_OPTIONS, KERNEL_SOURCES)
 _HOST_WORDS = b"-d -u definitions include_directories set project target_ add_library".split()
 _SCOPES = ("PRIVATE", "PUBLIC", "INTERFACE")
-_OUT_OF_TURN = frozenset({"BEFORE", "SYSTEM"})
+_REORDERING = frozenset({"BEFORE", "SYSTEM"})
 _MENTION = re.compile(r"(?<![\w-])(?:-[DU]\s*+)?([A-Za-z_]\w*+)")
 _OPTION = re.compile(r"(?<![\w-])-[DU]\s*+(\w++)|(?<![\w-])(\w++)=")
 _ROOT = "/<root>/"
@@ -52,7 +52,7 @@ def host_flags(tree: Tree, path: str) -> CompilerFlags:
     while folder:
         folders.insert(0, folder := parent_of(folder))
     files = _files(tree, (folder + CMAKE_FILE for folder in folders))
-    found = list(_commands(tuple(file for file in files if _bears_on_host(file[1]))))
+    found = list(_commands(tuple(file for file in files if _may_affect_host(file[1]))))
     targets = _targets(found, path, own)
     # By target, every value that a macro is given. None stands for an unknown one.
     given: dict[str, dict[str, set[str | None]]] = {target: defaultdict(set) for target in targets}
@@ -65,7 +65,7 @@ def host_flags(tree: Tree, path: str) -> CompilerFlags:
             words, concerned = _own_items(words[1:]), targets & {words[0]}
         if command.name in _FOLDERS:
             is_known = concerned == targets and not command.is_conditional
-            is_known &= _OUT_OF_TURN.isdisjoint(command.arguments)
+            is_known &= _REORDERING.isdisjoint(command.arguments)
             (searched if is_known else doubtful).extend(_folders(words, command))
         for name, value in _macros(command, words):
             mentioned.add(name)
@@ -106,7 +106,7 @@ def _files(tree: Tree, paths: Iterable[str]) -> _Files:
 
 
 @lru_cache(maxsize=64)
-def _bears_on_host(data: bytes) -> bool:
+def _may_affect_host(data: bytes) -> bool:
     text = searchable(data).lower()
     return any(word in text for word in _HOST_WORDS)
 
@@ -125,7 +125,7 @@ def _commands(files: _Files) -> Iterator[Command]:
 def _read(
     path: str, data: bytes, inherited: tuple[tuple[str, str], ...], *, is_last: bool
 ) -> tuple[list[Command], tuple[tuple[str, str], ...]]:
-    """The commands that bear on flags, and the variables afterwards."""
+    """The commands that may affect flags, and the variables afterwards."""
     here = _ROOT + parent_of(path)
     variables = dict(inherited, CMAKE_CURRENT_SOURCE_DIR=here, CMAKE_CURRENT_LIST_DIR=here)
     found, is_late = [], False
@@ -142,7 +142,7 @@ def _read(
 
 
 def _targets(found: list[Command], path: str, own: str) -> set[str]:
-    """Those that may compile the file. "" stands for one that the op's CMake does not name."""
+    """The targets that may compile the file. "" stands for one that the op does not name."""
     sources: dict[str, list[str]] = defaultdict(list)
     for command in found:
         is_own = command.location.path.startswith(own)
@@ -161,7 +161,7 @@ def _targets(found: list[Command], path: str, own: str) -> set[str]:
 
 
 def _own_items(words: list[str]) -> list[str]:
-    """Those of a `target_` command that the target itself is compiled with."""
+    """The items of a `target_` command that the target itself is compiled with."""
     scope, items = "", []
     for word in words:
         if word in _SCOPES:

@@ -34,7 +34,7 @@ class OpMentions(Struct, frozen=True, array_like=True):
     added: list[str] = []
     """The op types that it gives to `OP_ADD`."""
     configured: list[str] = []
-    """Those that it gives to `REGISTER_OP_AICORE_CONFIG`."""
+    """The op types that it gives to `REGISTER_OP_AICORE_CONFIG`."""
     has_macro: bool = False
     """It defines a macro that does either."""
 
@@ -48,13 +48,13 @@ class Scanned(Struct, frozen=True, array_like=True):
 
     definitions: dict[str, OpMentions] = {}
     includes: dict[str, list[str]] = {}
-    """As written."""
+    """The names that each file includes, as written."""
     registered: dict[str, list[str]] = {}
     """The op types for which each may register tiling or inference. Comments count too."""
     prototypes: list[str] = []
     """The op types that any of them may give to `REG_OP`."""
     tiling_files: list[str] = []
-    """Those that the search for tiling structs has to read, including any that may be damaged."""
+    """The files that the search for tiling structs must read, including any that seem damaged."""
 
 
 def scan_sources(work: Work, cpp: Sequence[str]) -> tuple[Scanned, Includers]:

@@ -38,7 +38,7 @@ class Op(Struct, frozen=True):
     """The file that defines it, or else one that registers or declares it."""
     is_defined: bool
     is_ai_core: bool = True
-    """False for a CPU op, and for a definition that another of its type has displaced."""
+    """False for a CPU op, and for a definition that another of the same type replaces."""
     op_info: dict[Soc | None, RenderedOpInfo] = {}
     """For the AI Core."""
     cpu_info: RenderedOpInfo | None = None
@@ -74,7 +74,7 @@ class OpIndex:
 
     @cached_property
     def ops(self) -> list[Op]:
-        """Defined AI Core ops come first, so that they have the first pick of names."""
+        """Defined AI Core ops come first, so that they choose their file names first."""
         ops = sorted(
             self._gather(),
             key=lambda op: (not op.is_ai_core, not op.is_defined, op.type, op.source),
@@ -121,7 +121,7 @@ class OpIndex:
 
     def kernel_sources(self, op: Op) -> list[str]:
         """The files that could be its kernel's entry."""
-        if not self.sources.cpp or self._is_only_a_namesake(op.type):
+        if not self.sources.cpp or self._is_spelt_otherwise(op.type):
             return []
         own = self.sources.kernels.get(op.folder, [])
         if op.owns_folder and own:
@@ -133,12 +133,12 @@ class OpIndex:
         return nearby or [path for path in named if role_of(path) is Role.KERNEL]
 
     def attributed(self, finding: Finding) -> Finding:
-        """The finding, held against the op that owns its file's folder, if one does."""
+        """The finding, with `op` set to the op that owns its file's folder, if one does."""
         owners = (op.type for op in self.residents(folder_of(finding.path)) if op.owns_folder)
         return replace(finding, op=next(owners, None))
 
     def likely_folder(self, name: str, registration: str = "") -> str | None:
-        """Where an op without a definition lives, going by its name."""
+        """The folder of an op without a definition, guessed from its name."""
         if folder := self.sources.folder_called(name):
             return folder
         named = self.sources.kernels_called(name)
@@ -162,7 +162,7 @@ class OpIndex:
         self, op_type: str, defined: dict[str | None, Op], infos: list[RenderedOpInfo]
     ) -> Iterator[Op]:
         ops = dict(defined)
-        homes = [op for op in defined.values() if op.is_ai_core]
+        core_ops = [op for op in defined.values() if op.is_ai_core]
         core = [info for info in infos if not info.is_cpu]
         by_folder: dict[str | None, dict[Soc | None, RenderedOpInfo]] = defaultdict(dict)
         for info in core:
@@ -170,11 +170,11 @@ class OpIndex:
             if is_source_file(path):
                 owners = [Op(op_type, folder_of(path), path, is_defined=True)]
             else:
-                owners = homes = homes or [self._undefined(op_type, path)]
+                owners = core_ops = core_ops or [self._undefined(op_type, path)]
             for op in owners:
                 ops[op.folder] = op
                 by_folder[op.folder].setdefault(info.soc, info)
-        if not core and not homes and op_type in self._registered:
+        if not core and not core_ops and op_type in self._registered:
             op = self._undefined(op_type, "")
             ops[op.folder] = op
         cpu = next((info for info in infos if info.is_cpu), None)
@@ -187,11 +187,11 @@ class OpIndex:
 
     def _undefined(self, op_type: str, declared_in: str) -> Op:
         registration = self._registered.get(op_type, "")
-        has_cpp = self.sources.cpp and not self._is_only_a_namesake(op_type)
+        has_cpp = self.sources.cpp and not self._is_spelt_otherwise(op_type)
         folder = self.likely_folder(snake_case(op_type), registration) if has_cpp else None
         return Op(op_type, folder, registration or declared_in, is_defined=False)
 
-    def _is_only_a_namesake(self, op_type: str) -> bool:
+    def _is_spelt_otherwise(self, op_type: str) -> bool:
         """Whether the C++ files of this name belong to an op whose type is spelt differently."""
         spellings = self._types_in_cpp.get(squashed(op_type), {op_type})
         return op_type not in spellings

@@ -40,7 +40,9 @@ def kernel_entry(index: OpIndex, op: Op, soc: Soc | None) -> str | None:
         if (entry := posixpath.normpath(f"{op.folder}op_kernel/{name}.cpp")) in candidates:
             return entry
     arch = arch_folder(soc)
-    endings = with_borrowed(arch) + ["apt"] * (arch == "arch35")
+    endings = with_borrowed(arch)
+    if arch == "arch35":
+        endings.append("apt")
     names = [op.kernel_file(soc), *(f"{op.name}_{ending}" for ending in endings), op.name]
     called = ([path for path in candidates if stem(path) == name] for name in names)
     found = next(filter(None, called), candidates)

@@ -127,7 +127,7 @@ def is_cpp(path: str) -> bool:
 
 @_by_path
 def is_source_file(path: str) -> bool:
-    """C++ that is compiled, as against included."""
+    """C++ that is compiled, and not only included."""
     return path.lower().endswith(SOURCE_SUFFIXES)
 
 

@@ -66,7 +66,7 @@ class OpSources:
 
     @cached_property
     def folders(self) -> set[str]:
-        """Those that have an op's parts or a definition. Some only serve other ops."""
+        """The folders that have an op's parts or a definition. Some only serve other ops."""
         return _folders(self.paths, self.definitions)
 
     def cmake_of(self, folder: str | None) -> CmakeSettings:
@@ -89,7 +89,7 @@ class OpSources:
 
     @cached_property
     def named_folders(self) -> set[str]:
-        """An op's own folder lends its name to its files; a flat project's folder does not."""
+        """The folders whose files are named after them. A flat project's folder is not one."""
         return {
             folder
             for path in self.cpp

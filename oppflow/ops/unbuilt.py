@@ -39,7 +39,7 @@ def unbuilt_folders(work: Work, sources: OpSources) -> dict[str, str]:
     listed = set(sources.paths)
     folders = {parent_of(path) for path in sources.cpp if "ba" in path.lower()}
     backups = {path[: found.end()] for path in folders if (found := _BACKUP.search(path))}
-    # That name says less, so it counts only for a folder of definitions.
+    # A folder named "old" is often still built, so it counts only if it holds definitions.
     backups |= {path[: found.end()] for path in sources.definitions if (found := _OLD.search(path))}
     defining = {folder for path in sources.definitions for folder in _down_to(folder_of(path))}
     suspects = sorted(backups | defining)

@@ -58,7 +58,7 @@ class OpJob(Struct, frozen=True):
     type: str
     name: str
     headers_choose: bool
-    """As in the survey of its folder."""
+    """A kernel header in its folder may choose the default struct."""
     groups: list[SocGroup]
 
 

@@ -1,4 +1,4 @@
-"""The room that compiled kernels have for tiling data, against the structs of today's sources."""
+"""The space that compiled kernels have for tiling data, compared with the current structs."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping

@@ -32,7 +32,7 @@ _RECORD_SIZES = """\
 
 
 class HeaderContents(Struct, frozen=True):
-    """All that tells one op's header from another's."""
+    """Everything in which the headers of two ops can differ."""
 
     structs: tuple[Layout, ...]
     """The registered ones: the default, then those of the tiling keys."""

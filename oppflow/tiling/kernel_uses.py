@@ -157,7 +157,7 @@ class KernelUses:
 
     @cached_property
     def _redefined(self) -> set[str]:
-        """But for the defaults under `#ifndef`, which yield to a value from the build."""
+        """The macros that the kernel defines or undefines, except defaults under `#ifndef`."""
         found = (_REDEFINED.findall(searchable(self._tree.read(path))) for path in self._graph)
         unset = {name for name, value in self._tree.defines.items() if value is None}
         return {

@@ -44,7 +44,7 @@ class Project:
         """For each file that declares tiling data, the op types whose `job` has needed it."""
 
     def headers(self, is_wanted: Callable[[str], bool] | None = None) -> Headers:
-        """Those of the ops that have a wanted file. An op without op-info has no SoC."""
+        """The headers of the ops that have a wanted file. An op without op-info has no SoC."""
         jobs = {}
         needed: set[Finding] = set()
         for op in self.index.ops:
@@ -79,7 +79,7 @@ class Project:
         return OpJob(op.type, op.name, survey.headers_choose, groups)
 
     def faults(self) -> Iterable[Finding]:
-        """Those that no registration leads to. They count against the op whose folder it is."""
+        """The faults that no registration leads to. Each is given to the op of its folder."""
         return (
             self.index.attributed(f) for survey in self._surveys.values() for f in survey.faults
         )

@@ -55,7 +55,7 @@ class SingleOp:
             op = replace(op, folder=folder, owns_folder=folder in index.sources.named_folders)
         self._op = replace(op, name=name or op.name)
         self.socs = list(op.op_info)
-        """Those that its definition configures."""
+        """The SoCs that its definition configures."""
 
     def registered(self, soc: Soc | None) -> Registered:
         return self._project.job(self._op, [soc]).groups[0].registered
@@ -77,7 +77,7 @@ class SingleOp:
             findings += self._left_out(chosen[best][0])
         faults = [*self._found, *self._project.faults()]
         if chosen:
-            # A fault in a file that this op does not use is someone else's to fix.
+            # A fault in a file that this op does not use is not reported here.
             faults = [fault for fault in faults if fault.op == self._op.type]
         elif not any(finding.fails for finding in findings):
             findings.append(self._not_found())

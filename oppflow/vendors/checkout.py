@@ -18,7 +18,7 @@ RETRY_SECONDS = (1.0, 5.0)
 _FETCHED = "refs/oppflow/fetched"
 _COMMIT_ID = re.compile(r"[0-9a-f]{4,40}", re.I)
 # Git has one exit status for all faults. Its messages are in English, since `git` asks for that.
-_WILL_NOT_PASS = re.compile(
+_PERMANENT_FAULT = re.compile(
     r"Authentication failed|could not read (Username|Password)|Permission denied|Host key"
     r"|returned error: 40[0-7]|not found|couldn't find remote ref|not our ref|unadvertised object"
     r"|not appear to be a git repository|not allowed|not installed|certificate"
@@ -38,13 +38,13 @@ class _Damaged(GitError):
 
 
 class Checkout:
-    """The caller holds the output folder's lock, so nothing else is at work in it."""
+    """The caller holds the output folder's lock, so no other process uses the checkout."""
 
     def __init__(self, folder: str, remote: GitSettings) -> None:
         self._folder = folder
         self._remote = remote
         self.notes: list[str] = []
-        """The faults that were overcome."""
+        """The faults from which it recovered."""
 
     def update(self, spared: Sequence[str] = ()) -> str:
         """Make the folder hold exactly the ref's files, and return the commit. Raises `GitError`.
@@ -92,7 +92,7 @@ class Checkout:
             self._download(f"+{ref}:{_FETCHED}")
             commit = self._commit_of(_FETCHED)
         except GitError as error:
-            if not _COMMIT_ID.fullmatch(ref) or not _WILL_NOT_PASS.search(str(error)):
+            if not _COMMIT_ID.fullmatch(ref) or not _PERMANENT_FAULT.search(str(error)):
                 raise
             # A server sends no commit by a short id, and some send none by a full one.
             self._download(
@@ -100,7 +100,7 @@ class Checkout:
             )
             commit = self._commit_of(ref)
         if not commit:
-            self._require_whole()
+            self._require_undamaged()
             raise GitError(f"{quoted(ref)} is not a commit of the repository")
         return commit
 
@@ -118,15 +118,15 @@ class Checkout:
                 self._git("fetch", *options, "--", "oppflow", *refspecs, settings=settings)
                 return
             except GitError as error:
-                if _WILL_NOT_PASS.search(str(error)):
+                if _PERMANENT_FAULT.search(str(error)):
                     raise
                 if pause is None:
-                    self._require_whole()
+                    self._require_undamaged()
                     raise
                 self.notes.append(f"fetching was tried again after: {error}")
                 time.sleep(pause)
 
-    def _require_whole(self) -> None:
+    def _require_undamaged(self) -> None:
         try:
             self._git("fsck", "--no-dangling")
         except GitError as error:
@@ -139,7 +139,7 @@ class Checkout:
         return None
 
     def _git(self, *arguments: str, settings: dict[str, str] | None = None) -> bytes:
-        # Left to search, git would pass over a damaged repository and reset the one around it.
+        # Without these paths, git would skip a damaged repository and reset the one around it.
         return git(
             self._folder,
             f"--git-dir={self._folder}/.git",

@@ -160,7 +160,7 @@ def _has_changes(top: str, root: str, ignored: Sequence[str]) -> bool:
 
 
 def submodules(folder: str) -> list[str]:
-    """Those below the folder, as paths from it."""
+    """The submodules below the folder, as paths from it."""
     entries = os.fsdecode(git(folder, "ls-files", "--stage", "-z")).split("\0")
     return [entry.partition("\t")[2] for entry in entries if entry.startswith("160000 ")]
 

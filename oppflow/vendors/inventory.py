@@ -34,7 +34,7 @@ def take_inventory(
     wanted: Callable[[str], bool] | None = None,
     named: Collection[str] = (),
 ) -> Inventory:
-    """`wanted` narrows the inputs. `named` files are inputs on the user's word."""
+    """`wanted` narrows the inputs. `named` files are inputs because the user named them."""
     built, outputs = ((), ()) if installed else _build_folders(listing)
     # The root's own name can tell what its files are, as in `akg_kernel_meta`.
     above = os.path.basename(work.tree.root) + "/"

@@ -51,7 +51,7 @@ def built_part(
     folders = tuple(unbuilt)
     if folders:
         sources = OpSources.read(work, [p for p in sources.paths if not p.startswith(folders)])
-    # A tree of nothing but kernels was given for their sake.
+    # In a tree that holds only kernels, the user wants all of them.
     is_project = sources.definitions or inventory.of(Kind.OP_INFO)
     scratch = _scratch_kernels(work, inventory.of(Kind.KERNEL)) if is_project else set()
     files = {

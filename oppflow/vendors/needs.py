@@ -37,7 +37,7 @@ _IMPL_SOURCE = re.compile(rf"{TBE_ROOT}/(?:[^/]+_)?impl/(?:.*/)?([^/]+)\.py")
 # Toolkits that write no prebuildPattern give an Ascend C op all of these by default.
 _ASCEND_C_FLAGS = {"dynamicCompileStatic", "dynamicFormat", "dynamicRankSupport"}
 _GROUPS = _ASCEND_C_FLAGS | {"opFile", "opInfo", "prebuildPattern", "dynamicShapeSupport"}
-"""All that tells what an op needs."""
+"""The op-info groups that decide what an op needs."""
 
 
 class Part(Struct, frozen=True):

@@ -39,9 +39,9 @@ _COMMENT_LINE = re.compile(r"^[ \t]*+(?://|#).*", re.MULTILINE)
 
 class ProjectSocs(Struct, frozen=True):
     supported: list[Soc] = []
-    """Those that its build accepts. Empty if it has no such list."""
+    """The SoCs that its build accepts. Empty if it has no such list."""
     requested: list[Soc] = []
-    """Those that its first preset builds for."""
+    """The SoCs that its first preset builds for."""
     requested_at: Location = Location(_PRESETS)
 
     def check_name(self, soc: Soc, where: Location, op: str | None = None) -> Iterator[Finding]:

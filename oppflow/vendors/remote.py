@@ -30,7 +30,7 @@ class GitSettings(Struct, frozen=True, forbid_unknown_fields=True):
     """Seconds, for one try."""
 
     def faults(self) -> Iterator[tuple[str, str]]:
-        """By setting. None repeats the URL, which may hold a password."""
+        """Each setting at fault, and why. No message shows the URL, which may hold a password."""
         if not self.url.isprintable() or re.search("%0[0aA]", self.url) or self.url.startswith("-"):
             yield "url", "url: not the URL or path of a repository"
         elif _UNESCAPED_PASSWORD.match(self.url):

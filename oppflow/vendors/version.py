@@ -50,7 +50,7 @@ def version_fault(vendor: str, opp_root: str) -> Finding | None:
 
 
 def _setting(path: str, key: str) -> tuple[str, Location]:
-    """The loader takes the first line that holds the key anywhere, and passes over a bad file."""
+    """The loader takes the first line that holds the key anywhere, and ignores a bad file."""
     try:
         lines = read_text(path).split("\n")
     except InputError:

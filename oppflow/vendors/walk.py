@@ -81,8 +81,8 @@ def walk(
 ) -> Listing:
     """List `root` in sorted order. `scan` gives the sorted entries of a relative folder.
 
-    The files behind a link to a folder are met under their real names. Only a link named for a
-    SoC gives them a new meaning, so only that is entered, and no further link behind it.
+    The files behind a link to a folder are listed under their real names. Only a link named after a
+    SoC gives them a new meaning, so only such a link is entered, and no further link behind it.
     """
     listing = Listing()
     excluded = matcher(exclude)

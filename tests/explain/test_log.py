@@ -80,7 +80,7 @@ def test_every_cut_of_a_line_is_read_as_a_start_of_its_call(line):
 
 
 @pytest.mark.parametrize(
-    "spoil",
+    "alter",
     [
         lambda text: text.replace("Blend", "\x1b[1;31mBlend\x1b[0m"),
         lambda text: text.replace(" ", "\n  "),
@@ -89,10 +89,10 @@ def test_every_cut_of_a_line_is_read_as_a_start_of_its_call(line):
         lambda text: f"{text}\n" * 1000,
     ],
 )
-def test_colours_wrapping_and_repeats_change_nothing(spoil):
+def test_colours_wrapping_and_repeats_change_nothing(alter):
     log = f"{KEY}\n{FAILED}{NAMES}"
     assert len(read_log(log)) == 2
-    assert read_log(spoil(log)) == read_log(log)
+    assert read_log(alter(log)) == read_log(log)
 
 
 def test_each_message_takes_the_op_named_nearest():

@@ -105,7 +105,7 @@ def test_a_tag_or_commit_as_ref(build, remote, configure, out, kind):
     assert (build().status, acme(out)["revision"], ops(out)) == (0, wanted, ["A", "B"])
 
 
-def spoil_objects(checkout):
+def damage_objects(checkout):
     for path in checkout.glob(".git/objects/??/*"):
         path.unlink()
         path.write_bytes(b"x")
@@ -124,7 +124,7 @@ DAMAGE = {
     "head": lambda c: write_files(c, {".git/HEAD": "x"}),
     "config": lambda c: write_files(c, {".git/config": "["}),
     "ref": lambda c: write_files(c, {".git/refs/oppflow/fetched": "x"}),
-    "objects": spoil_objects,
+    "objects": damage_objects,
     "no repository": lambda c: shutil.rmtree(c / ".git"),
     "leftovers": lambda c: write_files(c, {f"{INI}a.ini": "edited", f"{INI}z.ini": ini("Z")}),
     "locked folder": leave_a_locked_folder,
@@ -178,13 +178,13 @@ def test_passing_faults_are_retried(build, server, configure, out):
     assert server.outages == 1
 
 
-@pytest.mark.parametrize("trouble", [{}, {"password": "another"}, {"outages": 9}], ids=str)
-def test_no_credential_is_written_anywhere(build, server, configure, out, trouble):
+@pytest.mark.parametrize("fault", [{}, {"password": "another"}, {"outages": 9}], ids=str)
+def test_no_credential_is_written_anywhere(build, server, configure, out, fault):
     configure(f"http://ada:{PASSWORD}@{server.host}/remote")
     assert build().status == 0
-    vars(server).update(trouble)
+    vars(server).update(fault)
     result = build()
-    assert result.status == bool(trouble)
+    assert result.status == bool(fault)
     assert PASSWORD not in result.out + result.err
     files = [path for path in out.rglob("*") if path.is_file()]
     assert [path for path in files if PASSWORD.encode() in path.read_bytes()] == []

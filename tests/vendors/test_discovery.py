@@ -212,14 +212,19 @@ def test_an_installed_vendors_inis_add_to_its_op_info(build, project, out):
     assert built(out.parent / "again") == built(out)
 
 
-def test_an_installed_vendors_kernels_stay_on_their_shelf(build, project, out):
-    shelf = "ascend910b/ops_nn/"
-    root = project({f"{KERNELS}{shelf}a/A_1.json": kernel("A_1"), f"{KERNELS}{shelf}a/A_1.o": "A"})
+def test_an_installed_vendors_kernels_stay_in_their_subpackage(build, project, out):
+    place = "ascend910b/ops_nn/"
+    root = project({f"{KERNELS}{place}a/A_1.json": kernel("A_1"), f"{KERNELS}{place}a/A_1.o": "A"})
     assert build(root, "--soc", "ascend910b").status == 0
     files = read_files(out / "vendors/project" / KERNELS)
-    index = f"config/{shelf}binary_info_config.json"
-    assert set(files) == {f"{shelf}a/A_1.json", f"{shelf}a/A_1.o", f"config/{shelf}a.json", index}
-    assert b"simplifiedKey" in files[f"{shelf}a/A_1.json"]
+    index = f"config/{place}binary_info_config.json"
+    assert set(files) == {
+        f"{place}a/A_1.json",
+        f"{place}a/A_1.o",
+        f"config/{place}a.json",
+        index,
+    }
+    assert b"simplifiedKey" in files[f"{place}a/A_1.json"]
     assert json.loads(files[index])["A"]["binaryList"][0]["binPath"] == "ascend910b/a/A_1.o"
 
 

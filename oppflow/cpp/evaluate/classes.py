@@ -47,10 +47,9 @@ class ClassType(Type):
         for member in node.members:
             self._declare(member)
         for member in node.members:
-            is_lent = isinstance(member, s.Alias) and self._names_inherited(member)
             if (
                 isinstance(member, s.Alias)
-                and is_lent
+                and self._names_inherited(member)
                 and not _names_constructor(member.target)
                 and member.name in self.scope.names
             ):
@@ -65,13 +64,13 @@ class ClassType(Type):
         elif isinstance(member, s.Alias) and _names_constructor(member.target):
             self._inherits_constructors = True
         elif _defines_copying(member, self.node.name):
-            spoiler = s.Unparsed(member.at, "~", "user-defined copying is not supported")
-            self._interpreter.declare(spoiler, self.scope)
+            unsupported = s.Unparsed(member.at, "~", "user-defined copying is not supported")
+            self._interpreter.declare(unsupported, self.scope)
         elif isinstance(member, s.OperatorOverload) and member.sign == "&" and not member.words:
-            spoiler = s.Unparsed(
+            unsupported = s.Unparsed(
                 member.at, "~", "overloading the address operator is not supported"
             )
-            self._interpreter.declare(spoiler, self.scope)
+            self._interpreter.declare(unsupported, self.scope)
         elif not (isinstance(member, s.Alias) and self._names_inherited(member)):
             self._interpreter.declare(member, self.scope)
 
@@ -176,7 +175,7 @@ class ClassType(Type):
         return bool(self.constructors.best(values, context))
 
     def _takes_list(self, braces: Braces, context: Context) -> bool:
-        """A constructor from an initializer list has first claim on braces."""
+        """A constructor from an initializer list is preferred for braces."""
         return any(
             isinstance(base := function.node.parameters[0].type.base, s.Name)
             and base.parts[-1] == "initializer_list"
@@ -195,8 +194,8 @@ class ClassType(Type):
     def _require_buildable(self) -> None:
         """Raises for a destructor or copy constructor that acts, or an unreadable constructor."""
         for name in ("~", self.node.name):
-            if isinstance(spoiled := self.scope.names.get(name), Lazy):
-                spoiled.place()
+            if isinstance(invalid := self.scope.names.get(name), Lazy):
+                invalid.place()
 
     def _build(self, this: Instance, operands: Sequence[Any]) -> None:
         self._require_buildable()

@@ -30,7 +30,7 @@ def declare(node: s.Node, scope: Scope, interpreter: "Interpreter") -> None:
             for member in node.members:
                 declare(member, inner, interpreter)
         case s.Variable() | s.FunctionDefinition() if len(node.name.parts) > 1:
-            if home := _quietly(s.Name(node.at, node.name.parts[:-1]), scope, interpreter):
+            if home := _scope_named(s.Name(node.at, node.name.parts[:-1]), scope, interpreter):
                 _declare_named(node, home, interpreter)
         case s.Variable() | s.FunctionDefinition():
             _declare_named(node, scope, interpreter)
@@ -40,19 +40,19 @@ def declare(node: s.Node, scope: Scope, interpreter: "Interpreter") -> None:
                 node, scope, lambda inner: ClassType(node, inner, interpreter), interpreter
             )
             if not (scope.is_local or node.template) and any(map(_is_inline_static, node.members)):
-                # Making the class puts its static members in line with the other globals.
+                # Making the class initialises its static members in order with the other globals.
                 _meaning(s.Name(node.at, (node.name,)), scope, interpreter)
         case s.Alias():
             if isinstance(node.target, s.Name):
-                interpreter.namesakes.lent.add(node.name)
+                interpreter.namesakes.in_using.add(node.name)
             _declare_type(node, scope, partial(interpreter.unreferenced, node.target), interpreter)
         case s.EnumDefinition():
             _declare_enum(node, scope, interpreter)
         case s.UsingNamespace():
-            used = _quietly(node.name, scope, interpreter)
+            used = _scope_named(node.name, scope, interpreter)
             if used and used not in scope.visible:
                 scope.visible += (used,)
-                interpreter.namesakes.lent.add(used)
+                interpreter.namesakes.in_using.add(used)
             if len(scope.visible) > MAX_USED_NAMESPACES:
                 raise Excess(f"more than {MAX_USED_NAMESPACES} namespaces are in use", node.at)
         case s.MacroCall():
@@ -62,13 +62,13 @@ def declare(node: s.Node, scope: Scope, interpreter: "Interpreter") -> None:
                 partial(_refuse_overload, node, scope, interpreter)
             )
         case s.Unparsed():
-            spoiled = Lazy(partial(_fail, node.message, node.at), is_spoiled=True)
-            scope.names[node.name] = spoiled
+            invalid = Lazy(partial(_fail, node.message, node.at), is_invalid=True)
+            scope.names[node.name] = invalid
             interpreter.unparsed.append(node)
             interpreter.namesakes.add(node.name, scope, None)
             interpreter.startup.active.add(node.name)
             if node.may_run and not scope.owner:
-                interpreter.startup.add_unreadable(node, spoiled)
+                interpreter.startup.add_unreadable(node, invalid)
 
 
 def _is_inline_static(member: s.Node) -> bool:
@@ -82,9 +82,9 @@ def namespace(path: Sequence[str], scope: Scope, since: int = 0) -> Scope:
         own = known(scope.names.get(name))
         if not isinstance(own, Scope):
             own = Scope(scope)
-            libraries = (lender for lender in scope.visible if isinstance(lender, Library))
-            lent = (value_of(library.member(name, 0)) for library in libraries)
-            own.visible = tuple(other for other in lent if isinstance(other, Scope))
+            libraries = (each for each in scope.visible if isinstance(each, Library))
+            found = (value_of(library.member(name, 0)) for library in libraries)
+            own.visible = tuple(other for other in found if isinstance(other, Scope))
             scope.names[name] = Lazy.of(own, since)
         scope = own
     return scope
@@ -123,7 +123,7 @@ def _meaning(name: s.Name, scope: Scope, interpreter: "Interpreter") -> object:
         return None
 
 
-def _quietly(name: s.Name, scope: Scope, interpreter: "Interpreter") -> Scope | None:
+def _scope_named(name: s.Name, scope: Scope, interpreter: "Interpreter") -> Scope | None:
     """The members of a namespace or class, if it is known."""
     found = _meaning(name, scope, interpreter)
     found = found.scope if isinstance(found, ClassType) else found
@@ -140,7 +140,7 @@ def _declare_named(
 ) -> None:
     name = node.name.parts[-1]
     earlier = scope.names.get(name)
-    if isinstance(scope, Library) or (isinstance(earlier, Lazy) and earlier.is_spoiled):
+    if isinstance(scope, Library) or (isinstance(earlier, Lazy) and earlier.is_invalid):
         return
     if isinstance(node, s.Variable):
         make = partial(_variable, node, scope, interpreter)
@@ -154,7 +154,7 @@ def _declare_named(
             and (scope, name) in interpreter.defined
         ):
             # An unnamed or inline namespace is read as part of the one around it.
-            earlier.spoil(EvaluationError(f"{quoted(name)} is defined twice", node.at))
+            earlier.invalidate(EvaluationError(f"{quoted(name)} is defined twice", node.at))
             return
         elif node.initialiser or len(node.name.parts) > 1:
             variable = Lazy(make, earlier.since)

@@ -10,7 +10,7 @@ from oppflow.cpp.context import Context, EvaluationError, Undeclared
 from oppflow.cpp.evaluate.classes import ClassField, ClassType
 from oppflow.cpp.evaluate.lookup import Namesakes, overrider
 from oppflow.cpp.evaluate.order import Mark, mark, require_independent, require_unchanged
-from oppflow.cpp.evaluate.static_types import balanced
+from oppflow.cpp.evaluate.static_types import in_common_type
 from oppflow.cpp.parse import syntax as s
 from oppflow.cpp.runtime import operators
 from oppflow.cpp.runtime.calls import Ignored, Instance, Overloads, Template
@@ -211,7 +211,7 @@ class Evaluator(Context, ABC):
         chosen, other = node.then, node.otherwise
         if not self.holds(node.condition, scope):
             chosen, other = other, chosen
-        return balanced(self.operand(chosen, scope), other, scope, self)
+        return in_common_type(self.operand(chosen, scope), other, scope, self)
 
     def _construction(self, node: s.Construction, scope: Scope) -> Any:
         return self.type(node.type, scope).convert(self.evaluate(node.braces, scope), self)

@@ -77,7 +77,9 @@ class UserFunction(Function):
             return None
         types = [self._interpreter.type(p.type, frame) for p in self._parameters()]
         rank = total_rank(types, values, context)
-        return None if rank is None else rank + _TEMPLATE_COST * bool(self.node.template)
+        if rank is None:
+            return None
+        return rank + _TEMPLATE_COST if self.node.template else rank
 
     def run(
         self, this: Any, operands: Sequence[Any], explicit: Sequence[Any], context: Context

@@ -28,7 +28,7 @@ MAX_CALL_DEPTH = 32
 
 
 class _Exit(Struct, frozen=True):
-    """A jump on its way out."""
+    """A `return`, `break` or `continue` that has not yet reached its target."""
 
     keyword: str
     operand: Any = None
@@ -70,7 +70,7 @@ class Interpreter(Evaluator):
         return self
 
     def type_name(self, node: s.ClassDefinition | s.EnumDefinition, scope: Scope) -> str:
-        """Types are told apart by name, so a namesake from another scope gets its place too."""
+        """Types are told apart by name, so a second type of that name gets its token added."""
         name = node.name + (f"<{', '.join(scope.instance)}>" if scope.instance else "")
         is_first = self._type_names.setdefault(name, node.at) == node.at
         return name if is_first else f"{name} (at token {node.at})"

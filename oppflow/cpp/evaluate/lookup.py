@@ -21,7 +21,7 @@ class Namesakes:
     def __init__(self) -> None:
         self.functions: dict[str, list[tuple[Scope, UserFunction | None]]] = {}
         """None stands for a declaration that could not be read."""
-        self.lent: set[Scope | str] = set()
+        self.in_using: set[Scope | str] = set()
         """The namespaces and the names that some `using` mentions."""
 
     def add(self, name: str, scope: Scope, function: UserFunction | None) -> None:
@@ -43,9 +43,9 @@ class Namesakes:
             raise EvaluationError(f"the best form of {quoted(found.name)} is declared further down")
         values = [value_of(operand) for operand in operands]
         is_open = len(name.parts) == 1 and any(_has_namespace(type_of(value)) for value in values)
-        is_open = is_open or not self.lent.isdisjoint((found.name, chosen.scope))
+        is_open = is_open or not self.in_using.isdisjoint((found.name, chosen.scope))
         for scope, rival in namesakes:
-            if rival in found.functions or not (is_open or scope in self.lent):
+            if rival in found.functions or not (is_open or scope in self.in_using):
                 continue
             if rival is None or rival in Overloads(
                 found.name, [chosen, rival], found.explicit

@@ -1,4 +1,4 @@
-"""Initialising globals in order, and distrusting what an unreadable initialiser may change."""
+"""Initialising globals in order, and invalidating what an unreadable initialiser may change."""
 
 from typing import TYPE_CHECKING
 
@@ -21,7 +21,7 @@ class Startup:
         self._steps: list[tuple[s.Variable | s.Unparsed, Lazy]] = []
         self._variables: list[tuple[str, Lazy]] = []
         self._pending: set[int] = set()
-        self._doubts: dict[str, EvaluationError] = {}
+        self._faults: dict[str, EvaluationError] = {}
 
     def add(self, node: s.Variable, variable: Lazy) -> None:
         words = self._interpreter.tokens.texts[node.type.at : node.end]
@@ -31,8 +31,8 @@ class Startup:
             self.active.add(node.name.parts[-1])
             self._variables.append((node.name.parts[-1], variable))
 
-    def add_unreadable(self, node: s.Unparsed, spoiled: Lazy) -> None:
-        self._steps.append((node, spoiled))
+    def add_unreadable(self, node: s.Unparsed, invalid: Lazy) -> None:
+        self._steps.append((node, invalid))
 
     def run(self) -> None:
         self._pending = {node.at for node, _ in self._steps}
@@ -45,28 +45,28 @@ class Startup:
                     raise
                 except EvaluationError as fault:
                     span = node.span if isinstance(node, s.Unparsed) else (node.type.at, node.end)
-                    self._doubt(span, fault)
+                    self._invalidate(span, fault)
 
     def require_known(self, node: s.Variable) -> None:
         """Raises if a global or a static variable cannot be initialised now."""
         name = node.name.parts[-1]
         if node.at in self._pending:
             raise EvaluationError(f"{quoted(name)} is used before it is initialised")
-        if node.can_change and name in self._doubts:
-            raise self._doubts[name]
+        if node.can_change and name in self._faults:
+            raise self._faults[name]
 
-    def _doubt(self, span: tuple[int, int], fault: EvaluationError) -> None:
-        """Spoil every variable that is named in the span, or in a declaration that it leads to."""
+    def _invalidate(self, span: tuple[int, int], fault: EvaluationError) -> None:
+        """Invalidate each variable named in the span, or in a declaration that it leads to."""
         interpreter, spans = self._interpreter, [span]
         for start, end in spans:
             interpreter.spend(1 + (end - start) // 64)
-            for word in sorted(set(interpreter.tokens.texts[start:end]) - self._doubts.keys()):
+            for word in sorted(set(interpreter.tokens.texts[start:end]) - self._faults.keys()):
                 message = f"this initialiser may change {quoted(word)}, but {fault.message}"
-                self._doubts[word] = EvaluationError(message, span[0])
+                self._faults[word] = EvaluationError(message, span[0])
                 spans += interpreter.parser.spans.get(word, ())
         for name, variable in self._variables:
-            if name in self._doubts and not variable.is_spoiled and not _holds(span, variable):
-                variable.spoil(self._doubts[name])
+            if name in self._faults and not variable.is_invalid and not _holds(span, variable):
+                variable.invalidate(self._faults[name])
 
 
 def _holds(span: tuple[int, int], variable: Lazy) -> bool:

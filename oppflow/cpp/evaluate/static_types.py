@@ -26,7 +26,7 @@ _RESULTS: dict[str, Type] = {
 }
 
 
-def balanced(chosen: Any, other: s.Node, scope: Scope, evaluator: "Evaluator") -> Any:
+def in_common_type(chosen: Any, other: s.Node, scope: Scope, evaluator: "Evaluator") -> Any:
     """The chosen branch of `?:`, in the type that it shares with the other."""
     value = value_of(chosen)
     own = type_of(value)

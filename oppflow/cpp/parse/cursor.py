@@ -1,4 +1,4 @@
-"""Moving through tokens: the ground floor of the parser."""
+"""Moving through tokens: the base class of the parser."""
 
 from oppflow.core.findings import quoted
 from oppflow.cpp.context import EvaluationError, Excess

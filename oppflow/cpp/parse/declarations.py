@@ -121,7 +121,7 @@ class DeclarationParser(ExpressionParser):
         return self.variables(base, specifiers)
 
     def _is_function(self) -> bool:
-        """`T f(A, B);` passes for a variable, which the function's definition then replaces."""
+        """`T f(A, B);` is read as a variable, which the function's definition then replaces."""
         start, end = self.at, self.closer(self.at)
         if self.texts[end + 1] not in (";", ",") or end == start + 1:
             return True
@@ -147,7 +147,7 @@ class DeclarationParser(ExpressionParser):
         return s.MacroCall(at, name, arguments)
 
     def _destructor(self, at: int) -> list[s.Node]:
-        """Destructors are never run, so one that does something spoils its class."""
+        """Destructors are never run, so a class whose destructor has code cannot be built."""
         unparsed = self._unparsed(EvaluationError("destructors are not supported", at))
         name = self.texts[unparsed.span[0]]
         texts = self.texts
@@ -172,7 +172,7 @@ class DeclarationParser(ExpressionParser):
             if unparsed.name == "less" or ("::", unparsed.name) in pairwise(head):
                 self.specialised[unparsed.name] = unparsed
         elif head and head[0] not in _NOT_VARIABLES and not _OPENERS.isdisjoint(head[1:]):
-            # Stray text has swallowed the declaration after it.
+            # Stray text was skipped together with the declaration after it.
             name = owner if owner and owner in head else unparsed.name
             return [replace(unparsed, at=start, name=name, message=self._stray(start).message)]
         if unparsed.name != "operator":

@@ -317,7 +317,7 @@ def _fundamental(words: list[str]) -> str:
     if words.count("long") == 2:
         return "unsigned long long" if "unsigned" in words else "long long"
     bits = next((n for word, n in (("char", 8), ("short", 16), ("long", 64)) if word in words), 32)
-    return f"{'u' * ('unsigned' in words)}int{bits}_t"
+    return f"{'u' if 'unsigned' in words else ''}int{bits}_t"
 
 
 @lru_cache(maxsize=1024)

@@ -1,4 +1,4 @@
-"""The parser's top floor: statements."""
+"""Parsing statements. This completes the parser."""
 
 from oppflow.cpp.parse import syntax as s
 from oppflow.cpp.parse.declarations import DeclarationParser
@@ -20,7 +20,7 @@ class Parser(DeclarationParser):
         return self.operand()
 
     def last_expression(self, at: int) -> s.Node:
-        """One that must use up the tokens."""
+        """An expression after which no token may follow."""
         node = self.operand_at(at)
         if self.peek():
             raise self.unexpected()

@@ -216,11 +216,11 @@ class Unparsed(Node, frozen=True):
 
 
 class OperatorOverload(Node, frozen=True):
-    """These are never run. Knowing of one keeps the built-in operator from standing in for it."""
+    """These are never run. One is noted so that the built-in operator is not used by mistake."""
 
     sign: str
     words: frozenset[str]
-    """Those of its parameters."""
+    """The tokens of its parameters."""
     takes_anything: bool
     is_friend: bool
 

@@ -34,7 +34,7 @@ def readings(
 ) -> list[tuple[Guess | None, Source]]:
     """The file with every guess as first made, then each combination of reversals that changes it.
 
-    Fewer reversals come first. Each reading comes with the guess to blame for it.
+    Fewer reversals come first. Each reading comes with the guess that caused it.
     """
     trials: list[tuple[Guess | None, frozenset[str]]] = [(None, frozenset())]
     sources: list[tuple[Guess | None, Source]] = []

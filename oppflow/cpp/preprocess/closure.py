@@ -52,7 +52,7 @@ def scan_source(data: bytes) -> ScannedSource:
             name = os.fsdecode(quoted or angled).replace("\\", "/")
             includes.append(Include(name, bool(quoted) and not is_next))
         else:
-            # Prose such as "// #include the header first" is not worth a whole tree.
+            # A comment such as "// #include the header first" must not count as a computed include.
             line = code[code.rfind(b"\n", 0, match.start()) + 1 : match.start()]
             computed |= not line.lstrip().startswith(b"//")
     return ScannedSource(digest(data).hex(), tuple(includes), computed)

@@ -14,7 +14,7 @@ TESTS = {"if": "{}", "elif": "{}", "ifdef": "defined {}", "ifndef": "!defined {}
 _SPELLED_OUT = {"and": "&&", "or": "||", "not": "!", "true": "1", "false": "0"}
 _INTEGER = re.compile(r"(\d[\w']*?)([uUlL]*)")
 _PLAIN = (["1"], ["!", "0"], ["0"], ["!", "1"])
-"""What guards and `#else` come to: the true ones, then the false."""
+"""What include guards and `#else` expand to: the true ones, then the false."""
 
 
 class _Zeros(Scope):
@@ -30,7 +30,7 @@ class _Zeros(Scope):
 
 
 def holds(texts: list[str], where: Location) -> tuple[bool, str]:
-    """The value of expanded tokens, and the first unknown name that it rests on, or ""."""
+    """The value of expanded tokens, and the first unknown name that it depends on, or ""."""
     texts = [_SPELLED_OUT.get(text, text) for text in texts]
     if texts in _PLAIN:
         return texts in _PLAIN[:2], ""

@@ -14,11 +14,11 @@ from oppflow.cpp.preprocess.includes import candidates, path_beside
 class CompilerFlags(Struct, frozen=True):
     defines: Defines = {}
     doubtful_macros: frozenset[str] = frozenset()
-    """Those that only some builds define, so that a default under `#ifndef` may not apply."""
+    """The macros that only some builds define, so that a default under `#ifndef` may not apply."""
     folders: tuple[str, ...] = ()
     """Searched for includes, in order."""
     doubtful_folders: tuple[str, ...] = ()
-    """Searched only in some builds, or at an unknown turn."""
+    """Searched only in some builds, or at an unknown position in the order."""
 
     def search(self, tree: Tree, includer: str, name: str, *, is_quoted: bool) -> list[str]:
         """The files that an include may mean, the likeliest first."""

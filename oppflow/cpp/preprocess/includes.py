@@ -26,7 +26,7 @@ def path_beside(includer: str, name: str) -> str:
 
 
 def files_ending_in(tree: Tree, name: str) -> list[str]:
-    """Those that some search path could lead to."""
+    """The files that some search path could lead to."""
     ending = _ending(name)
     return [path for path in tree.named(ending.rpartition("/")[2]) if f"/{path}".endswith(ending)]
 

@@ -97,11 +97,11 @@ class _Branch(Struct):
     active: bool
     decided: bool
     is_guessed: bool
-    """Whether it, or one around it, rests on a guess."""
+    """Whether it, or one around it, depends on a guess."""
 
 
 class Allowance:
-    """What all the readings of one file may spend."""
+    """The size limits, which all the readings of one file share."""
 
     def __init__(self) -> None:
         self._used: Counter[str] = Counter()

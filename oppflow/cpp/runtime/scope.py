@@ -53,17 +53,17 @@ def constant(value: object) -> Ref:
 class Lazy:
     """A declaration outside any function. It is evaluated when first used, if ever."""
 
-    __slots__ = ("_make", "_place", "is_spoiled", "since")
+    __slots__ = ("_make", "_place", "is_invalid", "since")
 
     def __init__(
-        self, make: Callable[[], object], since: int = 0, is_spoiled: bool = False
+        self, make: Callable[[], object], since: int = 0, is_invalid: bool = False
     ) -> None:
         self._make = make
         self._place: Ref | None = None
         self.since = since
         """The first token that can see it."""
-        self.is_spoiled = is_spoiled
-        """One declaration of this name was unreadable, so no other may stand in for it."""
+        self.is_invalid = is_invalid
+        """One declaration of this name was unreadable, so no other may be used in its place."""
 
     @classmethod
     def of(cls, value: object, since: int) -> "Lazy":
@@ -72,11 +72,11 @@ class Lazy:
         made._place = constant(value)
         return made
 
-    def spoil(self, fault: EvaluationError) -> None:
+    def invalidate(self, fault: EvaluationError) -> None:
         def fail() -> object:
             raise fault
 
-        self._make, self._place, self.is_spoiled = fail, None, True
+        self._make, self._place, self.is_invalid = fail, None, True
 
     def place(self) -> Ref:
         if self._place is None:
@@ -107,7 +107,7 @@ class Scope:
         self.parent = parent
         self.is_local = is_local
         self.visible: tuple[Scope | Lazy, ...] = ()
-        """Base classes and used namespaces: whatever lends its names to this scope."""
+        """Base classes and used namespaces: the scopes whose names are visible here."""
         self.this: Any = parent and parent.this
         self.owner: Any = parent and parent.owner
         """The class whose code this is."""
@@ -127,12 +127,12 @@ class Scope:
             scope = scope.parent
         return None
 
-    def _require_no_outer(self, name: str, lent: Ref, at: int) -> None:
-        """A name from `using namespace`, or from a template's base, may lose to an outer one."""
+    def _require_no_outer(self, name: str, found: Ref, at: int) -> None:
+        """An outer name may hide one from `using namespace`, or from a template's base."""
         outer = self.parent
         while outer:
             own = outer.member(name, at) if name in outer.names else None
-            if own and own.get() is not lent.get() and not isinstance(own.get(), Scope):
+            if own and own.get() is not found.get() and not isinstance(own.get(), Scope):
                 raise EvaluationError(f"{quoted(name)} may mean either of two declarations")
             outer = outer.parent
 
@@ -144,9 +144,9 @@ class Scope:
         return entry if isinstance(entry, Ref) else self.parent.local(name)
 
     def every_name(self) -> list[str]:
-        """Its own names and those of its lenders, for a spelling hint."""
-        lenders = (lender for lender in self.visible if isinstance(lender, Scope))
-        return [name for scope in (self, *lenders) for name in scope.names][:1000]
+        """Its own names and those of its `visible` scopes, for a spelling hint."""
+        others = (other for other in self.visible if isinstance(other, Scope))
+        return [name for scope in (self, *others) for name in scope.names][:1000]
 
     def member(self, name: str, at: int) -> Ref | None:
         """What `this_scope::name` means at the token `at`."""
@@ -160,8 +160,8 @@ class Scope:
                 return entry
             if type(entry) is Lazy and entry.since <= at:
                 return entry.place()
-            for lender in scope.visible:
-                lent = lender.place().get() if isinstance(lender, Lazy) else lender
-                if lent not in scopes:
-                    scopes.append(lent)
+            for other in scope.visible:
+                visible = other.place().get() if isinstance(other, Lazy) else other
+                if visible not in scopes:
+                    scopes.append(visible)
         return None

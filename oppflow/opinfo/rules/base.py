@@ -1,6 +1,6 @@
 """What a check is given and what it yields.
 
-Most rules need only the fields of one group. Real files repeat those endlessly, under one name or
+Most rules need only the fields of one group. Real files repeat those many times, under one name or
 another, so such a check runs once for each distinct set of fields. That is why checks yield a
 `FieldProblem`, and leave the file, the line and the name of the group to their caller.
 """
@@ -44,7 +44,7 @@ class FieldProblem(Struct, frozen=True, gc=False):
 
 
 class Dialect(Struct, frozen=True, eq=False, gc=False):
-    """Everything outside a group that bears on how it is judged."""
+    """Everything outside a group that affects how it is checked."""
 
     is_cpu: bool
     """Whether the rules for CPU ops apply, which under `reference` is not so for every CPU op."""

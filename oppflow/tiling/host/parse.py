@@ -59,7 +59,7 @@ class FileDeclarations(Struct, frozen=True, array_like=True):
     aliases: dict[str, list[str]] = {}
     """The other names of each of its structs."""
     faults: list[Finding] = []
-    """Those that belong to no struct or registration."""
+    """The faults that belong to no struct or registration."""
 
     def parts(self) -> list[StructDefinition | Registration]:
         return [*self.definitions, *self.registrations]
@@ -194,7 +194,7 @@ class Reader:
             written = "".join(words)
             if name := visible(written, self._scope, self._aliases):
                 return self._aliases[name]
-            # A using-directive may have brought it here; if only one can be meant, it did.
+            # A using-directive may make it visible. Assume so, if the name has only one meaning.
             if len(meanings := self._meanings.get(written, ())) == 1:
                 return min(meanings)
         return " ".join(word for word in words if word != "struct")

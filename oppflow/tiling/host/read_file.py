@@ -36,7 +36,7 @@ def read_declared(
     """
     code = "\n" + blank_comments(text)
     if code.rstrip().endswith(UNCLOSED_COMMENT):
-        # Reading will fail, and the fault concerns the ops that the comment swallowed too.
+        # Reading will fail, and the fault concerns the ops inside the unclosed comment too.
         code = "\n" + text
     if not foreign_macros and BEGIN not in code and REGISTER not in code:
         return FileDeclarations(), False
@@ -44,7 +44,7 @@ def read_declared(
     try:
         if includers and (declared := file.as_included(includers)):
             return declared, False
-        # Includes cost many times the file itself.
+        # Reading the includes takes far longer than the file itself, so try without.
         if not (foreign_macros or file.late_includes or _includes_after_definitions(code)):
             with suppress(InputError):
                 declared, is_open = file.read(path, no_include)
@@ -73,7 +73,7 @@ class _DeclaringFile:
         return declared, is_open
 
     def as_included(self, includers: Sequence[str]) -> FileDeclarations | None:
-        """None if conditions keep it out of them all."""
+        """What it declares in those sources. None if `#if` keeps it out of them all."""
         if len(includers) > MAX_INCLUDERS:
             message = f"what it declares depends on more than {MAX_INCLUDERS} including sources"
             raise LIMIT_EXCEEDED.error(Location(self._path), message)
@@ -94,7 +94,7 @@ class _DeclaringFile:
 
 
 def _late_includes(code: str) -> list[tuple[int, str]]:
-    """Those that could hold fields, with their lines."""
+    """The includes after the first struct begins, which could hold fields, with their lines."""
     found = []
     line = counted = 0
     for directive in _DIRECTIVE.finditer(code, code.index(BEGIN)) if BEGIN in code else ():
@@ -114,7 +114,7 @@ def _includes_after_definitions(code: str) -> bool:
 
 
 def _in_any_build(found: list[tuple[Guess | None, FileDeclarations]]) -> FileDeclarations:
-    """All that some build declares: a spare struct in a header harms nobody."""
+    """All that some build declares: an unused struct in a header does no harm."""
     (_, declared), *others = found
     borrowed = {unqualified(name) for _, each in found for name in each.borrowed()}
     for guess, other in others:

@@ -96,7 +96,7 @@ class Registrations:
         op, key = registration.name, None
         if op not in op_types:
             helped = op.removesuffix("Api").removesuffix("Op")
-            # A helper's name often outlives the renaming of its struct.
+            # A helper often keeps its old name when its struct is renamed.
             is_struct = helped == unqualified(registration.struct) or "Tiling" in helped
             if op.endswith(("Op", "OpApi")) and is_struct:
                 self._helpers.add(op)
@@ -113,7 +113,7 @@ class Registrations:
         }
 
     def files_of(self, op_type: str) -> set[str]:
-        """All that register a struct for the op."""
+        """The files that register a struct for the op."""
         by_key = self._by_op.get(op_type, {})
         return {each.location.path for registrations in by_key.values() for each in registrations}
 
@@ -123,7 +123,7 @@ class Registrations:
             try:
                 return self._gather(by_key, arch)
             except InputError:
-                # Another chip's keys are only a courtesy, and its structs may reuse our names.
+                # Another chip's structs may reuse our names. Its keys are not needed, so drop them.
                 own = {
                     key: registrations
                     for key, registrations in by_key.items()
@@ -231,7 +231,7 @@ class Registrations:
 
 
 def _nearest(rivals: list[Declaration], arch: str | None) -> list[Declaration]:
-    """Those in the SoC's arch folder, else those in none, else all."""
+    """The declarations in the SoC's arch folder, else those in no arch folder, else all."""
     if len(rivals) == 1:
         return rivals
     least = min(distance(rival.location.path, arch) for rival in rivals)

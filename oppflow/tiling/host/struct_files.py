@@ -11,7 +11,7 @@ from oppflow.tiling.model import StructDefinition
 
 
 class StructFiles:
-    """For cache keys. Where `Registrations` chooses between rivals, this takes them all."""
+    """For cache keys. Where `Registrations` chooses one of several structs, this takes all."""
 
     def __init__(self, surveys: Iterable[Survey]) -> None:
         self._registrations: dict[str, list[Registration]] = defaultdict(list)
@@ -27,7 +27,7 @@ class StructFiles:
                         self._registrations[name].append(each)
 
     def of(self, op_type: str) -> set[str]:
-        """Those that register or define its structs, and those that could not be understood."""
+        """The files that register or define its structs, and those that could not be read."""
         files = set(self._unread)
         waiting = [(r.struct, r.location.path) for r in self._registrations.get(op_type, ())]
         seen = set(waiting)
@@ -46,6 +46,6 @@ class StructFiles:
 
 
 def _nearest(structs: list[StructDefinition], user: str) -> list[StructDefinition]:
-    """A rival that the user includes is reached through the includes in any case."""
+    """Prefers the folder of `user`. Another struct that it includes is found by its includes."""
     folder = folder_of(user)
     return [struct for struct in structs if folder_of(struct.location.path) == folder] or structs

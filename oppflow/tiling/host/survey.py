@@ -44,7 +44,7 @@ class Survey(Struct, array_like=True):
     """A kernel header, and not only the entry file, may choose the default struct."""
     faults: list[Finding] = []
     open_headers: list[str] = []
-    """Those whose declarations may depend on the file that includes them."""
+    """The headers whose declarations may depend on the file that includes them."""
 
 
 def survey_project(

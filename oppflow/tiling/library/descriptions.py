@@ -96,7 +96,7 @@ class Descriptions:
         return description
 
     def _members(self, struct: _Description) -> tuple[tuple[StructMember, ...], list[int]]:
-        """Those that are not padding, and the offset that the description implies for each."""
+        """The fields that are not padding, and the offset that the description implies for each."""
         fields = struct.fields or []
         members, offsets, offset = [], [], 0
         following = [*(field.name for field in fields[1:]), struct.class_name]

@@ -102,7 +102,7 @@ def installed_libraries(packages: Iterable[str]) -> list[str]:
 class Libraries:
     """What some libraries registered for some ops and their tiling keys.
 
-    One that fails to load is passed over, as in CANN, unless none is left.
+    One that fails to load is skipped, as in CANN, unless none is left.
     """
 
     def __init__(
@@ -162,8 +162,8 @@ def _ask(paths: list[str], names: list[str], timeout: float, where: Location) ->
     else:
         ending = f"ended the process with status {status}"
     step = next((line.subject for line in reversed(lines) if line.kind == "step"), "starting")
-    last_words = f"; it last printed {quoted(said.splitlines()[-1], 200)}" if said else ""
-    raise LIBRARY_UNREADABLE.error(where, f"{ending} while {printable(step)}{last_words}")
+    last_output = f"; it last printed {quoted(said.splitlines()[-1], 200)}" if said else ""
+    raise LIBRARY_UNREADABLE.error(where, f"{ending} while {printable(step)}{last_output}")
 
 
 def _run_probe(request: bytes, timeout: float) -> tuple[int | None, bytes, str]:

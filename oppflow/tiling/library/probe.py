@@ -1,7 +1,7 @@
 """The child process that loads tiling libraries and asks what they registered.
 
 It is run as a script and imports nothing of oppflow. The request comes on standard input, and
-each step is a line of JSON on standard output, so the parent knows how far a crash let it get.
+each step is a line of JSON on standard output, so the parent knows at which step it crashed.
 """
 
 import ctypes
@@ -66,5 +66,5 @@ def _nested_names(text: str) -> list[str]:
 
 if __name__ == "__main__":
     main()
-    # The libraries' destructors can add nothing but a crash.
+    # The libraries' destructors are not needed, and may crash.
     os._exit(0)
