@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from oppflow.core.findings import Finding, Location, Severity, quoted
 from oppflow.core.jsontext import JsonDocument, wrong_type
-from oppflow.core.rules import Rule
+from oppflow.core.rules import LIMIT_EXCEEDED, Rule
 from oppflow.core.socs import DEFAULT_CHIPS
 from oppflow.core.tree import Tree
 from oppflow.core.work import Work
@@ -19,6 +19,9 @@ TASK_SCRIPT = f"{SCRIPTS}build_binary_opc_gen_task.sh"
 SPLIT_SCRIPT = f"{SCRIPTS}gen_opc_json_with_threadnum.py"
 IMPL_MODES_INI = "scripts/kernel/binary_config/all_ops_impl_mode.ini"
 ASCENDC_CONFIG = "scripts/kernel/binary_config/ascendc_config.json"
+
+MAX_LISTED = 50
+"""In `ascendc_config.json`: the entries for one op, and the SoCs of one entry."""
 
 SHARED_FILE_INVALID = Rule(
     "plan-file-invalid",
@@ -136,7 +139,15 @@ def read_ascendc_ops(tree: Tree, path: str) -> tuple[AscendcOps, list[Finding]]:
     line, counted = 1, 0
     for op, item in zip(items, document.children(document.find()), strict=True):
         line += document.text.count("\n", counted, counted := item.start)
-        ops.setdefault(op.name, []).append((op, Location(path, line)))
+        where, entries = Location(path, line), ops.setdefault(op.name, [])
+        if max(len(entries) + 1, len(op.compute_units), len(op.compile_options)) > MAX_LISTED:
+            message = f"{quoted(op.name)} has more than the limit of {MAX_LISTED} entries or SoCs"
+            raise LIMIT_EXCEEDED.error(where, message)
+        try:
+            msgspec.msgpack.encode(op)
+        except OverflowError:
+            raise SHARED_FILE_INVALID.error(where, "a number does not fit in 64 bits") from None
+        entries.append((op, where))
     return ops, []
 
 

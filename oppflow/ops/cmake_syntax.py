@@ -14,6 +14,7 @@ from oppflow.core.patterns import any_number_of
 from oppflow.core.rules import LIMIT_EXCEEDED
 
 MAX_ARGUMENT_CHARACTERS = 100_000
+MAX_EXPANDED_CHARACTERS = 1_000_000
 
 _QUOTED = any_number_of(r'[^"\\]++|\\.')
 # In `A="b c"`, the quotes are part of the argument.
@@ -75,12 +76,15 @@ class WrittenCall(Struct, frozen=True):
 
 def commands(text: str, path: str, variables: dict[str, str]) -> Iterator[Command]:
     """A file's commands, with lists split into their items. `set` updates `variables`."""
-    blocks = 0
+    blocks, room = 0, len(text) + MAX_EXPANDED_CHARACTERS
     for call in written_calls(text):
         name, where = call.name, Location(path, call.line)
         command = Command(name, where, [], [], blocks > 0)
         for word, line, _ in call.words:
             expanded = _expanded(word.replace('\\"', '"'), variables, where)
+            if (room := room - len(expanded)) < 0:
+                message = f"variables add more than {MAX_EXPANDED_CHARACTERS:,} characters in all"
+                raise LIMIT_EXCEEDED.error(where, message)
             items = list(filter(None, expanded.split(";")))
             command.arguments.extend(items)
             command.lines.extend([line] * len(items))
@@ -105,6 +109,7 @@ def written_calls(text: str) -> Iterator[WrittenCall]:
         elif token["plain"] == ")":
             if depth == 1:
                 yield WrittenCall(name, first_line, words, token.start())
+                name, words = "", []
             depth = max(depth - 1, 0)
         elif depth:
             words.append((token[token.lastgroup], line, token.start(token.lastgroup)))

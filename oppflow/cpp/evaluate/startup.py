@@ -64,6 +64,7 @@ class Startup:
                 message = f"this initialiser may change {quoted(word)}, but {fault.message}"
                 self._faults[word] = EvaluationError(message, span[0])
                 spans += interpreter.parser.spans.get(word, ())
+        interpreter.spend(len(self._variables) // 4)
         for name, variable in self._variables:
             if name in self._faults and not variable.is_invalid and not _holds(span, variable):
                 variable.invalidate(self._faults[name])
