@@ -111,9 +111,11 @@ class _JsonEditor:
         if list(new) == list(positions):
             # A parser lists a repeated name at its first place, with its last value.
             members.sort(key=lambda member: member.origin or 0)
+        place = 0
         for n, child in enumerate(children):
             if child.key in new and n < positions[child.key] and not self._drop_repeats:
-                place = next(p for p, member in enumerate(members) if (member.origin or 0) > n)
+                while (members[place].origin or 0) <= n:
+                    place += 1
                 members.insert(place, _NewChild(str(child.key), values[n], n))
         return members
 

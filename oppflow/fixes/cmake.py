@@ -7,6 +7,7 @@ from oppflow.checks.rules.dependencies import DEPENDENCY_UNDECLARED
 from oppflow.checks.rules.unbuilt_sources import GRAPH, SOURCE_NOT_BUILT
 from oppflow.core.edits import Edit
 from oppflow.core.findings import Finding
+from oppflow.core.socs import KNOWN_SOCS
 from oppflow.fixes.base import FixContext, fixer
 from oppflow.ops.build_functions import build_function
 from oppflow.ops.cmake import CMAKE_FILES, DEPENDENT_OPS, GRAPH_SOURCES, MODULE_SOURCES, spellings
@@ -25,6 +26,8 @@ _REST_OF_LINE = re.compile(r"[ \t]*(?:#(?!\[)[^\r\n]*)?")
 )
 def _rename_soc(context: FixContext, finding: Finding) -> list[Edit]:
     folder = _folder(context, finding)
+    if len(finding.parts) > len(KNOWN_SOCS):  # Each costs a pass over the files.
+        return []
     cmake, edits = context.index.sources.cmake_of(folder), []
     configured = sorted(
         {soc for op in context.index.residents(folder) for soc in op.op_info if soc}

@@ -2,6 +2,8 @@
 
 import importlib
 import pkgutil
+from collections import Counter
+from collections.abc import Iterable
 from functools import cache
 
 from msgspec import Struct
@@ -10,6 +12,9 @@ from oppflow import fixes
 from oppflow.core.edits import Edit, Rename
 from oppflow.core.findings import Finding, InputError
 from oppflow.fixes.base import FIXERS, FixContext, Fixer
+
+MAX_FIXES = 200
+"""In one file. Each costs a pass over the file."""
 
 
 class OfferedFix(Struct, frozen=True):
@@ -24,6 +29,12 @@ def all_fixers() -> dict[str, list[Fixer]]:
     for module in pkgutil.iter_modules(fixes.__path__):
         importlib.import_module(f"{fixes.__name__}.{module.name}")
     return {rule: sorted(found, key=lambda f: bool(f.unsafe)) for rule, found in FIXERS.items()}
+
+
+def past_the_limit(findings: Iterable[Finding]) -> set[str]:
+    """The files that have too many findings to fix."""
+    counts = Counter(finding.path for finding in findings if finding.rule in all_fixers())
+    return {path for path, count in counts.items() if count > MAX_FIXES}
 
 
 def offer_for(context: FixContext, finding: Finding, *, unsafe: bool) -> OfferedFix | None:

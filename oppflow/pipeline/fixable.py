@@ -10,7 +10,7 @@ from oppflow.core.edits import Rename
 from oppflow.core.findings import Finding, ShownFix
 from oppflow.core.tree import Tree
 from oppflow.fixes.base import FixContext
-from oppflow.fixes.offers import offer_for
+from oppflow.fixes.offers import offer_for, past_the_limit
 from oppflow.fixes.shown import shown
 from oppflow.opinfo.model import RenderedOpInfo
 from oppflow.ops.cmake import CmakeSettings
@@ -90,7 +90,8 @@ def propose_fixes(tree: Tree, job: _FixJob) -> tuple[list[_Proposal | None], lis
 
     sources = OpSources(job.paths, Scanned(job.definitions), job.cmake)
     context = FixContext(tree, OpIndex(sources, job.op_info))
-    return list(map(proposal, job.findings)), []
+    skipped = past_the_limit(job.findings)
+    return [None if f.path in skipped else proposal(f) for f in job.findings], []
 
 
 def for_record(evaluation: Evaluation, findings: list[Finding]) -> list[Finding]:

@@ -11,7 +11,7 @@ from oppflow.core.findings import Finding
 from oppflow.core.matching import KnownFinding, counterparts
 from oppflow.core.outputs import digest
 from oppflow.fixes.base import FixContext
-from oppflow.fixes.offers import OfferedFix, offer_for
+from oppflow.fixes.offers import MAX_FIXES, OfferedFix, offer_for, past_the_limit
 from oppflow.ops.layout import parent_of
 from oppflow.pipeline.steps.runner import Evaluation
 from oppflow.vendors.walk import Listing
@@ -61,8 +61,13 @@ class Repair:
         self, is_wanted: Callable[[Finding], bool], context: FixContext, *, unsafe: bool
     ) -> list[tuple[Finding, OfferedFix]]:
         offers = []
-        for finding in self.findings:
-            if is_wanted(self._on_disk(finding)):
+        wanted = [finding for finding in self.findings if is_wanted(self._on_disk(finding))]
+        skipped = past_the_limit(wanted)
+        for path in sorted(skipped):
+            reason = f"it has more than the limit of {MAX_FIXES} findings to fix"
+            self._leave(self.draft.file_of(path), reason)
+        for finding in wanted:
+            if finding.path not in skipped:
                 try:
                     offer = offer_for(context, finding, unsafe=unsafe)
                 except OSError:

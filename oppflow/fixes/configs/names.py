@@ -3,6 +3,7 @@
 import difflib
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 from itertools import count
 
 from msgspec.json import decode
@@ -13,7 +14,7 @@ from oppflow.binconfig.consistency import (
     DUPLICATE_BIN_FILENAME,
     NAME_PREFIX,
 )
-from oppflow.binconfig.faults import JsonProblem
+from oppflow.binconfig.faults import JsonProblem, Keys
 from oppflow.binconfig.members import BAD_ENUM, UNKNOWN_MEMBER
 from oppflow.binconfig.operands import UNKNOWN_DTYPE, UNKNOWN_FORMAT, UNKNOWN_TENSOR_MEMBER
 from oppflow.binconfig.reader import DUPLICATE_MEMBER
@@ -71,16 +72,21 @@ def _type_name(draft: ConfigDraft, problem: JsonProblem) -> None:
 
 @repairs(DUPLICATE_MEMBER, "remove the copies that no parser reads")
 def _repeated_member(draft: ConfigDraft, _: JsonProblem) -> None:
+    draft.drops_repeats = _are_repeats_idle(draft)
+
+
+@lru_cache(maxsize=1)
+def _are_repeats_idle(draft: ConfigDraft) -> bool:
     """Other repeats may be a lost `}, {`, or hold the value that was meant."""
     document = draft.document
 
-    def is_idle(problem: JsonProblem) -> bool:
-        *parent, name = problem.keys
+    def is_idle(keys: Keys) -> bool:
+        *parent, name = keys
         copies = [c for c in document.children(document.find(*parent)) if c.key == name]
         values = [decode(document.text[copy.value : copy.end]) for copy in copies]
         return len(values) > 1 and (name == "bin_filename" or values[1:] == values[:-1])
 
-    draft.drops_repeats = all(is_idle(p) for p in draft.problems if p.rule is DUPLICATE_MEMBER)
+    return all(map(is_idle, {p.keys for p in draft.problems if p.rule is DUPLICATE_MEMBER}))
 
 
 @repairs(NAME_PREFIX, "start the name with the op type", unsafe=_RENAMES_KERNELS)
