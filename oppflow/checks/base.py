@@ -6,12 +6,13 @@ from typing import TypeVar
 
 from msgspec import Struct
 
+from oppflow.checks.limits import CHECK_LIMIT
 from oppflow.checks.remembered import remembered
 from oppflow.checks.source_file import (
     SourceFile,
     SourceFiles,
 )
-from oppflow.core.findings import Finding
+from oppflow.core.findings import Finding, InputError
 from oppflow.core.socs import Soc
 from oppflow.core.tree import Tree
 from oppflow.opinfo.model import OpInfo, Tensor
@@ -100,6 +101,13 @@ class NotChecked(Struct, frozen=True):
     """The name of a rule, or of the function that would have checked several."""
     reason: str
     op: str = ""
+
+
+def skipped(check: str, error: InputError) -> Finding | NotChecked:
+    """What to yield for a check that raised. A limit that was met is shown to the user."""
+    return (
+        error.finding if error.finding.rule == CHECK_LIMIT.name else NotChecked(check, str(error))
+    )
 
 
 Check = Callable[[CheckedOp], Iterator[Finding | NotChecked]]

@@ -9,7 +9,7 @@ from functools import cached_property, wraps
 from msgspec import Struct
 from msgspec.structs import replace
 
-from oppflow.checks.base import Check, CheckedOp, NotChecked, check
+from oppflow.checks.base import Check, CheckedOp, NotChecked, check, skipped
 from oppflow.checks.code_search import (
     WORD,
     calls_in,
@@ -71,9 +71,10 @@ class KernelCode:
         ]
 
     def _defined_in(self, file: VisibleFile) -> Iterator[EntryFunction]:
-        code = file.code
+        code, previous = file.code, 0
         for offset, listed in calls_in(code, self.function):
-            head = code[max(code.rfind(mark, 0, offset) for mark in ";{}") + 1 : offset]
+            before, previous = code[previous:offset], offset
+            head = before[max(map(before.rfind, ";{}")) + 1 :]
             if ("__global__" in head or "KERNEL_API" in head) and head.split()[-1] == "void":
                 yield EntryFunction(
                     file.locate(offset),
@@ -141,7 +142,7 @@ def kernel_check(function: Callable[[KernelCode], Iterator[Finding | NotChecked]
                 for result in function(kernel):
                     results += [(result, soc) for soc in kernel.socs]
             except InputError as error:
-                results.append((NotChecked(function.__name__, str(error)), kernel.socs[0]))
+                results += [(skipped(function.__name__, error), soc) for soc in kernel.socs]
         return once_per_op(op, results)
 
     return check(on_each_kernel)

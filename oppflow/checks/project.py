@@ -5,7 +5,7 @@ from operator import attrgetter
 
 from msgspec.structs import replace
 
-from oppflow.checks.base import CHECKS, CheckedOp, NotChecked, OpFacts
+from oppflow.checks.base import CHECKS, CheckedOp, NotChecked, OpFacts, skipped
 from oppflow.core.findings import Finding, InputError
 from oppflow.core.socs import Soc
 from oppflow.core.tree import Tree
@@ -50,16 +50,21 @@ def check_op(tree: Tree, facts: OpFacts) -> tuple[list[NotChecked], list[Finding
     from oppflow.checks import rules  # noqa: F401
 
     op, not_checked, findings = CheckedOp(tree, facts), [], []
+    for result in _results(op):
+        if isinstance(result, Finding):
+            findings.append(replace(result, op=result.op or op.type or None))
+        else:
+            not_checked.append(replace(result, op=op.type or facts.op.name))
+    # Every check that needs a file meets the same limit.
+    return not_checked, list(dict.fromkeys(findings))
+
+
+def _results(op: CheckedOp) -> Iterator[Finding | NotChecked]:
     for function in CHECKS:
         try:
-            for result in function(op):
-                if isinstance(result, Finding):
-                    findings.append(replace(result, op=result.op or op.type or None))
-                else:
-                    not_checked.append(replace(result, op=op.type or facts.op.name))
+            yield from function(op)
         except InputError as error:
-            not_checked.append(NotChecked(function.__name__, str(error), op.type or facts.op.name))
-    return not_checked, findings
+            yield skipped(function.__name__, error)
 
 
 def _ops(index: OpIndex) -> Iterator[Op]:

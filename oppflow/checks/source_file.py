@@ -15,6 +15,7 @@ from operator import itemgetter
 from msgspec import Struct
 
 from oppflow.checks.code_search import WORD
+from oppflow.checks.limits import within_limits
 from oppflow.checks.remembered import remembered
 from oppflow.core.findings import Location
 from oppflow.core.text import searchable
@@ -77,7 +78,8 @@ class VisibleFile:
             for part in parts:
                 if part.is_directive:
                     keyword, rest = part.command()
-                    if keyword not in TESTS or branches[-1:] == around[-1:]:
+                    # An `#elif` or `#else` without its `#if` has no branch around it.
+                    if keyword not in TESTS or (around and branches[-1:] == around[-1:]):
                         where = Location(self.path, part.line)
                         found.append(Directive(keyword, rest, where, branches))
         return found
@@ -111,7 +113,7 @@ class SourceFile:
 
     @cached_property
     def text(self) -> str:
-        return self.tree.text(self.path)
+        return within_limits(self.tree.text(self.path), self.path)
 
     @remembered
     def visible(self, build: KernelBuild) -> VisibleFile:

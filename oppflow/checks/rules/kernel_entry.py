@@ -83,7 +83,7 @@ def kernel_file(op: CheckedOp) -> Iterator[Finding | NotChecked]:
 def _names_kernels_itself(op: CheckedOp) -> bool:
     """Whether CMake may name a kernel's file in a way that `built_kernels` does not follow."""
     usual = (f"{op.facts.op.folder}{name}" for name in CMAKE_FILES)
-    followed = [command.location for command in op.facts.cmake.commands]
+    followed = {command.location for command in op.facts.cmake.commands}
     return any(
         _NAMING_KERNELS & {command.name, *command.arguments} and command.location not in followed
         for path in sorted({*filter(op.tree.has, usual), *op.files(Role.CMAKE)})

@@ -99,7 +99,7 @@ def _compare(
     if path in seen or not seen:
         return
     plain = [each for each in host.plain(name) if each.file.path in seen]
-    copies = [each.leading_scalars() for each in plain]
+    copies = [each.leading_scalars() for each in plain[:2]]  # Two are already one too many.
     copies += [_leading_scalars(s) for s in host.made_by_macros(name) if s.location.path in seen]
     # Host code outside the arch folders may serve only the SoCs of the op's other kernels.
     is_for_all = all(path in each.text.files.contents for each in op.read(kernel_structs))

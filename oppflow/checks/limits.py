@@ -1,0 +1,31 @@
+"""The limits of the C++ files that checks look into."""
+
+from oppflow.core.findings import Location, Severity
+from oppflow.core.rules import Rule
+
+CHECK_LIMIT = Rule(
+    "check-limit",
+    Severity.WARNING,
+    finds="A kernel, host or prototype file that is past a limit of the contract rules.",
+    why="The rules that need the file were skipped for this op, so it may have further faults.",
+    fix="split the file, or switch this rule off",
+)
+
+MAX_CHARACTERS = 2_000_000
+MAX_MENTIONS = {
+    **dict.fromkeys(("REG_OP", "IMPL_OP", "REGISTER_TILING", "__global__", "struct "), 1_000),
+    "TILING_KEY_": 5_000,
+}
+"""Each mention may cost a pass over the file."""
+
+
+def within_limits(text: str, path: str) -> str:
+    """The text itself. Raises `InputError` if it is past a limit."""
+    if len(text) > MAX_CHARACTERS:
+        message = f"longer than the limit of {MAX_CHARACTERS:,} characters"
+        raise CHECK_LIMIT.error(Location(path), message)
+    for word, limit in MAX_MENTIONS.items():
+        if len(text) > limit * len(word) and text.count(word) > limit:
+            message = f"it has {word.strip()} more often than the limit of {limit:,} times"
+            raise CHECK_LIMIT.error(Location(path), message)
+    return text
