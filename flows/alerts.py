@@ -19,11 +19,13 @@ from prefect.logging.loggers import flow_run_logger
 from prefect.utilities.urls import url_for
 
 from oppflow.core.findings import UsageError, printable
+from oppflow.core.wording import plural
 from oppflow.flows.child import cause_of
 from oppflow.flows.outcome import name_for, record_of
 from oppflow.pipeline.config import Alert, Event
 from oppflow.pipeline.plan import Planner, Request
 from oppflow.reports import phrases
+from oppflow.reports.groups import new_findings, urgent_groups
 from oppflow.reports.record import RunRecord
 from oppflow.tasks.watcher import watcher
 
@@ -74,7 +76,7 @@ def _events(state: State[Any], record: RunRecord | None) -> set[Event]:
     happened: dict[Event, bool] = {
         "failure": state.is_failed(),
         "crash": state.is_crashed(),
-        "new-findings": bool(record and any(map(phrases.new_findings, phrases.built(record)))),
+        "new-findings": bool(record and any(map(new_findings, phrases.built(record)))),
         "lost-support": _lost_support(record),
     }
     return {event for event in happened if happened[event]}
@@ -98,13 +100,13 @@ def _message(run: FlowRun, state: State[Any], record: RunRecord | None) -> tuple
     lines = (state.message or "").split("\n")[:MAX_LISTED]
     links: list[str] = []
     for vendor in phrases.built(record) if record else []:
-        urgent = phrases.grouped(f for f in vendor.findings if f.fails or phrases.state(f) == "new")
+        urgent = urgent_groups(vendor)
         losses = phrases.losses(vendor)
         if urgent or losses:
             tallies = filter(None, (phrases.tally(vendor.findings), phrases.movement(vendor)))
             lines += ["", f"{vendor.name}: {'; '.join(tallies)}"]
         for f in (fault.finding for fault in urgent[:MAX_LISTED]):
-            lines.append(f"- {f.location}: {f.severity}[{f.rule}]: {f.message}")
+            lines.append(f"- {phrases.one_line(f)}")
             # An alert about tonight's commits does not name those of earlier nights as well.
             if (blame := phrases.blame(f)) and (f.new or events == {"failure"}):
                 lines.append(f"  {blame}")
@@ -112,7 +114,7 @@ def _message(run: FlowRun, state: State[Any], record: RunRecord | None) -> tuple
             lines.append(f"- and {len(urgent) - MAX_LISTED:,} more")
         lines += [f"- {kind}: {text}" for kind, text in losses[:MAX_LISTED]]
         if losses[MAX_LISTED:]:
-            lines.append(f"- and {phrases.plural(len(losses) - MAX_LISTED, 'more change')}")
+            lines.append(f"- and {plural(len(losses) - MAX_LISTED, 'more change')}")
         if vendor.links:
             blamed = [fault.finding for fault in urgent[:MAX_LISTED] if fault.finding.new]
             commits = [f.commit for f in blamed] + [change.commit for change in vendor.changes]

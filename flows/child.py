@@ -18,6 +18,7 @@ from typing import IO, Any, NoReturn
 import msgspec
 
 from oppflow.core.findings import UsageError, printable
+from oppflow.core.wording import ending
 from oppflow.reports.record import RunRecord
 from oppflow.work.pool import collect_rarely
 
@@ -94,10 +95,6 @@ def leave(descriptor: int, refusal: str | None = None) -> NoReturn:
     if refusal:
         answer(descriptor, refusal)
     os._exit(0)
-
-
-def ending(status: int) -> str:
-    return f"signal {-status}" if status < 0 else f"exit status {status}"
 
 
 def cause_of(error: BaseException) -> str:

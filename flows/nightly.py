@@ -18,6 +18,7 @@ from prefect.types.entrypoint import EntrypointType
 
 from oppflow.core.files import read_text
 from oppflow.core.findings import UsageError, did_you_mean, quoted
+from oppflow.core.wording import ending
 from oppflow.core.yamltext import YamlDocument
 from oppflow.flows import abandoned, alerts, child, server
 from oppflow.flows.build import build
@@ -108,7 +109,7 @@ def _server(host: str, port: int, keep_days: int | None, answers: int) -> Iterat
             def leave_with_server() -> None:
                 while not is_over.wait(1):
                     if (status := process.poll()) is not None:
-                        child.leave(answers, f"the Prefect server died ({child.ending(status)})")
+                        child.leave(answers, f"the Prefect server died ({ending(status)})")
 
             threading.Thread(target=leave_with_server, daemon=True).start()
             try:

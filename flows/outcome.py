@@ -10,6 +10,7 @@ from prefect.runtime import flow_run
 from prefect.states import Completed, Failed
 
 from oppflow.core.findings import UsageError, printable
+from oppflow.core.wording import op_on_socs, some
 from oppflow.pipeline.plan import Request, make_plan
 from oppflow.reports import phrases
 from oppflow.reports.record import RunRecord
@@ -61,8 +62,8 @@ def name_for(request: Request) -> str:
         names = [vendor.name for vendor in make_plan(request).selected]
     except (UsageError, OSError):  # The run itself will say why.
         return "cannot start"
-    scope = phrases.subject(phrases.some(request.ops, MAX_NAMED), request.socs)
-    name = phrases.some(names, MAX_NAMED) + (f" at {request.ref}" if request.ref else "")
+    scope = op_on_socs(some(request.ops, MAX_NAMED), request.socs)
+    name = some(names, MAX_NAMED) + (f" at {request.ref}" if request.ref else "")
     return printable(name + (f" ({scope})" if scope else ""))[:200]
 
 

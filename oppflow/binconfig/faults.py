@@ -10,10 +10,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
-from oppflow.core.findings import Finding, Location, Severity, did_you_mean, subject_of, with_count
+from oppflow.core.findings import Finding, Location, Severity, did_you_mean, subject_of
 from oppflow.core.jsontext import JsonDocument, Key
 from oppflow.core.rules import LIMIT_EXCEEDED, Rule
 from oppflow.core.socs import Soc
+from oppflow.core.wording import with_count
 
 MAX_FINDINGS = 200
 """In one file. Each costs a pass over the text, to find its line."""

@@ -7,9 +7,9 @@ from argparse import ArgumentParser, Namespace
 
 from oppflow.cli.options import add_selection, request_of
 from oppflow.cli.output import print_findings
+from oppflow.core.wording import plural
 from oppflow.pipeline.baseline import accepted, read_baseline, write_baseline
 from oppflow.pipeline.check import check
-from oppflow.reports.phrases import plural
 from oppflow.reports.terminal import shown_path
 
 

@@ -17,7 +17,7 @@ from oppflow.compile.model import KernelOutcome, StoreSettings, WrappedRun
 from oppflow.compile.run import run_wrapped
 from oppflow.compile.toolkit import compilers_in
 from oppflow.core.findings import UsageError, printable, quoted
-from oppflow.reports.phrases import duration, plural, some
+from oppflow.core.wording import duration, plural, some
 from oppflow.work.user_cache import cache_home, prune_old
 
 _NAMES_SHOWN = 5

@@ -13,8 +13,8 @@ from msgspec.structs import replace
 from oppflow.cli.options import add_selection, request_of
 from oppflow.cli.output import use_colour
 from oppflow.core.findings import Finding, Severity, printable
+from oppflow.core.wording import plural, some
 from oppflow.pipeline.check import Checked, check
-from oppflow.reports.phrases import plural, some
 from oppflow.reports.terminal import findings_text, shown_path
 
 _FINDINGS_SHOWN = 50

@@ -16,6 +16,7 @@ from oppflow.core.files import read_text, write_atomically
 from oppflow.core.findings import Finding, InputError, UsageError, printable
 from oppflow.core.outputs import join_members
 from oppflow.core.policy import Profile, graded
+from oppflow.core.wording import plural
 from oppflow.opinfo.convert import OpInfoFile, Options, convert_text, merge
 from oppflow.opinfo.model import RenderedOpInfo
 
@@ -58,7 +59,7 @@ def run(args: argparse.Namespace) -> int:
     # Through a link, not over it: build trees link their outputs into place.
     target = os.path.realpath(output) if os.path.islink(output) else output
     changed = write_atomically(target, join_members([entry.text for entry in entries]))
-    ops = "1 op" if len(entries) == 1 else f"{len(entries):,} ops"
+    ops = plural(len(entries), "op")
     print(f"{printable(output)}: {ops}, {'written' if changed else 'unchanged'}", file=sys.stderr)
     return 0
 

@@ -11,10 +11,10 @@ from oppflow.cli.options import add_selection, names, request_of
 from oppflow.cli.output import print_findings
 from oppflow.cli.rules import rule_named
 from oppflow.core.findings import Finding, UsageError, printable
+from oppflow.core.wording import plural
 from oppflow.fixes.offers import all_fixers
 from oppflow.pipeline.check import Checker
 from oppflow.pipeline.fix import FixOptions, VendorFix
-from oppflow.reports.phrases import plural
 from oppflow.reports.terminal import shown_path
 from oppflow.vendors.patch import patch_folder
 

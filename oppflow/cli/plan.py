@@ -14,10 +14,10 @@ from oppflow.cli.options import add_selection, request_of
 from oppflow.cli.output import print_findings
 from oppflow.core.findings import printable
 from oppflow.core.selection import Selection
+from oppflow.core.wording import plural
 from oppflow.kernelplan.model import KernelPlan, PlannedKernel
 from oppflow.pipeline.check import Checked, check
 from oppflow.pipeline.recompile import Reasons, to_recompile
-from oppflow.reports.phrases import plural
 
 FORMAT_VERSION = 1
 

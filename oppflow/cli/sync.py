@@ -10,8 +10,8 @@ from oppflow.cli.options import add_selection, request_of
 from oppflow.cli.output import print_findings
 from oppflow.core import edits
 from oppflow.core.findings import printable
+from oppflow.core.wording import plural
 from oppflow.pipeline.sync import VendorSync, sync
-from oppflow.reports.phrases import plural
 from oppflow.reports.terminal import shown_path
 from oppflow.vendors.patch import patch, patch_folder
 

@@ -1,7 +1,6 @@
 """Findings: what is wrong, where, and what to do about it."""
 
 import posixpath
-import re
 from collections.abc import Callable, Iterable
 from enum import StrEnum
 
@@ -33,10 +32,6 @@ class Commit(Struct, frozen=True, gc=False):
     id: str
     author: str
     subject: str
-
-    @property
-    def short_id(self) -> str:
-        return self.id[:12]
 
 
 class Replacement(Struct, frozen=True, gc=False):
@@ -151,20 +146,6 @@ def with_source_lines(
 def subject_of(*names: str) -> str:
     """A subject that takes several names, such as a tensor and one of its dtypes."""
     return SUBJECT_SEPARATOR.join(filter(None, names))
-
-
-def item_count(count: int) -> str:
-    return "1 item" if count == 1 else f"{count} items"
-
-
-def with_count(text: str, count: int) -> str:
-    """The text of a fault that one file has `count` times."""
-    return f"{text} ({count} times)" if count > 1 else text
-
-
-def without_counts(message: str) -> str:
-    """The message without what `with_count` added."""
-    return re.sub(r" \(\d+ times\)", "", message)
 
 
 def quoted(text: object, limit: int = 80) -> str:

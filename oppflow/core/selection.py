@@ -7,6 +7,7 @@ from msgspec import Struct
 from oppflow.core.findings import UsageError, did_you_mean
 from oppflow.core.names import snake_case
 from oppflow.core.socs import Soc, soc_from_label, soc_label
+from oppflow.core.wording import with_hint
 
 
 class Subject(Struct, frozen=True, array_like=True):
@@ -47,7 +48,7 @@ class Selection(Struct, frozen=True):
             if unknown := [name for name in asked if name not in names]:
                 hint = did_you_mean(unknown[0], names)
                 message = f"no vendor has anything for {', '.join(unknown)}"
-                raise UsageError(f"{message}; {hint}" if hint else message)
+                raise UsageError(with_hint(message, hint))
         held = (s.op and self.holds(s.op, s.soc) for s in subjects)
         if self.ops and not any(held):
             both = f"{', '.join(self.ops)} on {', '.join(self.socs)}"

@@ -8,6 +8,7 @@ from typing import Any
 from oppflow.core.files import StrPath, read_text, write_atomically
 from oppflow.core.findings import InputError, did_you_mean, quoted
 from oppflow.core.rules import LIMIT_EXCEEDED, UNREADABLE
+from oppflow.core.wording import with_hint
 from oppflow.launch.model import Launch, LaunchKernel, Sweep
 from oppflow.launch.reader import pair_files, read_kernel
 from oppflow.launch.rules import BAD_METADATA, LaunchError
@@ -77,7 +78,7 @@ def _load(meta_dir: StrPath, name: str) -> LaunchKernel:
     files = next((files for files in pair_files(paths) if files.name == name), None)
     if files is None:
         hint = did_you_mean(name, (files.name for files in pair_files(names)))
-        message = f"no kernel named {quoted(name)}" + (f"; {hint}" if hint else "")
+        message = with_hint(f"no kernel named {quoted(name)}", hint)
         raise FileNotFoundError(errno.ENOENT, message, os.fspath(meta_dir))
     try:
         return read_kernel(read_text, files)

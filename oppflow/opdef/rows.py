@@ -4,8 +4,9 @@ from collections import Counter
 from collections.abc import Sequence
 from math import prod
 
-from oppflow.core.findings import Finding, InputError, item_count, quoted
+from oppflow.core.findings import Finding, InputError, quoted
 from oppflow.core.rules import LIMIT_EXCEEDED
+from oppflow.core.wording import item_count
 from oppflow.cpp.context import Context
 from oppflow.opdef.merging import Leader, is_imposed
 from oppflow.opdef.model import METHODS, QUERIES, Stated, TensorDef

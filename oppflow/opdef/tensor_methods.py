@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import Any
 
-from oppflow.core.findings import item_count
+from oppflow.core.wording import item_count
 from oppflow.cpp.context import Context, EvaluationError
 from oppflow.cpp.runtime.calls import AnyOf
 from oppflow.cpp.runtime.containers import SequenceType

@@ -18,7 +18,8 @@ from oppflow.pipeline.plan import Plan, Vendor
 from oppflow.pipeline.tables import Tables
 from oppflow.pipeline.vendor_build import BUILD_INTERRUPTED, Retry, Run, VendorBuild, never
 from oppflow.publish.manifest import published_vendors
-from oppflow.reports import changes, phrases
+from oppflow.reports import changes
+from oppflow.reports.groups import new_findings
 from oppflow.reports.record import RunRecord, Shadowed, TrendPoint, VendorRecord
 from oppflow.reports.tables import Summaries
 from oppflow.vendors.lookup import suppliers
@@ -106,7 +107,7 @@ class Build:
         return record
 
     def _with_blame(self, now: VendorRecord) -> VendorRecord:
-        has_news = phrases.new_findings(now) or any(change.is_loss for change in now.changes)
+        has_news = new_findings(now) or any(change.is_loss for change in now.changes)
         is_cut_short = any(finding.rule == BUILD_INTERRUPTED.name for finding in now.findings)
         if not (has_news and now.revision and self.plan.config.blame_checks) or is_cut_short:
             return now

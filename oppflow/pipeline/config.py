@@ -14,6 +14,7 @@ from oppflow.core.findings import InputError, Severity, UsageError, did_you_mean
 from oppflow.core.policy import Level, Profile
 from oppflow.core.rules import Rule
 from oppflow.core.socs import Soc
+from oppflow.core.wording import with_hint
 from oppflow.kernels.codes import KeyFormat
 from oppflow.launch.settings import LaunchSettings
 from oppflow.registry.settings import RegistrySettings
@@ -195,7 +196,7 @@ def _shared_faults(settings: Shared, at: Keys) -> Iterator[tuple[Keys, str]]:
     for name, level in settings.rules.items():
         keys = *at, "rules", name
         if name not in rules:
-            yield keys, _hinted(f"there is no rule {quoted(name)}", did_you_mean(name, rules))
+            yield keys, with_hint(f"there is no rule {quoted(name)}", did_you_mean(name, rules))
         elif level is True:
             yield keys, f"{name}: expected error, warning, info or off"
         elif rules[name].fatal and level != "error":
@@ -210,7 +211,7 @@ def _explain(error: msgspec.ValidationError) -> tuple[Keys, str]:
     expected = _type_at(keys)
     if unknown := re.fullmatch(r"Object contains unknown field `(.*)`", text, re.DOTALL):
         hint = did_you_mean(unknown[1], [field.name for field in getattr(expected, "fields", ())])
-        return (*keys, unknown[1]), _hinted(
+        return (*keys, unknown[1]), with_hint(
             f"unknown setting {quoted(without_credentials(unknown[1]))}", hint
         )
     if keys == ("format_version",) and text.startswith("Invalid enum value"):
@@ -224,7 +225,7 @@ def _explain(error: msgspec.ValidationError) -> tuple[Keys, str]:
     elif re.search(r"expected .*str.*, got (int|float|bool)", text):
         hint = "put it in quotes"
     setting = next((key for key in reversed(keys) if isinstance(key, str)), "the configuration")
-    return keys, _hinted(f"{setting}: {text}", hint)
+    return keys, with_hint(f"{setting}: {text}", hint)
 
 
 def _type_at(keys: Keys) -> Any:
@@ -234,7 +235,3 @@ def _type_at(keys: Keys) -> Any:
         node = fields.get(key) or getattr(node, "item_type", None)
         node = getattr(node, "types", [node])[0]
     return getattr(node, "types", [getattr(node, "value_type", node)])[0]
-
-
-def _hinted(message: str, hint: str) -> str:
-    return f"{message}; {hint}" if hint else message

@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from oppflow.core.files import write_atomically
 from oppflow.core.findings import Finding, Location, Severity, printable, quoted
 from oppflow.core.rules import Rule
+from oppflow.core.wording import short_id
 from oppflow.ops.layout import CPP_SUFFIXES
 from oppflow.pipeline.plan import Plan, Vendor, checkout_folder
 from oppflow.publish.kept import keep_package
@@ -78,7 +79,7 @@ class VendorSource:
             summary = printable(f"cannot fetch {what}")
             self.findings = [FETCH_FAILED.at(Location("."), f"{summary}: {error}")]
         else:
-            summary = printable(f"{what} is {commit[:12]}")
+            summary = printable(f"{what} is {short_id(commit)}")
             self.revision, self._notes = Revision(commit), checkout.notes
             self._links = _links(remote.url, commit, top, vendor.root)
         self._write_document(remote, summary)

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 from oppflow.core.findings import Location, printable
+from oppflow.core.wording import some
 from oppflow.explain.model import Answer, CandidateKernel, NearKernel
-from oppflow.reports.phrases import some
 from oppflow.reports.terminal import shown_path
 
 _KERNELS_SHOWN = 5

@@ -13,8 +13,10 @@ from oppflow.core import __version__
 from oppflow.core.findings import Finding, Location, Severity, ShownFix, printable
 from oppflow.core.outputs import digest
 from oppflow.core.rules import Rule
+from oppflow.core.wording import op_on_socs
 from oppflow.reports import phrases
 from oppflow.reports.catalogue import all_rules
+from oppflow.reports.groups import urgency
 from oppflow.reports.terminal import finding_text
 
 FORMAT_VERSION = 1
@@ -58,9 +60,7 @@ def sarif_text(findings: Sequence[Finding]) -> str:
     }
     results = [
         _sarif_result(finding, repeat, indexes[finding.rule])
-        for finding, repeat in _numbered(
-            sorted(findings, key=phrases.urgency), lambda f: f.identity
-        )
+        for finding, repeat in _numbered(sorted(findings, key=urgency), lambda f: f.identity)
     ]
     return _dumps(
         {
@@ -113,8 +113,8 @@ def _numbered(
 
 
 def _headline(finding: Finding) -> str:
-    subject = phrases.subject(finding.op, [finding.soc])
-    return printable(finding.message + (f" ({subject})" if subject else ""))
+    about = op_on_socs(finding.op, [finding.soc])
+    return printable(finding.message + (f" ({about})" if about else ""))
 
 
 def _sarif_rule(rule: Rule) -> Json:

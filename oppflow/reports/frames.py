@@ -7,6 +7,7 @@ from msgspec.structs import astuple
 
 from oppflow.core.findings import Finding, Severity
 from oppflow.reports import phrases
+from oppflow.reports.groups import urgency
 from oppflow.reports.record import Change, KernelCount, VendorRecord
 
 _FINDING_COLUMNS = (
@@ -27,7 +28,7 @@ def findings(vendor: VendorRecord) -> pd.DataFrame:
 
     known = [(f, vendor.status != "skipped") for f in vendor.findings]
     known += [(f, False) for f in vendor.unchecked]
-    known.sort(key=lambda pair: phrases.urgency(pair[0])[:2])
+    known.sort(key=lambda pair: urgency(pair[0])[:2])
     return pd.DataFrame([row(*pair) for pair in known], columns=_FINDING_COLUMNS, dtype=object)
 
 

@@ -4,7 +4,9 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 
 from oppflow.core.findings import Commit, Finding, Severity, printable
+from oppflow.core.wording import duration
 from oppflow.reports import phrases
+from oppflow.reports.groups import FindingGroup, new_findings, urgent_groups
 from oppflow.reports.record import Change, RunRecord, VendorRecord
 
 MAX_LISTED = 10
@@ -25,7 +27,7 @@ def summary(record: RunRecord) -> str:
     rows = [_COLUMNS, ["---"] * len(_COLUMNS), *map(_row, record.vendors)]
     blocks = [
         f"# Build {phrases.standing(*record.vendors)}",
-        f"{_inert(phrases.headline(record))}. It took {phrases.duration(record.seconds)}.",
+        f"{_inert(phrases.headline(record))}. It took {duration(record.seconds)}.",
         "\n".join(f"| {' | '.join(row)} |" for row in rows),
     ]
     for vendor in phrases.built(record):
@@ -40,7 +42,7 @@ def _row(vendor: VendorRecord) -> Sequence[str]:
     counts = (
         vendor.count_known(Severity.ERROR),
         vendor.count_known(Severity.WARNING),
-        len(phrases.new_findings(vendor)),
+        len(new_findings(vendor)),
         len(vendor.fixed),
         len({op.name for op in vendor.ops}),
     )
@@ -49,7 +51,7 @@ def _row(vendor: VendorRecord) -> Sequence[str]:
 
 
 def _details(vendor: VendorRecord) -> Iterator[str]:
-    urgent = phrases.grouped(f for f in vendor.findings if f.fails or phrases.state(f) == "new")
+    urgent = urgent_groups(vendor)
     changes = phrases.grouped_changes(vendor)
     if revision := phrases.revision(vendor):
         yield f"Revision: {_inert(revision)}."
@@ -70,10 +72,10 @@ def _details(vendor: VendorRecord) -> Iterator[str]:
     )
 
 
-def _group_line(group: phrases.FindingGroup) -> str:
+def _group_line(group: FindingGroup) -> str:
     f = group.finding
-    about = "; ".join(filter(None, (group.subject, "new" if f.new else "")))
-    return f"{f.location}: {f.severity}[{f.rule}]: {f.message}" + (f" ({about})" if about else "")
+    about = "; ".join(filter(None, (group.about, "new" if f.new else "")))
+    return phrases.one_line(f) + (f" ({about})" if about else "")
 
 
 def _blamed(

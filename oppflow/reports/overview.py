@@ -7,9 +7,10 @@ from urllib.parse import quote
 
 from oppflow.core.findings import Commit, Finding, Severity, printable
 from oppflow.core.socs import soc_label
+from oppflow.core.wording import duration, plural, short_id, some
 from oppflow.reports import phrases, tables
+from oppflow.reports.groups import grouped, new_findings, urgency
 from oppflow.reports.markup import Content, Html, joined, tag, web_link
-from oppflow.reports.phrases import plural
 from oppflow.reports.record import (
     Change,
     CompileRecord,
@@ -32,7 +33,7 @@ _BAR_WIDTH, _BAR_HEIGHT = 8, 24
 def about(record: RunRecord) -> Html:
     facts = (
         tag("time", _moment(record.started), datetime=record.started),
-        f"took {phrases.duration(record.seconds)}",
+        f"took {duration(record.seconds)}",
         phrases.scope(record),
         f"run {record.id}",
         f"oppflow {record.oppflow_version}",
@@ -92,7 +93,7 @@ def _card(vendor: VendorRecord, trend: list[TrendPoint]) -> Html:
         figure(vendor.count_known(Severity.INFO), "info", severity="info"),
     ]
     if vendor.compared and vendor.status != "skipped":
-        figures.append(figure(len(phrases.new_findings(vendor)), "new", state="new"))
+        figures.append(figure(len(new_findings(vendor)), "new", state="new"))
         figures.append(figure(len(vendor.fixed), "fixed", state="fixed"))
     if vendor.unchecked:
         figures.append(figure(len(vendor.unchecked), "not rechecked", state="unchecked"))
@@ -118,7 +119,7 @@ def _card(vendor: VendorRecord, trend: list[TrendPoint]) -> Html:
 
 def _files_to_fix(vendor: VendorRecord) -> Content:
     """The files that fail the build, those with new errors first."""
-    errors = sorted((f for f in vendor.findings + vendor.unchecked if f.fails), key=phrases.urgency)
+    errors = sorted((f for f in vendor.findings + vendor.unchecked if f.fails), key=urgency)
     files = list(Counter(finding.path for finding in errors).items())
     if not files:
         return ""
@@ -170,12 +171,10 @@ def _compile_details(record: CompileRecord) -> Iterator[Content]:
     if reasons := list(zip(phrases.misses(record), record.why_missed.values(), strict=True)):
         yield tag("h4", "Why kernels missed the cache")
         for why, names in reasons[:MAX_FOLDED]:
-            yield tag(
-                "details", tag("summary", why), tag("p.path", phrases.some(names, MAX_FOLDED))
-            )
+            yield tag("details", tag("summary", why), tag("p.path", some(names, MAX_FOLDED)))
         yield _in_record(len(reasons[MAX_FOLDED:]))
     if record.slowest:
-        yield tag("h4", f"Slowest kernels, of {phrases.duration(record.seconds_compiling)} in all")
+        yield tag("h4", f"Slowest kernels, of {duration(record.seconds_compiling)} in all")
         yield (tag("div", kernel) for kernel in phrases.slowest(record))
 
 
@@ -183,7 +182,7 @@ def _left_out(ops: list[str]) -> Content:
     if not ops:
         return ""
     summary = tag("summary", f"{len(ops):,} left out")
-    return tag("details", summary, tag("p", phrases.some(ops, MAX_FOLDED)))
+    return tag("details", summary, tag("p", some(ops, MAX_FOLDED)))
 
 
 def _omitted(ops: list[str]) -> Content:
@@ -240,7 +239,7 @@ def _bars(points: list[TrendPoint], noun: str, counts: list[int]) -> Html:
 
 
 def _change_lists(vendor: VendorRecord) -> Iterator[Content]:
-    yield _finding_list(vendor, "new", phrases.new_findings(vendor))
+    yield _finding_list(vendor, "new", new_findings(vendor))
     for tone, changes in (("warning", phrases.losses(vendor)), ("passed", phrases.gains(vendor))):
         items = [(_label(tone, what), tag("span", text)) for what, text in changes]
         yield _list(items[:MAX_LISTED])
@@ -250,7 +249,7 @@ def _change_lists(vendor: VendorRecord) -> Iterator[Content]:
 
 
 def _finding_list(vendor: VendorRecord, state: str, findings: list[Finding]) -> Content:
-    faults = phrases.grouped(findings)
+    faults = grouped(findings)
     items = []
     for fault in faults[:MAX_LISTED]:
         f = fault.finding
@@ -266,7 +265,7 @@ def _finding_list(vendor: VendorRecord, state: str, findings: list[Finding]) -> 
 def _causes(vendor: VendorRecord) -> Content:
     """Each commit that is to blame, or each set of candidates, with what came of it."""
     effects: dict[tuple[Commit, ...], dict[str, None]] = {}
-    blamed: list[Finding | Change] = [*phrases.new_findings(vendor), *vendor.changes]
+    blamed: list[Finding | Change] = [*new_findings(vendor), *vendor.changes]
     for item in blamed:
         if commits := (item.commit,) if item.commit else item.candidates:
             what = item.rule if isinstance(item, Finding) else item.kind
@@ -276,22 +275,22 @@ def _causes(vendor: VendorRecord) -> Content:
         who = [_commit(vendor, commit) for commit in commits]
         if len(who) > 1:
             who = [tag("details", tag("summary", f"One of {len(who):,} commits"), who)]
-        items.append(tag("li.blame", who, tag("p.quiet", phrases.some(list(caused), MAX_LISTED))))
+        items.append(tag("li.blame", who, tag("p.quiet", some(list(caused), MAX_LISTED))))
     return (tag("h4", "Caused by"), tag("ul.causes", items)) if items else ""
 
 
 def _commit(vendor: VendorRecord, commit: Commit) -> Html:
     url = vendor.links.commit + _quoted(commit.id) if vendor.links else ""
-    name = web_link(url, tag("span.path", commit.short_id))
+    name = web_link(url, tag("span.path", short_id(commit.id)))
     return tag("p", name, f" {commit.author}: {commit.subject}")
 
 
 def _step_row(step: StepRecord) -> Html:
-    took = f"{step.ran:,} ran, {step.reused:,} reused, {phrases.duration(step.seconds)}"
+    took = f"{step.ran:,} ran, {step.reused:,} reused, {duration(step.seconds)}"
     work: Content = "cached" if step.cached else "none" if step.idle else took
     if step.rebuilt:
         reasons = [
-            tag("li", tag("b", why), ": ", phrases.some(what, MAX_LISTED))
+            tag("li", tag("b", why), ": ", some(what, MAX_LISTED))
             for why, what in list(step.rebuilt.items())[:MAX_FOLDED]
         ]
         rest = _in_record(len(step.rebuilt) - len(reasons))

@@ -9,7 +9,9 @@ import msgspec
 
 from oppflow.core.findings import Commit, Finding, Location, ShownFix, printable
 from oppflow.core.types import DTYPE_SPELLINGS
+from oppflow.core.wording import short_id
 from oppflow.reports import phrases
+from oppflow.reports.groups import grouped, state_of
 from oppflow.reports.markup import web_address
 from oppflow.reports.record import Change, RunRecord, VendorRecord
 from oppflow.reports.tables import Summaries
@@ -30,7 +32,7 @@ def embedded(record: RunRecord, summaries: Mapping[str, Summaries]) -> str:
         "vendors": _packed("name commitUrl fileUrl", map(_vendor_row, record.vendors)),
         "commits": _packed(
             "id short author subject",
-            ((c.id, c.short_id, c.author, c.subject) for c in _commits(record)),
+            ((c.id, short_id(c.id), c.author, c.subject) for c in _commits(record)),
         ),
         "findings": by_vendor(
             "severity state rule op socs path line message help seePath seeLine source "
@@ -87,10 +89,10 @@ def _blame(item: Finding | Change) -> Row:
 def _finding_rows(vendor: VendorRecord) -> Iterator[Row]:
     lists = {"": vendor.findings, "fixed": vendor.fixed, "unchecked": vendor.unchecked}
     for state, findings in lists.items():
-        for group in phrases.grouped(findings):
+        for group in grouped(findings):
             f = group.finding
             see = f.see or Location("")
-            what = f.severity, state or phrases.state(f), f.rule, f.op or "", ", ".join(group.socs)
+            what = f.severity, state or state_of(f), f.rule, f.op or "", ", ".join(group.socs)
             text = f.message, f.help, see.path, see.line, phrases.source_line(f)
             copies = msgspec.json.encode([(printable(c.path), c.line) for c in group.copies])
             fix = _fix(None if state else f.fix)

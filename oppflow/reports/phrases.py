@@ -1,18 +1,17 @@
-"""The order and the words that all renderings share, so that they tell one story."""
+"""The words for a run record's parts. All renderings share them, so that they agree."""
 
-from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 
-from msgspec import Struct
 from msgspec.structs import replace
 
-from oppflow.core.findings import Commit, Finding, Location, Severity, printable, without_counts
+from oppflow.core.findings import Commit, Finding, Location, Severity, printable
+from oppflow.core.wording import duration, op_on_socs, plural, short_id, some
+from oppflow.reports.groups import grouped, new_findings
 from oppflow.reports.record import Change, CompileRecord, RunRecord, Shadowed, VendorRecord
 
 MAX_SOURCE_CHARACTERS = 200
 MAX_CANDIDATES = 3
 
-RANK = {severity: rank for rank, severity in enumerate(Severity)}
 
 _LOSSES = {
     "op-removed": "op removed",
@@ -22,90 +21,6 @@ _LOSSES = {
 }
 _GAINS = {"op-added": "op added", "soc-added": "SoC added", "dtypes-added": "dtypes added"}
 
-Urgency = tuple[bool, int, bool]
-
-
-class FindingGroup(Struct, gc=False):
-    """One thing to fix: a finding, and every SoC that it was reported for."""
-
-    finding: Finding
-    socs: list[str]
-    copies: list[Location] = []
-    """The same fault in the files of the other SoCs."""
-
-    @property
-    def count(self) -> int:
-        """Totals count a finding once per SoC, so that they agree with the CSV files."""
-        return len(self.socs) or 1
-
-    @property
-    def subject(self) -> str:
-        return subject(self.finding.op, self.socs)
-
-
-def urgency(finding: Finding) -> Urgency:
-    """Sorts errors first, new before known, and what the baseline accepts last."""
-    return finding.baselined, RANK[finding.severity], not finding.new
-
-
-def state(finding: Finding) -> str:
-    return "baselined" if finding.baselined else "new" if finding.new else "known"
-
-
-def grouped(findings: Iterable[Finding]) -> list[FindingGroup]:
-    """The findings, most urgent first, with those that differ only in their SoC made one."""
-    merged: dict[object, FindingGroup] = {}
-    for f in sorted(findings, key=urgency):
-        key = (
-            f.vendor,
-            f.path,
-            f.line,
-            f.rule,
-            f.op,
-            f.message,
-            f.help,
-            f.see,
-            f.commit,
-            f.candidates,
-        )
-        group = merged.setdefault((key, f.severity, f.new, f.baselined), FindingGroup(f, []))
-        if f.soc and f.soc not in group.socs:
-            group.socs.append(f.soc)
-    return _with_copies_joined(merged.values())
-
-
-def _with_copies_joined(groups: Iterable[FindingGroup]) -> list[FindingGroup]:
-    """Each SoC has its own config files, which are written by copying those of another."""
-    joined: dict[object, FindingGroup] = {}
-    seen: Counter[object] = Counter()
-    for number, group in enumerate(groups):
-        f = group.finding
-        key: object = number
-        if group.socs == [f.soc] and f.soc and f.soc in f.path:
-            fault = replace(
-                f,
-                path=_for_any_soc(f.location, f.soc).path,
-                line=0,
-                soc=None,
-                see=f.see and _for_any_soc(f.see, f.soc),
-                message=without_counts(f.message),
-                source="",
-                fix=None,
-            )
-            # Equal faults in one file stay apart: the second joins the other files' second.
-            seen[fault, f.path] += 1
-            key = fault, seen[fault, f.path]
-        if (first := joined.setdefault(key, group)) is not group:
-            first.socs += group.socs
-            first.copies.append(f.location)
-    return list(joined.values())
-
-
-def _for_any_soc(place: Location, soc: str) -> Location:
-    """In a SoC's own file, the SoC and the line are left out."""
-    before, found, after = place.path.rpartition(soc)
-    return Location(f"{before}*{after}") if found else place
-
 
 def fix_text(does: str, unsafe: str) -> str:
     """From a fixer's own words."""
@@ -113,9 +28,8 @@ def fix_text(does: str, unsafe: str) -> str:
     return f"{text} Unsafe: {unsafe}." if unsafe else text
 
 
-def subject(op: str | None, socs: Iterable[str | None]) -> str:
-    """Such as "Scale on ascend910b, ascend950"; either half may be missing."""
-    return " on ".join(filter(None, (op, ", ".join(filter(None, socs)))))
+def one_line(finding: Finding) -> str:
+    return f"{finding.location}: {finding.severity}[{finding.rule}]: {finding.message}"
 
 
 def source_line(finding: Finding) -> str:
@@ -126,7 +40,7 @@ def source_line(finding: Finding) -> str:
 
 
 def commit_text(commit: Commit) -> str:
-    return printable(f"{commit.short_id} {commit.subject} ({commit.author})")
+    return printable(f"{short_id(commit.id)} {commit.subject} ({commit.author})")
 
 
 def blame(of: Finding | Change, shown: Callable[[Commit], str] = commit_text) -> str:
@@ -141,23 +55,6 @@ def with_blame(text: str, of: Finding | Change) -> str:
     return "; ".join(filter(None, (text, blame(of))))
 
 
-def plural(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
-def some(names: Sequence[str], limit: int) -> str:
-    more = f" and {len(names) - limit:,} more" if len(names) > limit else ""
-    return ", ".join(names[:limit]) + more
-
-
-def duration(seconds: float) -> str:
-    if seconds < 60:
-        return f"{seconds:.1f} s"
-    if seconds < 3600:
-        return "{} min {} s".format(*divmod(round(seconds), 60))
-    return "{} h {} min".format(*divmod(round(seconds / 60), 60))
-
-
 def tally(findings: Iterable[Finding]) -> str:
     """Such as "1 error, 3 warnings, 12 baselined"."""
     kinds = ["baselined" if f.baselined else f.severity for f in findings]
@@ -167,10 +64,6 @@ def tally(findings: Iterable[Finding]) -> str:
         if (count := kinds.count(kind))
     ]
     return ", ".join(parts) or "no findings"
-
-
-def new_findings(vendor: VendorRecord) -> list[Finding]:
-    return [finding for finding in vendor.findings if finding.new and not finding.baselined]
 
 
 def movement(vendor: VendorRecord) -> str:
@@ -207,7 +100,7 @@ def grouped_changes(
             if change.kind == kind:
                 socs.setdefault((what, replace(change, soc="")), []).append(change.soc)
     return [
-        (what, ": ".join(filter(None, (subject(change.op, where), change.detail))), change)
+        (what, ": ".join(filter(None, (op_on_socs(change.op, where), change.detail))), change)
         for (what, change), where in socs.items()
     ]
 
@@ -223,9 +116,7 @@ def standing(*vendors: VendorRecord) -> str:
 def unchecked(vendor: VendorRecord) -> list[str]:
     """The earlier findings that were not rechecked, most urgent first."""
     findings = (group.finding for group in grouped(vendor.unchecked))
-    return [
-        f"{f.location}: {f.severity}[{f.rule}]: {f.message}" for f in findings if not f.baselined
-    ]
+    return [one_line(f) for f in findings if not f.baselined]
 
 
 def omissions(vendor: VendorRecord) -> list[str]:
@@ -246,9 +137,8 @@ def outcome(vendor: VendorRecord) -> str:
 
 def revision(vendor: VendorRecord) -> str:
     """What was built; empty outside a repository."""
-    return (vendor.revision or "")[:12] + (
-        ", with uncommitted changes" if vendor.uncommitted else ""
-    )
+    commit = short_id(vendor.revision or "")
+    return f"{commit}, with uncommitted changes" if vendor.uncommitted else commit
 
 
 def package(vendor: VendorRecord) -> str:
@@ -311,7 +201,7 @@ def headline(record: RunRecord) -> str:
 
 def scope(record: RunRecord) -> str:
     """What a narrowed run was narrowed to; empty for a whole one."""
-    narrowed = subject(some(record.ops, 8), record.socs)
+    narrowed = op_on_socs(some(record.ops, 8), record.socs)
     return narrowed and f"narrowed to {narrowed}"
 
 
@@ -333,6 +223,6 @@ def shadowing(shadowed: Iterable[Shadowed]) -> list[str]:
     for entry in shadowed:
         socs.setdefault((entry.op, entry.winner, ", ".join(entry.losers)), []).append(entry.soc)
     return [
-        f"{subject(op, where)}: {winner} shadows {losers}"
+        f"{op_on_socs(op, where)}: {winner} shadows {losers}"
         for (op, winner, losers), where in socs.items()
     ]

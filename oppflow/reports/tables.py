@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from oppflow.core.findings import printable
 from oppflow.reports import phrases
+from oppflow.reports.groups import grouped, state_of
 from oppflow.reports.record import VendorRecord
 
 if TYPE_CHECKING:
@@ -89,13 +90,13 @@ def summaries(files: dict[str, bytes]) -> Summaries:
 
 def artifact_rows(vendor: VendorRecord) -> list[dict[str, str]]:
     """The findings for a table artifact, most urgent first. A last row counts any left out."""
-    faults = phrases.grouped(vendor.findings)
+    faults = grouped(vendor.findings)
     rows = [
         {
             "severity": (f := fault.finding).severity.value,
-            "state": phrases.state(f),
+            "state": state_of(f),
             "rule": f.rule,
-            "op": printable(fault.subject),
+            "op": printable(fault.about),
             "place": printable(str(f.location)),
             "message": printable(f.message),
             "help": printable(f.help),

@@ -6,8 +6,9 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache, partial
 
 from oppflow.core.findings import Finding, Location, Severity, printable
+from oppflow.core.wording import duration, plural, some
 from oppflow.reports import phrases
-from oppflow.reports.phrases import FindingGroup, plural
+from oppflow.reports.groups import RANK, FindingGroup, Urgency, grouped, urgency
 from oppflow.reports.record import RunRecord, VendorRecord
 
 MAX_LISTED = 5
@@ -39,7 +40,7 @@ def findings_text(
     """
     paint = _coloured if colour else _plain
     path_of = cache(partial(shown_path, root))
-    shown, rest = _choose(phrases.grouped(f for f in findings if not f.baselined), limit)
+    shown, rest = _choose(grouped(f for f in findings if not f.baselined), limit)
     paragraphs: list[Iterable[str]] = [_group_lines(group, path_of, paint) for group in shown]
     if rest:
         paragraphs.append(_rest_lines(rest, paint))
@@ -51,7 +52,7 @@ def findings_text(
 
 def finding_text(finding: Finding) -> str:
     """One finding, without colour and with its paths as they are."""
-    return "\n".join(_group_lines(phrases.grouped([finding])[0], str, _plain))
+    return "\n".join(_group_lines(grouped([finding])[0], str, _plain))
 
 
 def summary_text(record: RunRecord, report_path: str, *, colour: bool) -> str:
@@ -63,7 +64,7 @@ def summary_text(record: RunRecord, report_path: str, *, colour: bool) -> str:
         _listed("shadowed", phrases.shadowing(record.shadowed), paint),
         [_labelled("note", note, paint) for note in phrases.notes(record)],
         [
-            f"{paint(status, f'Build {status}')} in {phrases.duration(record.seconds)}. "
+            f"{paint(status, f'Build {status}')} in {duration(record.seconds)}. "
             + printable(phrases.headline(record)),
             f"Report: {printable(shown_path('', report_path))}",
         ],
@@ -90,9 +91,9 @@ def _choose(
     """Those to show and the rest. Rules take turns, so that a noisy one does not hide others."""
     if limit is None or len(groups) <= limit:
         return groups, []
-    queues: defaultdict[tuple[phrases.Urgency, str], list[int]] = defaultdict(list)
+    queues: defaultdict[tuple[Urgency, str], list[int]] = defaultdict(list)
     for index, group in enumerate(groups):
-        queues[phrases.urgency(group.finding), group.finding.rule].append(index)
+        queues[urgency(group.finding), group.finding.rule].append(index)
     turns = sorted(
         (urgency, turn, index)
         for (urgency, _), queue in queues.items()
@@ -111,8 +112,8 @@ def _group_lines(group: FindingGroup, path_of: Callable[[str], str], paint: Pain
     yield f"{place} {kind}: {printable(finding.message)}{new}"
     if source := phrases.source_line(finding):
         yield f"  {paint('faint', f'{finding.line} |')} {source}"
-    if group.subject:
-        yield "  " + _labelled("op" if finding.op else "SoC", group.subject, paint)
+    if group.about:
+        yield "  " + _labelled("op" if finding.op else "SoC", group.about, paint)
     for copy in group.copies:
         yield "  " + _labelled("also", str(Location(path_of(copy.path), copy.line)), paint)
     if see := finding.see:
@@ -130,7 +131,7 @@ def _rest_lines(rest: list[FindingGroup], paint: Paint) -> Iterator[str]:
         counts[group.finding.severity, group.finding.rule] += group.count
     yield paint("strong", f"{plural(counts.total(), 'more finding')}:")
     width = len(f"{max(counts.values()):,}")
-    for severity, rule in sorted(counts, key=lambda kind: (phrases.RANK[kind[0]], -counts[kind])):
+    for severity, rule in sorted(counts, key=lambda kind: (RANK[kind[0]], -counts[kind])):
         yield f"  {counts[severity, rule]:>{width},} {paint(severity, f'{severity}[{rule}]')}"
     yield "  " + _labelled("help", "`oppflow check --all` lists them all", paint)
 
@@ -145,7 +146,7 @@ def _vendor_lines(vendor: VendorRecord, paint: Paint) -> list[str]:
     width = max((len(step.name) for step in vendor.steps), default=0)
     lines = []
     for step in vendor.steps:
-        took = "cached" if step.cached else "-" if step.idle else phrases.duration(step.seconds)
+        took = "cached" if step.cached else "-" if step.idle else duration(step.seconds)
         cells = (step.name.ljust(width), paint("faint", took.rjust(7)), printable(step.summary))
         lines.append("  ".join(cells).rstrip())
     if revision := phrases.revision(vendor):
@@ -159,7 +160,7 @@ def _vendor_lines(vendor: VendorRecord, paint: Paint) -> list[str]:
         lines += _listed(what, [text for kind, text in changes if kind == what], paint)
     lines += _listed("not rechecked", phrases.unchecked(vendor), paint)
     if vendor.left_out:
-        lines.append(_labelled("left out", phrases.some(vendor.left_out, MAX_LISTED), paint))
+        lines.append(_labelled("left out", some(vendor.left_out, MAX_LISTED), paint))
     lines += _listed("omitted", phrases.omissions(vendor), paint)
     lines.append(_labelled("output", phrases.outcome(vendor), paint))
     if package := phrases.package(vendor):

@@ -6,6 +6,7 @@ from typing import Any, NoReturn
 
 from oppflow.core.findings import did_you_mean, quoted
 from oppflow.core.types import CONSTANT_PREFIXES, type_hint
+from oppflow.core.wording import with_hint
 from oppflow.cpp.context import Context, EvaluationError, Undeclared
 from oppflow.cpp.evaluate.classes import ClassField, ClassType
 from oppflow.cpp.evaluate.lookup import Namesakes, overrider
@@ -298,7 +299,7 @@ def _missing(name: str, members: Scope) -> NoReturn:
     hint = type_hint(word, [other for other in names if other.startswith(CONSTANT_PREFIXES)])
     if not hint and not word.startswith(CONSTANT_PREFIXES):
         hint = did_you_mean(word, (n for n in names if not n.startswith(CONSTANT_PREFIXES)))
-    raise EvaluationError(f"{quoted(name)} is not known" + (f"; {hint}" if hint else ""))
+    raise EvaluationError(with_hint(f"{quoted(name)} is not known", hint))
 
 
 _EXPRESSIONS: dict[type, Callable[[Evaluator, Any, Scope], Any]] = {

@@ -4,9 +4,10 @@ from collections import Counter
 from collections.abc import Collection, Iterator
 from functools import lru_cache
 
-from oppflow.core.findings import Severity, item_count, quoted
+from oppflow.core.findings import Severity, quoted
 from oppflow.core.rules import Rule
 from oppflow.core.types import CPU_DTYPE_IDS, DTYPE_IDS, FORMAT_ALIASES, FORMAT_IDS, type_hint
+from oppflow.core.wording import item_count
 from oppflow.opinfo.rules.base import TENSORS, FieldProblem, Group, Outline, group_check, op_check
 from oppflow.opinfo.vocabulary import DTYPE_LISTS, FORMAT_LISTS
 

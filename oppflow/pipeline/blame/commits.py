@@ -6,6 +6,7 @@ from functools import cache
 from msgspec import Struct
 
 from oppflow.core.findings import Commit, printable
+from oppflow.core.wording import short_id
 from oppflow.vendors.git import GitError, commit_of, git, git_line
 
 MAX_COMMITS = 1000
@@ -45,10 +46,10 @@ class Commits:
         """Why the commits from `base` to `tip` cannot be searched; empty if they can."""
         if not commit_of(self._root, base) or self.fork_of(base, tip) != base:
             if git_line(self._root, "rev-parse", "--is-shallow-repository") == "true":
-                return f"the clone is shallow, and does not reach back to {base[:12]}"
-            return f"{base[:12]} is no ancestor of this revision, as after a force push"
+                return f"the clone is shallow, and does not reach back to {short_id(base)}"
+            return f"{short_id(base)} is no ancestor of this revision, as after a force push"
         if int(git_line(self._root, "rev-list", "--count", f"{base}..{tip}", "--")) > MAX_COMMITS:
-            return f"more than {MAX_COMMITS:,} commits have landed since {base[:12]}"
+            return f"more than {MAX_COMMITS:,} commits have landed since {short_id(base)}"
         return ""
 
     def renames(self, old: str, new: str) -> dict[str, str]:

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from oppflow.core.findings import Finding, printable
 from oppflow.core.selection import Selection
 from oppflow.core.socs import Soc
+from oppflow.core.wording import plural, short_id
 from oppflow.pipeline import history
 from oppflow.pipeline.affected import Affected
 from oppflow.pipeline.blame.commits import Commits, Landing
@@ -18,7 +19,6 @@ from oppflow.pipeline.blame.symptoms import Symptom, Symptoms, parts_of
 from oppflow.pipeline.plan import Plan, Vendor
 from oppflow.pipeline.revisions import Revisions
 from oppflow.pipeline.steps.state import Results
-from oppflow.reports.phrases import plural
 from oppflow.reports.record import Change, VendorRecord
 from oppflow.reports.unseen import FOUND_BY_COMPILING
 from oppflow.vendors.walk import is_skipped
@@ -106,15 +106,15 @@ class _Inquiry:
         return {symptom: base for symptom, base in bases.items() if symptom not in self._reasons}
 
     def _doubt(self, symptom: Symptom, base: str) -> str:
-        seen = self._seen[symptom]
+        seen, start = self._seen[symptom], short_id(base)
         if base == self._tip:
             cause = "uncommitted changes" if self._now.uncommitted else "the settings or oppflow"
-            return f"nothing was committed since {base[:12]}; the cause may be {cause}"
+            return f"nothing was committed since {start}; the cause may be {cause}"
         if not self._check(self._tip, keep_index=True):
             return self._over_budget
         if self._needs_compile(symptom):
             is_touched = self._touching(symptom, base).commits
-            return "" if is_touched else f"no commit since {base[:12]} touched what is compiled"
+            return "" if is_touched else f"no commit since {start} touched what is compiled"
         if not seen[self._tip]:
             lacking = "uncommitted changes" if self._now.uncommitted else "what git does not hold"
             return f"the cause lies in {lacking}"
@@ -122,7 +122,7 @@ class _Inquiry:
         if not self._check(base, keep_index=isinstance(symptom, Change)):
             return self._over_budget
         if seen[base] is not False:
-            return f"{base[:12]} is no better, so the settings, oppflow or a file's name changed"
+            return f"{start} is no better, so the settings, oppflow or a file's name changed"
         return ""
 
     def _search(self, bases: dict[Symptom, str]) -> dict[Symptom, Suspects]:

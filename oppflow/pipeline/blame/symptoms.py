@@ -8,7 +8,8 @@ from oppflow.core.findings import Finding, Location
 from oppflow.core.matching import KnownFinding, counterparts
 from oppflow.core.selection import Selection
 from oppflow.pipeline.steps.accounting import OP_UNDECLARED
-from oppflow.reports import changes, phrases
+from oppflow.reports import changes
+from oppflow.reports.groups import new_findings
 from oppflow.reports.record import Change, VendorRecord
 
 Symptom = Finding | Change
@@ -22,7 +23,7 @@ class Symptoms:
     def __init__(self, now: VendorRecord, before: VendorRecord) -> None:
         """`now` has been compared with `before`."""
         self._now, self._before = now, before
-        self._findings = phrases.new_findings(now)
+        self._findings = new_findings(now)
         self._losses = _losses_of(now)
         self._paths = {op.cell: op.path for op in before.ops}
         self.all: list[Symptom] = list(dict.fromkeys([*self._findings, *self._losses]))

@@ -15,10 +15,10 @@ from oppflow.core.files import StrPath
 from oppflow.core.findings import Finding, Location, Severity, printable
 from oppflow.core.rules import Rule
 from oppflow.core.socs import Soc
+from oppflow.core.wording import duration, ending
 from oppflow.pipeline.config import CompileSettings
 from oppflow.pipeline.output_folder import logs_folder
 from oppflow.pipeline.plan import Plan, Vendor
-from oppflow.reports.phrases import duration
 from oppflow.work.pool import Pool
 
 COMMAND_FAILED = Rule(
@@ -95,14 +95,11 @@ class BuildCommand:
         # A build may try a kernel again. Its last try counts, unless that only found it cached.
         by_name: dict[str, KernelOutcome] = {}
         for kernel in ran.outcomes:
-            if kernel.status != "hit" or by_name.get(kernel.name, kernel).status in (
-                "hit",
-                "failed",
-            ):
+            earlier = by_name.get(kernel.name, kernel)
+            if kernel.status != "hit" or earlier.status in ("hit", "failed"):
                 by_name[kernel.name] = replace(kernel, log=kernel.log and self._shown(kernel.log))
-        return [by_name[name] for name in sorted(by_name)], self._failure(
-            soc, ran.status, last_line
-        )
+        kernels = [by_name[name] for name in sorted(by_name)]
+        return kernels, self._failure(soc, ran.status, last_line)
 
     def output(self, soc: Soc) -> Location:
         """The log of all that the command printed."""
@@ -114,11 +111,10 @@ class BuildCommand:
         if status is None:
             rule, what = TIME_LIMIT, f"was ended after {duration(self._settings.timeout)}"
         else:
-            ending = f"signal {-status}" if status < 0 else f"exit status {status}"
-            rule, what = COMMAND_FAILED, f"failed with {ending}"
-        message = f"the build command {what}" + (
-            f"; its last line: {last_line}" if last_line else ""
-        )
+            rule, what = COMMAND_FAILED, f"failed with {ending(status)}"
+        message = f"the build command {what}"
+        if last_line:
+            message += f"; its last line: {last_line}"
         return rule.at(Location("."), message, soc=soc, see=self.output(soc))
 
     def _log(self, soc: Soc) -> str:

@@ -8,9 +8,9 @@ from oppflow.compile.model import KernelOutcome
 from oppflow.core.findings import Finding, Location, Severity, printable, quoted
 from oppflow.core.rules import Rule
 from oppflow.core.socs import Soc
+from oppflow.core.wording import plural, some
 from oppflow.kernelplan.model import PlannedKernel
 from oppflow.kernels.sources import KERNEL_ROOT
-from oppflow.reports.phrases import plural, some
 from oppflow.reports.record import CompileRecord, KernelTime
 
 KERNEL_FAILED = Rule(

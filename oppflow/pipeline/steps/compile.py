@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from oppflow.core.findings import Finding, InputError, Location, Severity, quoted
 from oppflow.core.rules import Rule
 from oppflow.core.socs import Soc
+from oppflow.core.wording import plural, some
 from oppflow.core.work import silently
 from oppflow.kernelplan.model import PlannedKernel
 from oppflow.pipeline.compiling.command import BuildCommand
@@ -45,7 +46,7 @@ def run(
     # Only the build knows all that it reads: the toolkit, for one, is no input of ours.
     work.is_repeatable = False
     if errors and not plan.keep_going:
-        summary = f"not compiled, because of {phrases.plural(len(errors), 'error')} in the sources"
+        summary = f"not compiled, because of {plural(len(errors), 'error')} in the sources"
         return CompileResult(summary=summary)
     kernels = kernel_plan(forecast, work).kernels
     socs = settings.socs or sorted({kernel.soc for kernel in kernels})
@@ -149,7 +150,7 @@ def _notes(packages: CompiledPackages, *, archive: bool, has_ops: bool) -> list[
     if differing := [quoted(path, 200) for path in packages.differing]:
         notes.append(
             f"each SoC has a package of its own in packages/{packages.vendor}/, because their "
-            f"builds differ in {phrases.some(differing, _NAMES_SHOWN)}"
+            f"builds differ in {some(differing, _NAMES_SHOWN)}"
         )
         notes += ["separate packages get no archive"] if archive else []
     if without := [package.soc for package in packages.packages if not package.installers]:

@@ -11,12 +11,13 @@ from oppflow.core.findings import Finding, Location, Severity, did_you_mean, quo
 from oppflow.core.omissions import Omission
 from oppflow.core.rules import Rule
 from oppflow.core.socs import Soc, soc_label, soc_of
+from oppflow.core.wording import counted
 from oppflow.opinfo.convert import OpInfoFile, Options, convert_file, member_of, merge
 from oppflow.opinfo.model import RenderedOpInfo
 from oppflow.ops.layout import is_source_file
 from oppflow.pipeline.steps.accounting import NamedOp, account, is_packaged
 from oppflow.pipeline.steps.staged import carry_package, check_libraries, find_package
-from oppflow.pipeline.steps.state import ConvertResult, Results, tally, wanted_by
+from oppflow.pipeline.steps.state import ConvertResult, Results, wanted_by
 from oppflow.publish.selection import Contents
 from oppflow.vendors.kinds import Kind
 from oppflow.vendors.leftovers import NOT_BUILT
@@ -82,7 +83,7 @@ def run(earlier: Results, work: CachedWork) -> ConvertResult:
         not_checked,
         index=index,
         contents=_contents(earlier, op_info),
-        summary=tally(
+        summary=counted(
             (len({info.name for info in op_info}), "op"),
             (len({info.soc for info in op_info if info.soc}), "SoC"),
             (len(configs), "binary config"),

@@ -6,11 +6,12 @@ from collections.abc import Sequence
 from oppflow.core.findings import Location, Severity
 from oppflow.core.outputs import Output
 from oppflow.core.rules import Rule
+from oppflow.core.wording import counted
 from oppflow.ops.index import OpIndex
 from oppflow.ops.layout import is_cpp, parent_of
 from oppflow.ops.sources import OpSources
 from oppflow.pipeline.plan import Vendor
-from oppflow.pipeline.steps.state import DiscoverResult, Results, tally, wanted_by
+from oppflow.pipeline.steps.state import DiscoverResult, Results, wanted_by
 from oppflow.publish.selection import Contents
 from oppflow.vendors.inventory import source_files, take_inventory
 from oppflow.vendors.kinds import Kind
@@ -70,7 +71,7 @@ def run(earlier: Results, work: CachedWork) -> DiscoverResult:
         unbuilt_ops=unbuilt_ops,
         index=OpIndex(sources),
         contents=Contents.joined(contents),
-        summary=tally(
+        summary=counted(
             (len(inventory.of(Kind.OP_INFO)), "op-info file"),
             (len(list(filter(is_wanted, sources.definition_files))), "definition"),
             (len(inventory.of(Kind.BINARY_CONFIG)), "binary config"),

@@ -3,6 +3,7 @@
 from msgspec.structs import replace
 
 from oppflow.core.findings import Location
+from oppflow.core.wording import counted
 from oppflow.kernelplan.model import KernelPlan
 from oppflow.kernels.codes import LEGACY_NOTE
 from oppflow.kernels.listed import DeclaredOp
@@ -10,7 +11,7 @@ from oppflow.kernels.model import KernelRecord
 from oppflow.pipeline.steps.accounting import NamedOp, account
 from oppflow.pipeline.steps.convert import SOC_UNKNOWN
 from oppflow.pipeline.steps.planning import kernel_plan
-from oppflow.pipeline.steps.state import CompileResult, KeysResult, Results, tally
+from oppflow.pipeline.steps.state import CompileResult, KeysResult, Results
 from oppflow.publish.selection import Contents
 from oppflow.vendors.kinds import Kind
 from oppflow.work.cached_work import CachedWork
@@ -20,7 +21,7 @@ def run(earlier: Results, work: CachedWork) -> KeysResult:
     plan, result = kernel_plan(earlier, work), _package(earlier, work)
     if plan.kernels and not earlier.vendor.only:
         _compare(work, plan, result.kernels, earlier.compile)
-    planned = tally(
+    planned = counted(
         (len(plan.kernels), "planned kernel"),
         (sum(len(kernel.keys) for kernel in plan.kernels), "planned key"),
         (len({skipped.op for skipped in plan.skipped}), "skipped op"),
@@ -100,7 +101,7 @@ def _package(earlier: Results, work: CachedWork) -> KeysResult:
         ),
         omitted=account(earlier, work, (), named) if earlier.declares_ops else [],
         notes=[LEGACY_NOTE] if kernels.inserted and vendor.key_format == "legacy" else [],
-        summary=tally(
+        summary=counted(
             (len(kernels.records), "kernel"), (kernels.inserted, f"new {vendor.key_format} key")
         ),
     )

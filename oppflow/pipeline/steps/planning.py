@@ -1,9 +1,9 @@
 """A vendor's kernel plan, for every step and command that needs it."""
 
+from oppflow.core.wording import plural
 from oppflow.core.work import Work
 from oppflow.kernelplan.model import KernelPlan
 from oppflow.pipeline.steps.state import Results
-from oppflow.reports.phrases import plural
 from oppflow.vendors.kinds import Kind
 
 

@@ -2,7 +2,8 @@
 
 import os
 
-from oppflow.pipeline.steps.state import RegistryResult, Results, tally
+from oppflow.core.wording import counted
+from oppflow.pipeline.steps.state import RegistryResult, Results
 from oppflow.publish.selection import Contents
 from oppflow.registry.project import build_registry
 from oppflow.work.cached_work import CachedWork
@@ -21,5 +22,5 @@ def run(earlier: Results, work: CachedWork) -> RegistryResult:
     return RegistryResult(
         torch_functions,
         contents=Contents.of(earlier.folder("registry"), outputs),
-        summary=tally((len(outputs), "file"), (served, "matching torch function")),
+        summary=counted((len(outputs), "file"), (served, "matching torch function")),
     )

@@ -15,13 +15,13 @@ from oppflow.core.omissions import Omission
 from oppflow.core.outputs import Output
 from oppflow.core.rules import Rule
 from oppflow.core.socs import soc_label
+from oppflow.core.wording import plural, some
 from oppflow.opinfo.convert import OpInfoFile, Options, convert_file, member_of, merge
 from oppflow.opinfo.model import RenderedOpInfo
 from oppflow.ops.layout import is_cpp
 from oppflow.pipeline.steps.accounting import is_packaged
 from oppflow.pipeline.steps.state import CarriedPackage, Results, StepResult, wanted_by
 from oppflow.publish.selection import Contents
-from oppflow.reports.phrases import plural, some
 from oppflow.vendors.built import list_package, staged_folders
 from oppflow.vendors.inventory import is_build_folder, take_inventory
 from oppflow.vendors.kinds import Kind

@@ -18,7 +18,6 @@ from oppflow.ops.sources import OpSources
 from oppflow.pipeline.plan import Vendor
 from oppflow.publish.compiled import CompiledPackages
 from oppflow.publish.selection import Contents
-from oppflow.reports.phrases import plural
 from oppflow.reports.record import STEPS, CompileRecord, KernelCount, LayoutRecord, OpRecord
 from oppflow.vendors.inventory import Inventory
 from oppflow.vendors.project_socs import ProjectSocs
@@ -168,8 +167,3 @@ def wanted_by(vendor: Vendor) -> Callable[[str], bool] | None:
         return None
     included = matcher(include)
     return lambda path: (not only or path in only) and (not include or included(path))
-
-
-def tally(*counts: tuple[int, str]) -> str:
-    """`tally((2, "op"), (0, "kernel"), (1, "header"))` is "2 ops, 1 header"."""
-    return ", ".join(plural(count, noun) for count, noun in counts if count)

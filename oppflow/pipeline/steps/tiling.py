@@ -8,10 +8,11 @@ from msgspec.structs import replace
 from oppflow.core.findings import Location
 from oppflow.core.omissions import Omission
 from oppflow.core.socs import Soc, soc_label
+from oppflow.core.wording import counted
 from oppflow.ops.kernel_entry import stray_kernels
 from oppflow.pipeline.config import TilingLibrary
 from oppflow.pipeline.steps.accounting import NamedOp, account
-from oppflow.pipeline.steps.state import Results, TilingResult, tally, wanted_by
+from oppflow.pipeline.steps.state import Results, TilingResult, wanted_by
 from oppflow.publish.selection import Contents
 from oppflow.reports.record import LayoutRecord
 from oppflow.work.cached_work import CachedWork
@@ -48,7 +49,7 @@ def _result(
             for s in headers.layouts
         ],
         contents=Contents.of(earlier.folder("tiling"), headers.outputs),
-        summary=tally((len(headers.outputs), "header"), (len(structs), "struct")),
+        summary=counted((len(headers.outputs), "header"), (len(structs), "struct")),
     )
 
 
