@@ -10,14 +10,19 @@ from oppflow.explain.model import CandidateKernel
 from oppflow.kernelplan.model import PlannedKernel
 from oppflow.kernelplan.prediction import support_of
 from oppflow.kernels.keys import mode_of_existing
+from oppflow.kernels.model import Support
 
 
 def planned_candidate(kernel: PlannedKernel, root: str) -> CandidateKernel:
     flags = dict(argument.partition("=")[::2] for argument in kernel.arguments)
     entry = msgspec.json.decode(kernel.entry)
     is_handwritten = bool(entry.get("simplified_key"))
+    try:
+        tensors = support_of(entry)
+    except msgspec.ValidationError:
+        tensors = Support()  # Its binary config has an error, so the entry serves no call.
     support = replace(
-        support_of(entry),
+        tensors,
         impl_mode=flags.get("--impl_mode", "").removesuffix(",optional") or None,
         optional_input_mode=kernel.optional_input_mode,
         # The plan does not know whether a kernel is compiled twice, but it then serves both.

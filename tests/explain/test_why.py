@@ -255,3 +255,18 @@ def test_legacy_keys_serve_no_single_op_call(project, build, out, why):
         answer = why(*source, *call("fp16,fp16", "Abs"))
         assert answer["cause"] == "no-key"
         assert "legacy format" in answer["reason"]
+
+
+@pytest.mark.parametrize(
+    "faulty",
+    [entry("float32", x={"format": 2}), entry("float32") | {"outputs": "y"}],
+    ids=["format", "outputs"],
+)
+def test_an_entry_with_a_member_of_the_wrong_type_serves_no_call(checkout, why, oppflow, faulty):
+    root = checkout(entry("float16"), faulty)
+    assert why("--root", root, *call("fp16,bool,fp16"))["served_by"] == HALF
+    status, out, err = oppflow(
+        "why", "--root", root, *call("fp32,bool,fp32"), "--soc", "ascend910b"
+    )
+    assert (status, "[row-not-configured]" in out) == (1, True)
+    assert "binary-missing-field" in err
