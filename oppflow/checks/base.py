@@ -8,10 +8,7 @@ from msgspec import Struct
 
 from oppflow.checks.limits import CHECK_LIMIT
 from oppflow.checks.remembered import remembered
-from oppflow.checks.source_file import (
-    SourceFile,
-    SourceFiles,
-)
+from oppflow.checks.source_file import SourceFile, SourceFiles
 from oppflow.core.findings import Finding, InputError
 from oppflow.core.socs import Soc
 from oppflow.core.tree import Tree

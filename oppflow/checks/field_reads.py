@@ -7,10 +7,7 @@ from itertools import pairwise
 
 from msgspec import Struct
 
-from oppflow.checks.code_search import (
-    occurrences,
-    unqualified,
-)
+from oppflow.checks.code_search import occurrences, unqualified
 
 DEFAULT_STRUCT = "()"
 """Stands for the type of a variable that `GET_TILING_DATA` declares."""

@@ -6,18 +6,12 @@ from collections.abc import Iterator
 from msgspec import Struct
 
 from oppflow.checks.base import CheckedOp
-from oppflow.checks.code_search import (
-    closing,
-    first_item,
-    items_of,
-)
+from oppflow.checks.code_search import closing, first_item, items_of
 from oppflow.checks.host_code import HostCode
 from oppflow.checks.host_indexes import Indexes
 from oppflow.checks.prototype import ProtoAttribute, ProtoTensor, read_prototype, read_prototypes
 from oppflow.checks.registrations import HostRegistration, read_registrations
-from oppflow.checks.source_file import (
-    VisibleFile,
-)
+from oppflow.checks.source_file import VisibleFile
 from oppflow.core.findings import Location
 from oppflow.opinfo.model import Attribute, Tensor
 

@@ -4,14 +4,10 @@ import re
 from collections.abc import Iterator
 
 from oppflow.checks.base import CheckedOp
-from oppflow.checks.code_search import (
-    items_of,
-)
+from oppflow.checks.code_search import items_of
 from oppflow.checks.host_code import HostCode
 from oppflow.checks.remembered import remembered
-from oppflow.checks.source_file import (
-    VisibleFile,
-)
+from oppflow.checks.source_file import VisibleFile
 
 MAX_ALIASES = 8
 """How many constants in a row may be defined by the next."""

@@ -10,16 +10,9 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from oppflow.checks.base import Check, CheckedOp, NotChecked, check, skipped
-from oppflow.checks.code_search import (
-    WORD,
-    calls_in,
-    items_of,
-)
+from oppflow.checks.code_search import WORD, calls_in, items_of
 from oppflow.checks.kernel_text import IncludedFiles, KernelText
-from oppflow.checks.source_file import (
-    UNDECIDED,
-    VisibleFile,
-)
+from oppflow.checks.source_file import UNDECIDED, VisibleFile
 from oppflow.core.findings import Finding, InputError, Location
 from oppflow.core.names import snake_case
 from oppflow.core.patterns import any_number_of

@@ -6,25 +6,21 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
-from oppflow.checks.code_search import (
-    closing,
-    integer,
-)
+from oppflow.checks.code_search import closing, integer
 from oppflow.checks.kernel_text import KernelText
 from oppflow.checks.remembered import remembered
-from oppflow.checks.source_file import (
-    VisibleFile,
-)
+from oppflow.checks.source_file import UNDECIDED, VisibleFile
 from oppflow.core.findings import Location
 
 KEY_VARIABLE = "TILING_KEY_VAR"
 KEY_TEST = re.compile(r"TILING_KEY_IS\s*+\(\s*+(\w++)\s*+\)")
 _COMPARISON = re.compile(rf"{KEY_VARIABLE}\s*+==[\s(]*+(\w++)|\b(\w++)\s*+==\s*+{KEY_VARIABLE}")
-_ANNOUNCEMENT = re.compile(rf"(?<=[;{{}}#])\s*+({KEY_TEST.pattern})\s*+;")
+_STATEMENT = re.compile(rf"{KEY_TEST.pattern}\s*+;")
 _IF = r"if(?<!\wif)\s*+(?:constexpr\s*+)?\("
 _FIRST_ARM = re.compile(rf"{_IF}(?=[\s(]*+TILING_KEY_)")
 _NEXT_ARM = re.compile(rf"\s*+else\s++{_IF}")
 _BODY = re.compile(r"\s*+(?:\{|(?!if\b|for\b|while\b)[^;{}#]*+;)")
+_ONE_KEY = re.compile(rf"[\s(]*+(?:{KEY_TEST.pattern}|{KEY_VARIABLE}\s*+==\s*+(\w++))[\s)]*+")
 _ONLY_OR = re.compile(r"[\s()|]*+")
 
 
@@ -47,7 +43,12 @@ def key_value(text: KernelText, key: str) -> int | str:
 @remembered
 def announced_keys(file: VisibleFile) -> dict[str, Location]:
     """Those of the bare statements `TILING_KEY_IS(k);`."""
-    return {match[2]: file.locate(match.start(1)) for match in _ANNOUNCEMENT.finditer(file.code)}
+    found, start = {}, 0
+    for match in _STATEMENT.finditer(file.code):
+        if file.code[start : match.start()].rstrip().endswith((";", "{", "}", UNDECIDED)):
+            found[match[1]] = file.locate(match.start())
+        start = match.end() - 1
+    return found
 
 
 @remembered
@@ -89,5 +90,7 @@ def _statement_chains(file: VisibleFile) -> Iterator[list[KeyBranch]]:
 def _plain_keys(condition: str) -> list[str]:
     if "TILING_KEY_" not in condition:
         return []
+    if only := _ONE_KEY.fullmatch(condition):
+        return [only[1] or only[2]]
     keys = [*KEY_TEST.findall(condition), *map("".join, _COMPARISON.findall(condition))]
     return keys if _ONLY_OR.fullmatch(_COMPARISON.sub("", KEY_TEST.sub("", condition))) else []

@@ -4,14 +4,10 @@ import re
 
 from msgspec import Struct
 
-from oppflow.checks.code_search import (
-    items_of,
-)
+from oppflow.checks.code_search import items_of
 from oppflow.checks.kernel_text import KernelText
 from oppflow.checks.remembered import remembered
-from oppflow.checks.source_file import (
-    UNDECIDED,
-)
+from oppflow.checks.source_file import UNDECIDED
 from oppflow.core.findings import Location
 from oppflow.cpp.rules import CPP_UNREADABLE
 

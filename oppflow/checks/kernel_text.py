@@ -5,15 +5,9 @@ from collections import defaultdict
 from collections.abc import Iterable
 from functools import cached_property
 
-from oppflow.checks.code_search import (
-    WORD,
-    calls_in,
-)
+from oppflow.checks.code_search import WORD, calls_in
 from oppflow.checks.remembered import remembered
-from oppflow.checks.source_file import (
-    SourceFiles,
-    VisibleFile,
-)
+from oppflow.checks.source_file import SourceFiles, VisibleFile
 from oppflow.core.findings import Location, quoted
 from oppflow.cpp.lexer import split
 from oppflow.cpp.preprocess.includes import find_include, included_names
@@ -65,8 +59,10 @@ class IncludedFiles:
     @remembered
     def holding(self, word: str) -> list[str]:
         """The files that have a word, if only in a comment."""
+        # Most words that checks look for contain this one, which few files have.
+        paths = self.holding("TILING") if "TILING" in word and word != "TILING" else self.contents
         wanted = word.encode()
-        return [path for path, data in self.contents.items() if wanted in data]
+        return [path for path in paths if wanted in self.contents[path]]
 
     def leading_to(self, paths: Iterable[str]) -> set[str]:
         """These files, and all that include one of them, however indirectly."""
@@ -108,7 +104,7 @@ class KernelText:
 
     def expand(self, code: str) -> str:
         """Raises `InputError` for a macro that has several definitions."""
-        waiting = WORD.findall(code)
+        waiting = list(dict.fromkeys(WORD.findall(code)))
         for name in waiting:
             if name not in self._macros.defined and (definition := self._definition(name)):
                 self._macros.define(definition)

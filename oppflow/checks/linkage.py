@@ -6,10 +6,7 @@ The code that these functions take holds no comments, and has been through `with
 import re
 from collections.abc import Iterator
 
-from oppflow.checks.code_search import (
-    WORD,
-    closing,
-)
+from oppflow.checks.code_search import WORD, closing
 from oppflow.core.patterns import STRING_BODY
 
 _LITERAL = re.compile(rf""""{STRING_BODY}"?|'\\?[^'\n]'""")

@@ -5,16 +5,8 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
-from oppflow.checks.code_search import (
-    WORD,
-    closing,
-    integer,
-    items_of,
-)
-from oppflow.checks.source_file import (
-    UNDECIDED,
-    VisibleFile,
-)
+from oppflow.checks.code_search import WORD, closing, integer, items_of
+from oppflow.checks.source_file import UNDECIDED, VisibleFile
 from oppflow.core.findings import Location
 from oppflow.tiling.model import StructDefinition, StructMember, scalar_named
 

@@ -8,10 +8,7 @@ from itertools import pairwise
 from msgspec import Struct
 
 from oppflow.checks.base import CheckedOp
-from oppflow.checks.source_file import (
-    UNDECIDED,
-    SourceFile,
-)
+from oppflow.checks.source_file import UNDECIDED, SourceFile
 from oppflow.core.findings import Location, quoted
 from oppflow.core.types import DTYPE_ENUM
 from oppflow.cpp.context import EvaluationError
@@ -31,6 +28,7 @@ _MACROS = {*_DTYPE_MACROS, "ATTR", "REQUIRED_ATTR", "GRAPH", "DYNAMIC_GRAPH", EN
 _OP_INFO_TYPES = {"String": "str", "Type": "int", "ListString": "listStr", "ListType": "listInt"}
 _CONSTANTS = DTYPES | {"false": 0, "true": 1}
 _PARAM_TYPES = {"": "required", "OPTIONAL": "optional", "DYNAMIC": "dynamic"}
+_NESTING = {"(": 1, "{": 1, ")": -1, "}": -1}
 _WORD = re.compile(r"\w+")
 
 
@@ -184,7 +182,7 @@ def prototypes_in(source: SourceFile) -> Iterator[Prototype]:
         if len(definitions) == 1 and name != START:
             macros.define(definitions[0].text)
     texts, lines = macros.expand(*split(file.code, 0), path)
-    starts = [at for at, pair in enumerate(pairwise(texts)) if pair == (START, "(")]
+    starts = [at for at, text in enumerate(texts[:-1]) if text == START and texts[at + 1] == "("]
     for start, end in pairwise([*starts, len(texts)]):
         head, *clauses = _clauses(texts[start:end], lines[start:end], path)
         yield Prototype(head.name, head.location, clauses)
@@ -207,11 +205,11 @@ def _arguments(texts: list[str], start: int) -> tuple[list[list[str]], int]:
     arguments: list[list[str]] = [[]]
     depth = 0
     for at in range(start, len(texts)):
-        depth += (texts[at] in ("(", "{")) - (texts[at] in (")", "}"))
-        if depth < 0:
+        text = texts[at]
+        if (depth := depth + _NESTING.get(text, 0)) < 0:
             return arguments, at + 1
-        if texts[at] == "," and not depth:
+        if text == "," and not depth:
             arguments.append([])
         else:
-            arguments[-1].append(texts[at])
+            arguments[-1].append(text)
     return arguments, len(texts)

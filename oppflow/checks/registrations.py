@@ -6,15 +6,9 @@ from collections.abc import Iterator
 from msgspec import Struct
 
 from oppflow.checks.base import CheckedOp
-from oppflow.checks.code_search import (
-    closing,
-    first_item,
-)
+from oppflow.checks.code_search import closing, first_item
 from oppflow.checks.host_code import HostCode
-from oppflow.checks.source_file import (
-    UNDECIDED,
-    VisibleFile,
-)
+from oppflow.checks.source_file import UNDECIDED, VisibleFile
 from oppflow.core.findings import Location
 
 IMPL = "IMPL_OP"

@@ -17,7 +17,7 @@ from oppflow.cpp.preprocess.conditions import DEFINED, TESTS, holds
 from oppflow.cpp.preprocess.macros import Macros
 
 _CORE_MACRO = re.compile(r"__DAV_([CM]\d{3})_\w*_")
-_FIRST_COMPARED = re.compile(r"[\s(]*+([A-Z_]\w*+)\s*+[=!]=")
+_FIRST_NAME = re.compile(r"[\s(!]*+(?:defined[\s(]++)?(?!__DAV_)([A-Z_]\w++)(?!')")
 
 MAX_KERNEL_CONDITIONS = 200
 """The `#if` and `#elif` lines that one line depends on."""
@@ -103,8 +103,8 @@ def _evaluate(condition: str, build: KernelBuild) -> tuple[bool | None, str]:
     soc = build.soc
     core = ARCHITECTURES[soc].core if soc in ARCHITECTURES else ""
     known = {**_macros(soc), **dict(build.defines)}
-    # Most conditions begin by comparing the tiling key or a dtype, and need no parsing.
-    if (first := _FIRST_COMPARED.match(condition)) and first[1] not in known:
+    # Most conditions begin with an unknown macro, such as the tiling key, and need no parsing.
+    if (first := _FIRST_NAME.match(condition)) and first[1] not in known:
         return None, first[1]
     macros = Macros()
     for name, text in known.items():

@@ -9,9 +9,7 @@ from oppflow.checks.base import CheckedOp, NotChecked, check
 from oppflow.checks.host_code import HostCode
 from oppflow.checks.kernel import kernels
 from oppflow.checks.linkage import defined_functions, linked_names, without_literals
-from oppflow.checks.source_file import (
-    VisibleFile,
-)
+from oppflow.checks.source_file import VisibleFile
 from oppflow.core.findings import Finding, Location, Severity, quoted
 from oppflow.core.rules import Rule
 from oppflow.cpp.preprocess.includes import candidates

@@ -5,16 +5,11 @@ import re
 from collections.abc import Iterator
 
 from oppflow.checks.base import CheckedOp, NotChecked, check
-from oppflow.checks.code_search import (
-    WORD,
-)
+from oppflow.checks.code_search import WORD
 from oppflow.checks.kernel import EntryFunction, KernelCode, kernel_check, once_per_op
 from oppflow.checks.kernel_text import IncludedFiles, KernelText
 from oppflow.checks.remembered import remembered
-from oppflow.checks.source_file import (
-    VisibleFile,
-    varies_by_call,
-)
+from oppflow.checks.source_file import VisibleFile, varies_by_call
 from oppflow.core.findings import Finding, Location, Severity, quoted, subject_of
 from oppflow.core.names import squashed
 from oppflow.core.rules import Rule

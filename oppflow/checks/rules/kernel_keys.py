@@ -4,29 +4,13 @@ import re
 from collections.abc import Iterator
 
 from oppflow.checks.base import CheckedOp, NotChecked, check
-from oppflow.checks.code_search import (
-    WORD,
-    calls_in,
-    integer,
-    items_of,
-)
+from oppflow.checks.code_search import WORD, calls_in, integer, items_of
 from oppflow.checks.host_code import HostCode
 from oppflow.checks.kernel import KernelCode, kernel_check, kernels
-from oppflow.checks.kernel_keys import (
-    KEY_TEST,
-    KEY_VARIABLE,
-    KeyBranch,
-    announced_keys,
-    key_chains,
-    key_value,
-)
+from oppflow.checks.kernel_keys import KEY_TEST, KEY_VARIABLE, KeyBranch, announced_keys, key_chains, key_value
 from oppflow.checks.kernel_templates import DECLARATION
 from oppflow.checks.kernel_text import KernelText
-from oppflow.checks.source_file import (
-    Directive,
-    VisibleFile,
-    varies_by_call,
-)
+from oppflow.checks.source_file import Directive, VisibleFile, varies_by_call
 from oppflow.core.findings import Finding, Location, Severity, quoted
 from oppflow.core.rules import Rule
 from oppflow.cpp.preprocess.conditions import DEFINED

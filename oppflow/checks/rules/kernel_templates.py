@@ -5,18 +5,13 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from oppflow.checks.base import CheckedOp, NotChecked, check
-from oppflow.checks.code_search import (
-    calls_in,
-    items_of,
-)
+from oppflow.checks.code_search import calls_in, items_of
 from oppflow.checks.host_code import HostCode
 from oppflow.checks.kernel import KernelCode, kernel_check, kernels
 from oppflow.checks.kernel_templates import DECLARATION, TemplateDeclaration, template_declaration
 from oppflow.checks.kernel_text import IncludedFiles, KernelText
 from oppflow.checks.remembered import remembered
-from oppflow.checks.source_file import (
-    UNDECIDED,
-)
+from oppflow.checks.source_file import UNDECIDED
 from oppflow.core.findings import Finding, InputError, Location, Severity, quoted, subject_of
 from oppflow.core.rules import Rule
 from oppflow.cpp.scan import KernelBuild

@@ -6,9 +6,7 @@ from collections.abc import Iterator
 from msgspec import Struct
 
 from oppflow.checks.base import CheckedOp, NotChecked
-from oppflow.checks.code_search import (
-    WORD,
-)
+from oppflow.checks.code_search import WORD
 from oppflow.checks.field_reads import (
     DEFAULT_STRUCT,
     MAX_TILING_VARIABLES,
@@ -19,11 +17,7 @@ from oppflow.checks.field_reads import (
     variables,
 )
 from oppflow.checks.remembered import remembered
-from oppflow.checks.source_file import (
-    SourceFile,
-    VisibleFile,
-    varies_by_call,
-)
+from oppflow.checks.source_file import SourceFile, VisibleFile, varies_by_call
 from oppflow.checks.tiling_structs import HostStructs, KernelStructs, likely_members, struct_check
 from oppflow.core.findings import Finding, Location, Severity, did_you_mean, quoted, subject_of
 from oppflow.core.rules import Rule
@@ -51,7 +45,7 @@ class KnownMembers(Struct, frozen=True):
 @struct_check
 def tiling_fields(op: CheckedOp, structs: KernelStructs) -> Iterator[Finding | NotChecked]:
     reads, own = _TilingReads(op, structs), set(op.files(Role.KERNEL))
-    for path in filter(own.__contains__, structs.text.files.contents):
+    for path in filter(own.__contains__, reads.paths()):
         if (suspects := reads.suspects(path)) is None:
             yield NotChecked(
                 FIELD_UNKNOWN.name, f"{quoted(path, 300)} has too many tiling variables"
@@ -82,6 +76,12 @@ class _TilingReads:
         registered = list(self._host.registered(structs.kernel.socs)) if self._host else []
         self._defaults = list(dict.fromkeys([*(each[0] for each in structs.defaults), *registered]))
         self._names = tuple(dict.fromkeys([*structs.named, *registered]))
+
+    def paths(self) -> list[str]:
+        """The files that may declare a variable for tiling data."""
+        words = ("GET_TILING_DATA", *self._names)
+        found = {path for word in words for path in self._files.holding(word)}
+        return [path for path in self._files.contents if path in found]
 
     def suspects(self, path: str) -> set[str] | None:
         """The variables through which the file may read a field that their struct lacks."""
