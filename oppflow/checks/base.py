@@ -1,4 +1,8 @@
-"""What a check is given, and what it yields."""
+"""What a check is given, and what it yields.
+
+A reader is a function or class that takes the op and finds something in its files. Checks call it
+through `CheckedOp.read`, so that it runs once for all of them.
+"""
 
 from collections.abc import Callable, Iterator
 from functools import cache, cached_property, partial
@@ -29,7 +33,7 @@ class OpFacts(Struct, frozen=True):
     op: Op
     """For a folder that defines no op, such as one with only `op_api/`, its type is ""."""
     paths: list[str]
-    """Its files."""
+    """The op's files."""
     cmake: CmakeSettings
     kernels: dict[Soc, BuiltKernel] = {}
     """The file that each SoC's build asks for, if the op has kernel sources."""
@@ -38,7 +42,7 @@ class OpFacts(Struct, frozen=True):
     folder_ops: list[str] = []
     """The types of all ops in its folder, its own among them."""
     project_socs: list[Soc] = []
-    """Those that the project's build accepts. Empty if it has no such list."""
+    """The SoCs that the project's build accepts. Empty if it has no such list."""
     leads_folder: bool = True
     """What is wrong with a folder as a whole is reported for one of its ops only."""
     borrowed: Borrowed | None = None
@@ -87,7 +91,7 @@ class CheckedOp:
 
     @remembered
     def read(self, reader: Callable[["CheckedOp"], Reading]) -> Reading:
-        """What `reader` makes of the op. All checks share one call of it."""
+        """The reader's result for this op."""
         return reader(self)
 
 

@@ -25,7 +25,7 @@ _OF_ANOTHER = re.compile(r"(?:\.|::|(?<!this)->)\s*\Z")
 _LOOK_BACK = 120
 
 MAX_TILING_VARIABLES = 50
-"""Of different names in one file. Each costs a pass over the file."""
+"""The limit on their different names in one file. Each name costs a pass over the file."""
 
 _Types = set[str | None]
 """Names of tiling structs. None stands for any other type."""
@@ -35,7 +35,7 @@ class TilingVariable(Struct, frozen=True):
     name: str
     struct: str
     offset: int
-    """Of the name in its declaration."""
+    """Where the name stands in its declaration."""
 
 
 class FieldRead(Struct, frozen=True):
@@ -45,7 +45,7 @@ class FieldRead(Struct, frozen=True):
 
 
 def variables(code: str, structs: Iterable[str]) -> list[TilingVariable]:
-    """Those that a macro of the toolkit declares, and those whose type is one of `structs`."""
+    """The variables that a toolkit's macro declares, or whose type is one of `structs`."""
     found = [
         TilingVariable(m[2], unqualified(m[1] or DEFAULT_STRUCT), m.start(2))
         for m in _BY_MACRO.finditer(code)
@@ -72,7 +72,7 @@ def likely_reads(
 
 
 def field_reads(code: str, declared: list[TilingVariable]) -> Iterator[FieldRead]:
-    """Those that certainly go through one of these variables."""
+    """The reads that certainly go through one of these variables."""
     structs = {variable.offset: variable.struct for variable in declared}
     for name in dict.fromkeys(variable.name for variable in declared):
         yield from _reads_through(code, name, structs)

@@ -1,7 +1,5 @@
 """The C++ files of an op's `op_host/` and `op_graph/`."""
 
-import re
-
 from oppflow.checks.base import CheckedOp
 from oppflow.checks.remembered import remembered
 from oppflow.checks.source_file import VisibleFile
@@ -13,7 +11,7 @@ _TEST_MACROS = dict.fromkeys(("ASCENDC_OP_TEST",))
 
 
 class HostCode:
-    """A reader."""
+    """A reader. It lexes a file only when a check asks for that file."""
 
     def __init__(self, op: CheckedOp) -> None:
         self._tree, self._source = op.tree, op.source
@@ -23,12 +21,12 @@ class HostCode:
 
     @remembered
     def file(self, path: str) -> VisibleFile:
-        """It need not be one of the op's own."""
+        """Any file as this op's host build sees it."""
         return self._source(path).visible(self._build)
 
     @remembered
     def headers(self, path: str) -> list[str]:
-        """Those of the op's own that a file reaches through its includes."""
+        """The op's own files that a file reaches through its includes."""
         reached = [path]
         for each in reached:
             reached += [one for one in self._included(each) if one not in reached]
@@ -36,12 +34,12 @@ class HostCode:
 
     def holding(self, word: str) -> list[VisibleFile]:
         """The files that have a word, if only in a comment."""
-        wanted = word.encode()
-        return [self.file(path) for path, data in self.contents.items() if wanted in data]
+        return list(map(self.file, self.containing(word)))
 
-    def matching(self, pattern: re.Pattern[bytes]) -> list[str]:
-        """The paths of the files whose bytes match."""
-        return [path for path, data in self.contents.items() if pattern.search(data)]
+    def containing(self, word: str) -> dict[str, bytes]:
+        """Like `holding`, but gives the bytes by path, and lexes nothing."""
+        wanted = word.encode()
+        return {path: data for path, data in self.contents.items() if wanted in data}
 
     @remembered
     def _included(self, path: str) -> list[str]:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from oppflow.checks.base import CheckedOp
-from oppflow.checks.code_search import items_of
+from oppflow.checks.code_search import integer, items_of
 from oppflow.checks.host_code import HostCode
 from oppflow.checks.remembered import remembered
 from oppflow.checks.source_file import VisibleFile
@@ -12,7 +12,6 @@ from oppflow.checks.source_file import VisibleFile
 MAX_ALIASES = 8
 """How many constants in a row may be defined by the next."""
 
-_LITERAL = re.compile(r"(0|[1-9][0-9]{0,8})[uUlL]{0,3}")
 _CAST = re.compile(r"(?:static_cast<[\w:]+>|size_t|u?int\d+_t|)\(([^()]*)\)")
 _NAME = re.compile(r"(?:(?P<scope>\w+)::)*(?P<name>[A-Za-z_]\w*)")
 _AFTER_NAME = re.compile(r"\s*(?:=(?!=)([^;,{}]{0,200})|\{([^;,{}]{0,200})\}|[;,):(}])")
@@ -28,12 +27,12 @@ class Indexes:
 
     @remembered
     def value(self, expression: str, path: str, depth: int = 0) -> int | None:
-        """None unless it is certain."""
+        """The expression's value in a file, or None unless that is certain."""
         expression = expression.strip()
         if cast := _CAST.fullmatch(expression):
             expression = cast[1].strip()
-        if literal := _LITERAL.fullmatch(expression):
-            return int(literal[1])
+        if (literal := integer(expression)) is not None:
+            return literal
         if depth > MAX_ALIASES or not (name := _NAME.fullmatch(expression)):
             return None
         written = self._written(name["name"], name["scope"], path)
@@ -58,7 +57,7 @@ class Indexes:
 
 @remembered
 def _initializers(file: VisibleFile, name: str) -> list[str]:
-    """One for each declaration of the name. It is empty for a variable or a parameter."""
+    """The value in each declaration of the name, or "" for a variable or a parameter."""
     found = [directive.text[len(name) :] for directive in file.defines.get(name, ())]
     code, end = file.code, 0
     while (start := code.find(name, end)) >= 0:
@@ -81,7 +80,7 @@ def _initializers(file: VisibleFile, name: str) -> list[str]:
 
 
 def _enumerator(code: str, offset: int, name: str) -> Iterator[str]:
-    """Its value, if the name at `offset` is declared in an enum."""
+    """The value of the name at `offset`, if an enum declares it there."""
     opening = code.rfind("{", 0, offset)
     head = re.split(r"[;{}]", code[max(opening - _LOOK_BACK, 0) : opening])[-1]
     if "enum" not in head.split() or "}" in code[opening:offset]:
@@ -92,7 +91,7 @@ def _enumerator(code: str, offset: int, name: str) -> Iterator[str]:
         if is_given or not position:
             value = given or "0"
         else:
-            literal = _LITERAL.fullmatch(value)
-            value = str(int(literal[1]) + 1) if literal and member.isidentifier() else ""
+            last = integer(value)
+            value = str(last + 1) if last is not None and member.isidentifier() else ""
         if member == name:
             yield value

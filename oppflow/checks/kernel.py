@@ -33,7 +33,7 @@ class EntryFunction(Struct, frozen=True):
 
     location: Location
     parameters: list[str] | None
-    """Their names."""
+    """Only the names."""
     template_parameters: list[str] | None
     """As written."""
     is_certain: bool

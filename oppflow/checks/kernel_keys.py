@@ -35,6 +35,10 @@ class KeyBranch(Struct, frozen=True):
 @remembered
 def key_value(text: KernelText, key: str) -> int | str:
     """A key's number, or else its spelling after macro expansion."""
+    # Most keys are numbers, or macros for one.
+    definition = text.definition(key) or key
+    if (value := integer(definition.removeprefix(f"{key} "))) is not None:
+        return value
     expanded = key if key[0].isdigit() else text.expand(key)
     value = integer(expanded)
     return expanded if value is None else value
@@ -42,7 +46,7 @@ def key_value(text: KernelText, key: str) -> int | str:
 
 @remembered
 def announced_keys(file: VisibleFile) -> dict[str, Location]:
-    """Those of the bare statements `TILING_KEY_IS(k);`."""
+    """The keys in the bare statements `TILING_KEY_IS(k);`."""
     found, start = {}, 0
     for match in _STATEMENT.finditer(file.code):
         if file.code[start : match.start()].rstrip().endswith((";", "{", "}", UNDECIDED)):

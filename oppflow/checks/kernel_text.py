@@ -106,12 +106,13 @@ class KernelText:
         """Raises `InputError` for a macro that has several definitions."""
         waiting = list(dict.fromkeys(WORD.findall(code)))
         for name in waiting:
-            if name not in self._macros.defined and (definition := self._definition(name)):
+            if name not in self._macros.defined and (definition := self.definition(name)):
                 self._macros.define(definition)
                 waiting += WORD.findall(definition)
         return " ".join(self._macros.expand(*split(code, 0), self.files.root)[0])
 
-    def _definition(self, name: str) -> str | None:
+    def definition(self, name: str) -> str | None:
+        """A macro's name and body. Raises `InputError` like `expand`."""
         if name not in self.files.macros:
             return None
         found = {

@@ -1,15 +1,13 @@
 """The names that a C++ source defines for other files to link with.
 
-The code that these functions take holds no comments, and has been through `without_literals`.
+The code that these functions take holds no comments and no literals.
 """
 
 import re
 from collections.abc import Iterator
 
 from oppflow.checks.code_search import WORD, closing
-from oppflow.core.patterns import STRING_BODY
 
-_LITERAL = re.compile(rf""""{STRING_BODY}"?|'\\?[^'\n]'""")
 _STATEMENT_END = re.compile(r"[;{}]")
 _SCOPE = re.compile(r"\b(?:namespace(?:\s+\w[\w:]*)?|extern)\s*$")
 _TEMPLATE_ARGUMENTS = re.compile(r"<[^<>]*>")
@@ -17,10 +15,6 @@ _CALLED = re.compile(r"\b(?:(\w+)\s*::\s*~?)?(\w+)\s*\(")
 _VARIABLE = re.compile(r"\bextern\s[\w\s:<>,*&]{0,200}?\b(\w+)\s*[;\[]")
 _CLASS = re.compile(r"\b(?:class|struct)\s+(\w+)")
 _LOCAL = re.compile(r"\b(?:static|inline)\b")
-
-
-def without_literals(code: str) -> str:
-    return _LITERAL.sub(" ", code)
 
 
 def linked_names(header: str, source: str) -> set[str]:
@@ -36,7 +30,7 @@ def linked_names(header: str, source: str) -> set[str]:
 
 
 def defined_functions(code: str) -> Iterator[tuple[str, str, bool]]:
-    """Each one outside a class: its qualifier, its name, and whether other files can call it."""
+    """The qualifier and name of each function outside a class, and whether it is exported."""
     start = 0
     while end := _STATEMENT_END.search(code, start):
         head, start = code[start : end.start()], end.end()

@@ -43,7 +43,7 @@ class PlainStruct(Struct, frozen=True):
         return self.file.code[self.start + 1 : self.end]
 
     def words(self) -> set[str] | None:
-        """They include its members' names. None if a base, macro or include may add more."""
+        """All words in the struct's body. None if a base, macro or include may add members."""
         first, last = self.location, self.file.locate(self.end)
         includes = (each.location for each in self.file.directives if each.keyword == "include")
         if self.has_base or _MACRO_USE.search(self.body) or any(first < i < last for i in includes):
@@ -51,7 +51,7 @@ class PlainStruct(Struct, frozen=True):
         return set(WORD.findall(self.body))
 
     def leading_scalars(self) -> tuple[StructDefinition, bool]:
-        """Its fields up to the first whose offset or size is not certain, and if that is all."""
+        """The fields before the first of uncertain offset or size, and whether that is all."""
         members: list[StructMember] = []
         is_whole = self.words() is not None and not self._may_be_packed()
         line, constants = self.location.line, self._constants()
@@ -103,7 +103,7 @@ def _scalars(statement: str, line: int, constants: dict[str, str]) -> list[Struc
 
 
 def plain_structs(file: VisibleFile) -> Iterator[PlainStruct]:
-    """Those that are not inside another."""
+    """The structs that are not inside another."""
     end = 0
     while head := _HEAD.search(file.code, end):
         end = closing(file.code, head.end() - 1)

@@ -68,7 +68,7 @@ def _results(op: CheckedOp) -> Iterator[Finding | NotChecked]:
 
 
 def _ops(index: OpIndex) -> Iterator[Op]:
-    """Those that have a folder, and a nameless one for each folder that has no op."""
+    """The ops that have a folder, and an op without a type for each folder that has none."""
     yield from (op for op in index.ops if op.folder is not None)
     for folder in sorted(index.sources.folders):
         if not index.residents(folder):

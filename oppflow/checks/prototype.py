@@ -157,7 +157,7 @@ class Prototype(Struct, frozen=True, dict=True):
 
 
 def read_prototype(op: CheckedOp) -> Prototype | None:
-    """The op's own, if it has one. Raises `InputError` if it cannot be read with certainty."""
+    """The op's own prototype. Raises `InputError` if it cannot be read with certainty."""
     own = [each for each in op.read(read_prototypes) if each.name == op.type]
     if not own:
         return None
@@ -169,7 +169,7 @@ def read_prototype(op: CheckedOp) -> Prototype | None:
 
 
 def read_prototypes(op: CheckedOp) -> list[Prototype]:
-    """All that the headers in the op's `op_graph/` register, whichever ops they are for."""
+    """A reader: the prototypes in the headers of the op's `op_graph/`, for any op."""
     headers = [path for path in op.files(Role.PROTO) if is_cpp(path) and not is_source_file(path)]
     sources = [source for source in map(op.source, headers) if START.encode() in source.data]
     return [prototype for source in sources for prototype in prototypes_in(source)]
@@ -201,7 +201,7 @@ def _clauses(texts: list[str], lines: list[int], path: str) -> Iterator[Clause]:
 
 
 def _arguments(texts: list[str], start: int) -> tuple[list[list[str]], int]:
-    """Those of the call whose bracket opens just before `start`, and the index after it."""
+    """The arguments of a call, from `start` on, and the index after the call."""
     arguments: list[list[str]] = [[]]
     depth = 0
     for at in range(start, len(texts)):

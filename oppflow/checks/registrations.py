@@ -25,7 +25,7 @@ class RegisteredCall(Struct, frozen=True):
     arguments: str
     location: Location
     offset: int
-    """Of its arguments, in the file's code."""
+    """Where its arguments start in the file's code."""
 
 
 class HostRegistration(Struct, frozen=True):
@@ -43,7 +43,7 @@ class HostRegistration(Struct, frozen=True):
 
     @property
     def is_inference(self) -> bool:
-        """Of shapes, shape ranges or dtypes."""
+        """Whether it infers shapes, shape ranges or dtypes."""
         return "INFER" in self.macro or any(call.method.startswith("Infer") for call in self.calls)
 
     def called(self, *methods: str) -> list[RegisteredCall]:
@@ -51,7 +51,7 @@ class HostRegistration(Struct, frozen=True):
 
 
 def read_registrations(op: CheckedOp) -> list[HostRegistration]:
-    """A reader. Those in the op's files, for any op. One inside a `#define` is not seen."""
+    """A reader: the registrations in the op's files, for any op, outside `#define` lines."""
     code = op.read(HostCode)
     found = [each for file in code.holding(IMPL) for each in registrations_in(file)]
     definition = code.contents.get(op.facts.op.source, b"")
@@ -61,7 +61,7 @@ def read_registrations(op: CheckedOp) -> list[HostRegistration]:
 
 
 def registrations_for(op: CheckedOp, name: str) -> Iterator[HostRegistration]:
-    """Those of the whole project, for the op's type or for a type that its files name."""
+    """The project's registrations for a type: the op's own, or one that its files name."""
     for reader in (read_registrations, _other_registrations):
         yield from (each for each in op.read(reader) if each.op == name)
 

@@ -6,6 +6,8 @@ from typing import Any, TypeVar, cast
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+_MISSING = object()
+
 
 def remembered(function: Function) -> Function:
     """Like `functools.cache`, but the results are stored on the first argument.
@@ -15,10 +17,11 @@ def remembered(function: Function) -> Function:
 
     @wraps(function)
     def once(owner: Any, *arguments: Hashable) -> Any:
-        results = owner.__dict__.setdefault(name, {})
-        if arguments not in results:
-            results[arguments] = function(owner, *arguments)
-        return results[arguments]
+        if (results := owner.__dict__.get(name)) is None:
+            results = owner.__dict__[name] = {}
+        if (result := results.get(arguments, _MISSING)) is _MISSING:
+            result = results[arguments] = function(owner, *arguments)
+        return result
 
     name = f"{function.__module__}.{function.__qualname__}"
     return cast(Function, once)

@@ -41,7 +41,7 @@ class Directive(Struct, frozen=True, gc=False):
     text: str
     location: Location
     branches: Branches
-    """Those around it that are undecided. For a condition, the last is the one that it opens."""
+    """The undecided branches around it. A condition counts as inside the branch that it opens."""
 
 
 class VisibleFile:
@@ -94,7 +94,7 @@ class VisibleFile:
 
     @cached_property
     def includes(self) -> list[tuple[str, Directive]]:
-        """Each with the name as written."""
+        """Each `#include`, with the name as written."""
         lines = [each for each in self.directives if each.keyword == "include"]
         return [(name, each) for each in lines if (name := included_name(f"include {each.text}"))]
 
@@ -137,5 +137,5 @@ SourceFiles = Callable[[str], SourceFile]
 
 
 def varies_by_call(branches: Branches) -> bool:
-    """Whether only the dtypes and the tiling key decide them, so that some kernel takes them."""
+    """Whether only dtypes and the tiling key decide the branches, so some kernel takes them."""
     return all(_VARIES.search(each) for branch in branches for each in branch.conditions)

@@ -67,7 +67,7 @@ class KernelStructs:
 
     @cached_property
     def defaults(self) -> list[tuple[str, Location, bool]]:
-        """Each struct that it names as its default, where, and whether every compilation does."""
+        """Each default struct that the kernel names, where, and whether that is certain."""
         return [
             (unqualified(listed), where, is_certain)
             for listed, where, is_certain in self.text.calls(Use.DEFAULT.value)
@@ -75,7 +75,7 @@ class KernelStructs:
 
     @cached_property
     def named(self) -> list[str]:
-        """Its defaults, and the structs that its entry file reads the tiling data as."""
+        """The default structs, and those as which the entry file reads the tiling data."""
         names = map(unqualified, _NAMED_READ.findall(self.text.file(self.kernel.path).code))
         found = dict.fromkeys([*(name for name, _, _ in self.defaults), *names])
         return list(filter(str.isidentifier, found))
@@ -131,7 +131,7 @@ class HostStructs:
         return [source for source in self.sources if may_define(source, name)]
 
     def registered(self, socs: list[Soc]) -> Iterator[str]:
-        """What may be the op's default struct, or that of a key, on any of these SoCs."""
+        """The structs that may be registered for the op or its keys on any of these SoCs."""
         for path, struct in self._registrations:
             if any(distance(path, arch_folder(soc)) != FOREIGN for soc in socs):
                 yield struct
@@ -147,7 +147,7 @@ class HostStructs:
 
     @cached_property
     def _registrations(self) -> list[tuple[str, str]]:
-        """The file and the struct of each one that is for this op."""
+        """The file and the struct of each registration for this op."""
         found = []
         for source in self.sources:
             for name, struct in _REGISTRATION.findall(source.data):

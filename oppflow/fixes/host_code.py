@@ -4,7 +4,7 @@ import difflib
 import re
 from collections.abc import Iterator
 
-from oppflow.checks.host import data_dependencies, own_registrations
+from oppflow.checks.host_access import data_dependencies, own_registrations
 from oppflow.checks.rules.host_access import ATTRIBUTE_TYPE
 from oppflow.checks.rules.host_registrations import UNKNOWN_OP, VALUE_DEPEND
 from oppflow.core.edits import Edit

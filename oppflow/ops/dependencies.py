@@ -1,4 +1,4 @@
-"""Which folders a build of one op takes along, and which others that op may include from."""
+"""Which folders are built with an op, and which other folders the op may include from."""
 
 from collections import defaultdict
 from functools import cached_property
@@ -33,6 +33,7 @@ def dependency_name(folder: str) -> str:
 class DependencyGraph:
     def __init__(self, sources: OpSources) -> None:
         self._sources = sources
+        self._lists: dict[str, tuple[set[str], bool]] = {}
         self._named: dict[str, list[str]] = defaultdict(list)
         for folder in sorted(sources.cmake):
             self._named[dependency_name(folder)].append(folder)
@@ -41,42 +42,50 @@ class DependencyGraph:
         """The `dependency_name` of all that is built with a folder, and whether that is certain."""
         names, waiting, is_certain = {dependency_name(folder)}, [folder], True
         for each in waiting:
-            cmake = self._sources.cmake_of(each)
-            listed = {*cmake.dependencies(), dependency_name(f"{parent_of(each)}{COMMON}/")}
-            is_certain &= not cmake.fault and not any("$" in name for name in listed)
+            listed, is_read = self._listed(each)
+            is_certain &= is_read
             waiting += [found for name in listed - names for found in self._folders(name, folder)]
             names |= listed
         return names, is_certain
 
     def borrowed(self, folder: str) -> Borrowed | None:
-        """It goes by base names only, so that it is quick. Most ops then need no further look."""
+        """Only base names are compared, which is quick and clears most ops."""
         if folder not in self._modules:
             return None
-        sources = self._sources
-        paths = [path for path in sources.files.get(folder, ()) if path in sources.includes]
-        written = self._holders.keys() & chain.from_iterable(sources.includes[p] for p in paths)
+        paths, included = self._sources.files.get(folder, ()), self._sources.includes
+        written = self._holders.keys() & chain(*filter(None, map(included.get, paths)))
         holders = {
             name: self._holders[name]
             for name in written
             if "/" in name or folder not in self._holders[name]
         }
-        if not holders:
-            return None
         built, is_certain = self.reached(folder)
         lenders = {
             each for each in set().union(*holders.values()) if self._modules[each] not in built
         }
+        if not lenders:
+            return None
         lent = {name for name in holders if not lenders.isdisjoint(holders[name])}
         includes = {
-            path: [name for name in sources.includes[path] if name in lent]
+            path: [name for name in included[path] if name in lent]
             for path in paths
-            if not lent.isdisjoint(sources.includes[path])
+            if not lent.isdisjoint(included.get(path, ()))
         }
-        return Borrowed(includes, sorted(lenders), is_certain) if includes else None
+        return Borrowed(includes, sorted(lenders), is_certain)
+
+    def _listed(self, folder: str) -> tuple[set[str], bool]:
+        """A folder's own dependencies, and whether all could be read."""
+        if folder not in self._lists:
+            cmake = self._sources.cmake_of(folder)
+            names = {*cmake.dependencies(), dependency_name(f"{parent_of(folder)}{COMMON}/")}
+            self._lists[folder] = names, not (cmake.fault or "$" in "".join(names))
+        return self._lists[folder]
 
     def _folders(self, name: str, dependent: str) -> list[str]:
         """A tree such as `experimental/` repeats names, and its own folders come first."""
-        found, top = self._named.get(name, []), parent_of(parent_of(dependent))
+        if len(found := self._named.get(name, [])) < 2:
+            return found
+        top = parent_of(parent_of(dependent))
         return [folder for folder in found if parent_of(parent_of(folder)) == top] or found
 
     @cached_property

@@ -1,6 +1,7 @@
 """How an op's host code is tied to the rest of its project."""
 
 from collections import defaultdict
+from itertools import chain
 
 from msgspec import Struct
 
@@ -15,7 +16,7 @@ class HostLinks(Struct, frozen=True):
     has_dependents: bool = False
     """Another folder lists this one under `DEPENDENCIES`."""
     unknown_ops: list[str] = []
-    """What its files may register code for, although the project has no such op or prototype."""
+    """The op types that its files may register code for, and that the project does not know."""
     other_files: list[str] = []
     """Files that are not its own, and may register code for it or for an op that it names."""
     lent_headers: list[str] = []
@@ -42,7 +43,7 @@ class HostLinker:
     def links(self, op: Op) -> HostLinks:
         index, sources = self._index, self._index.sources
         own = set(paths := index.paths(op))
-        names = {name for path in paths for name in sources.registered.get(path, ())}
+        names = set(chain(*filter(None, map(sources.registered.get, paths))))
         residents = index.residents(op.folder)
         if not any(each.owns_folder for each in residents):
             residents = index.at(op.source)

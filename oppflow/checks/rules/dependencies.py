@@ -8,10 +8,11 @@ from functools import cached_property
 from oppflow.checks.base import CheckedOp, NotChecked, check
 from oppflow.checks.host_code import HostCode
 from oppflow.checks.kernel import kernels
-from oppflow.checks.linkage import defined_functions, linked_names, without_literals
+from oppflow.checks.linkage import defined_functions, linked_names
 from oppflow.checks.source_file import VisibleFile
 from oppflow.core.findings import Finding, Location, Severity, quoted
 from oppflow.core.rules import Rule
+from oppflow.cpp.lexer import code_only
 from oppflow.cpp.preprocess.includes import candidates
 from oppflow.ops.build_functions import FUNCTIONS_FILE, build_function
 from oppflow.ops.cmake import DEPENDENT_OPS, MODULE_SOURCES, TARGET_SOURCES
@@ -136,7 +137,7 @@ class _HostNeeds:
         return any(function.mentions("OPAPI_L0_SRCS") for function in found) if found else None
 
     def _used(self, header: str) -> set[str]:
-        """What the op names, and only the header's source defines."""
+        """The names that the op uses, and that only the header's source defines."""
         names = linked_names(self._code(header), self._code(_source_of(header)))
         used, own = set(), set()
         for path, data in self._contents.items():
@@ -155,7 +156,7 @@ class _HostNeeds:
         return self._op.read(HostCode).file(path)
 
     def _code(self, path: str) -> str:
-        return without_literals(self._file(path).code)
+        return code_only(self._file(path).code)
 
 
 def _source_of(header: str) -> str:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from oppflow.checks.base import CheckedOp, NotChecked, check
-from oppflow.checks.host import (
+from oppflow.checks.host_access import (
     HostAccess,
     OpSignature,
     accesses,

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from oppflow.checks.base import CheckedOp, NotChecked, check
 from oppflow.checks.code_search import WORD, calls_in, closing, items_of, occurrences, unqualified
-from oppflow.checks.host import HostAccess, accesses_in, own_registrations
+from oppflow.checks.host_access import HostAccess, accesses_in, own_registrations
 from oppflow.checks.host_code import HostCode
 from oppflow.checks.host_indexes import Indexes
 from oppflow.checks.source_file import UNDECIDED, VisibleFile
@@ -94,7 +94,7 @@ def _bodies(file: VisibleFile, function: str) -> Iterator[tuple[int, int]]:
 def _copies_in(
     file: VisibleFile, indexes: Indexes, start: int, end: int, count: int
 ) -> Iterator[DtypeCopy]:
-    """Those that every call makes, and that nothing in the function overwrites."""
+    """The copies that every call of a function makes, and that it does not overwrite."""
     code = file.code
     setters = [each for each in accesses_in(file, indexes, start, end) if each.method == _SET]
     outputs = [each.index for each in setters]

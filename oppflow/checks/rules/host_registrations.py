@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from oppflow.checks.base import CheckedOp, NotChecked, check
-from oppflow.checks.host import data_dependencies, own_registrations, own_type
+from oppflow.checks.host_access import data_dependencies, own_registrations, own_type
 from oppflow.checks.host_code import HostCode
 from oppflow.checks.registrations import (
     IMPL,
@@ -85,7 +85,7 @@ def missing_registrations(op: CheckedOp) -> Iterator[Finding | NotChecked]:
 
 def _templates_without_tiling(op: CheckedOp) -> Iterator[Finding]:
     code, seen = op.read(HostCode), set()
-    for path, data in code.contents.items():
+    for path, data in code.containing("TILING_TEMPLATE").items():
         if all(_has_tiling(op, name.decode()) for name in _LIKELY_TEMPLATE.findall(data)):
             continue
         file = code.file(path)

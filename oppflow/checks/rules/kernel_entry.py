@@ -155,6 +155,8 @@ def _may_be_generated(kernel: KernelCode) -> bool:
 
 def _order(kernel: KernelCode, entry: EntryFunction, passed: list[str]) -> Iterator[Finding]:
     """A parameter may have any name, so only names that have swapped places are reported."""
+    if entry.parameters == passed:
+        return
     pairs = zip(map(squashed, entry.parameters or ()), map(squashed, passed), passed, strict=True)
     moved = {taken: (given, name) for taken, given, name in pairs if taken != given}
     while strays := [taken for taken, (given, _) in moved.items() if given not in moved]:
@@ -192,7 +194,8 @@ def dtype_macros(kernel: KernelCode) -> Iterator[Finding | NotChecked]:
 
 @remembered
 def _named_tensors(files: IncludedFiles) -> set[str]:
-    return {name.decode() for data in files.contents.values() for name in _DTYPE_NAME.findall(data)}
+    contents = (files.contents[path] for path in files.holding("DTYPE_"))
+    return {name.decode() for data in contents for name in _DTYPE_NAME.findall(data)}
 
 
 def _undeclared_use(text: KernelText, macro: str) -> Location | None:

@@ -7,7 +7,14 @@ from oppflow.checks.base import CheckedOp, NotChecked, check
 from oppflow.checks.code_search import WORD, calls_in, integer, items_of
 from oppflow.checks.host_code import HostCode
 from oppflow.checks.kernel import KernelCode, kernel_check, kernels
-from oppflow.checks.kernel_keys import KEY_TEST, KEY_VARIABLE, KeyBranch, announced_keys, key_chains, key_value
+from oppflow.checks.kernel_keys import (
+    KEY_TEST,
+    KEY_VARIABLE,
+    KeyBranch,
+    announced_keys,
+    key_chains,
+    key_value,
+)
 from oppflow.checks.kernel_templates import DECLARATION
 from oppflow.checks.kernel_text import KernelText
 from oppflow.checks.source_file import Directive, VisibleFile, varies_by_call
@@ -220,7 +227,8 @@ def host_keys(op: CheckedOp) -> Iterator[Finding | NotChecked]:
 
 def _literal_keys(op: CheckedOp) -> Iterator[tuple[int, Location]]:
     code = op.read(HostCode)
-    for file in map(code.file, code.matching(_SET_LITERAL)):
+    paths = [path for path, data in code.containing(_SET_KEY).items() if _SET_LITERAL.search(data)]
+    for file in map(code.file, paths):
         for offset, listed in calls_in(file.code, _SET_KEY):
             key = integer(listed)
             is_on_context = file.code.endswith(("->", "."), 0, offset)

@@ -27,7 +27,7 @@ TEMPLATE_ARGUMENTS = Rule(
     fix="give each declared template argument once, in the order of the declaration",
 )
 
-_SELECTION = re.compile(r"\bASCENDC_TPL_ARGS_SEL\b")
+_SELECTION = re.compile(r"ASCENDC_TPL_ARGS_SEL(?<!\wASCENDC_TPL_ARGS_SEL)\b")
 _SELECTED = re.compile(r"ASCENDC_TPL_\w+_SEL\s*+\(\s*+(\w++)")
 _PLAIN_ITEM = re.compile(r"ASCENDC_TPL_\w+_SEL\s*+\([^()#]*+\)")
 _TEMPLATE_COMMA = re.compile(r"<[^<>()]*,[^<>()]*>")
@@ -73,13 +73,15 @@ def _selections(text: KernelText, declared: TemplateDeclaration) -> Iterator[Fin
         if not first.strip() and all({*declared.names} <= {*_SELECTED.findall(s)} for s in written):
             continue
         expanded = _SELECTION.split(text.expand(listed))[1:]
+        spelled = {name: text.expand(name) for name in declared.names} if expanded else {}
         for number, selection in enumerate(expanded):
             given = _SELECTED.findall(selection)
-            omitted = [name for name in declared.names if text.expand(name) not in given]
+            if not (omitted := [name for name in declared.names if spelled[name] not in given]):
+                continue
             is_plain = not _PLAIN_ITEM.sub("", selection).strip("(), ")
-            if omitted and not (is_plain and is_certain and declared.is_certain):
+            if not (is_plain and is_certain and declared.is_certain):
                 yield NotChecked(TEMPLATE_ARGUMENTS.name, "macros or conditions hide a selection")
-            elif omitted:
+            else:
                 before = [first, *written[:number]] if len(written) == len(expanded) else []
                 yield TEMPLATE_ARGUMENTS.at(
                     Location(where.path, where.line + "".join(before).count("\n")),

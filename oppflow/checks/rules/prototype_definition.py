@@ -138,7 +138,7 @@ def _attribute(info: OpInfo, ours: Attribute, theirs: ProtoAttribute) -> _Result
 
 
 def _paired(info: OpInfo, prototype: Prototype, side: str) -> Iterator[tuple[Tensor, ProtoTensor]]:
-    """By name. Two that have no namesake are paired by position, if the counts agree."""
+    """Pairs tensors by name, or else by position if both lists are equally long."""
     defined, declared = info.tensors(side), prototype.tensors(side)
     by_name, names = {each.name: each for each in declared}, {each.name for each in defined}
     for at, tensor in enumerate(defined):

@@ -72,7 +72,7 @@ def own_type(op: CheckedOp) -> str:
 
 
 def signatures(op: CheckedOp) -> list[OpSignature]:
-    """A reader. Those of the definition come before that of the prototype."""
+    """A reader: the definition's signatures, and then the prototype's."""
     found = [
         OpSignature(
             info.name,
@@ -113,16 +113,17 @@ def why_shared(op: CheckedOp) -> str:
 
 
 def accesses(op: CheckedOp) -> list[HostAccess]:
-    """A reader. Those under an undecided `#if` have no index."""
+    """A reader. An access under an undecided `#if` has no index."""
     code, indexes = op.read(HostCode), op.read(Indexes)
-    files = map(code.file, _private(op, code.matching(_GETTER_BYTES)))
+    paths = [path for path, data in code.contents.items() if _GETTER_BYTES.search(data)]
+    files = map(code.file, _private(op, paths))
     return [each for file in files for each in accesses_in(file, indexes, 0, len(file.code))]
 
 
 def _private(op: CheckedOp, paths: list[str]) -> list[str]:
-    """Those that serve this op alone.
+    """The files that serve this op alone.
 
-    If other ops depend on it, these are the files that register it and include no lent header.
+    If other ops depend on it, only a file counts that registers it and includes no lent header.
     """
     links, code = op.facts.host, op.read(HostCode)
     if not links.has_dependents:
