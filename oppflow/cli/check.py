@@ -10,7 +10,7 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from oppflow.cli.options import add_selection, request_of
+from oppflow.cli.options import add_no_cache, add_selection, request_of
 from oppflow.cli.output import use_colour
 from oppflow.core.findings import Finding, Severity, printable
 from oppflow.core.wording import plural, some
@@ -38,7 +38,7 @@ def configure(parser: ArgumentParser) -> None:
         action="store_true",
         help="show all of a long list; in SARIF, baselined findings too",
     )
-    parser.add_argument("--no-cache", action="store_true", help="neither read nor write the cache")
+    add_no_cache(parser)
 
 
 def run(args: Namespace) -> int:
@@ -58,41 +58,44 @@ def run(args: Namespace) -> int:
     failing = Severity.ERROR, Severity(args.fail_on)
     has_failed = any(f.severity in failing and not f.baselined for f in findings)
     if args.format == "text":
-        limit = None if args.all else _FINDINGS_SHOWN
-        if findings:
-            print(findings_text(findings, "", colour=use_colour(sys.stdout), limit=limit))
-        for result in results:
-            for loss in result.removed:
-                what = loss.detail and f"{loss.detail} of "
-                print(printable(f"{result.vendor.name}: removed {what}{loss.op} on {loss.soc}"))
-            if result.ops is not None:
-                print(_coverage(result.ops), file=sys.stderr)
-        if fixable := _fixable(findings):
-            print(fixable)
+        _print_text(results, findings, None if args.all else _FINDINGS_SHOWN)
         print(_verdict(findings, has_failed))
-    elif args.format in ("github", "gitlab"):
+    else:
+        print(_for_programs(args, results, findings))
+    return int(has_failed)
+
+
+def _print_text(results: list[Checked], findings: list[Finding], limit: int | None) -> None:
+    if findings:
+        print(findings_text(findings, "", colour=use_colour(sys.stdout), limit=limit))
+    for result in results:
+        for loss in result.removed:
+            what = loss.detail and f"{loss.detail} of "
+            print(printable(f"{result.vendor.name}: removed {what}{loss.op} on {loss.soc}"))
+        if result.ops is not None:
+            print(_coverage(result.ops), file=sys.stderr)
+    if fixable := _fixable(findings):
+        print(fixable)
+
+
+def _for_programs(args: Namespace, results: list[Checked], findings: list[Finding]) -> str:
+    if args.format in ("github", "gitlab"):
         from oppflow.reports.annotations import github_text, gitlab_text
 
-        print(github_text(findings) if args.format == "github" else gitlab_text(findings))
-    elif args.format == "json" and args.since is not None:
-        from oppflow.reports.ci import json_text
+        return github_text(findings) if args.format == "github" else gitlab_text(findings)
+    from oppflow.reports.ci import json_text, junit_text, sarif_text
 
-        removed = [
-            {"vendor": r.vendor.name, "kind": c.kind, "op": c.op, "soc": c.soc, "detail": c.detail}
-            for r in results
-            for c in r.removed
-        ]
-        print(json_text(findings, removed=removed))
-    else:
-        from oppflow.reports import ci
-
-        vendors = [result.vendor.name for result in results]
-        if args.format == "sarif" and not args.all:
-            # GitHub ignores SARIF's suppressions, and would raise an alert for each of these.
-            findings = [finding for finding in findings if not finding.baselined]
-        render = {"json": ci.json_text, "sarif": ci.sarif_text}.get(args.format)
-        print(render(findings) if render else ci.junit_text(findings, vendors))
-    return int(has_failed)
+    if args.format == "junit":
+        return junit_text(findings, [result.vendor.name for result in results])
+    if args.format == "sarif":
+        # GitHub ignores SARIF's suppressions, and would raise an alert for a baselined finding.
+        return sarif_text([finding for finding in findings if args.all or not finding.baselined])
+    removed = [
+        {"vendor": r.vendor.name, "kind": c.kind, "op": c.op, "soc": c.soc, "detail": c.detail}
+        for r in results
+        for c in r.removed
+    ]
+    return json_text(findings) if args.since is None else json_text(findings, removed=removed)
 
 
 def _as_shown(result: Checked) -> Iterator[Finding]:

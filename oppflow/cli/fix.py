@@ -7,7 +7,7 @@ import sys
 from argparse import ArgumentParser, Namespace
 from collections import Counter
 
-from oppflow.cli.options import add_selection, names, request_of
+from oppflow.cli.options import add_no_cache, add_selection, names, request_of
 from oppflow.cli.output import print_findings
 from oppflow.cli.rules import rule_named
 from oppflow.core.findings import Finding, UsageError, printable
@@ -35,7 +35,7 @@ def configure(parser: ArgumentParser) -> None:
     )
     add("--baselined", action="store_true", help="also fix the findings that the baseline accepts")
     add_selection(parser)
-    add("--no-cache", action="store_true", help="neither read nor write the cache")
+    add_no_cache(parser)
 
 
 def run(args: Namespace) -> int:
@@ -46,7 +46,7 @@ def run(args: Namespace) -> int:
     options = FixOptions(args.unsafe, args.rules, args.baselined, not args.no_cache)
     fixes = [VendorFix(checker, vendor, options) for vendor in checker.plan.selected]
     if not any(finding.fails for fix in fixes for finding in fix.repair.before):
-        checker.plan.selection.confirm([s for f in fixes for s in f.repair.evaluation.subjects()])
+        checker.plan.selection.confirm([s for f in fixes for s in f.repair.evaluation.selectable()])
     further = [finding for fix in fixes for finding in fix.further()]
     for fix in fixes:
         for file, reason in sorted(fix.repair.left_alone.items()):

@@ -15,7 +15,7 @@ from typing import get_args
 from msgspec.structs import replace
 
 from oppflow.cli.output import print_findings
-from oppflow.core.files import is_file_name
+from oppflow.core.files import is_file_name, require_folder
 from oppflow.core.findings import Finding, InputError, Location, UsageError, quoted
 from oppflow.core.rules import UNREADABLE
 from oppflow.core.tree import Tree
@@ -60,8 +60,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     root = args.path
-    if not os.path.isdir(root):
-        raise UsageError(f"{root}: {'not a' if os.path.exists(root) else 'no such'} folder")
+    require_folder(root)
     declared = list(args.op_type)
     if len(declared) == 1 and not declared[0].kernel_file:
         declared.append(DeclaredOp(declared[0].op_type, None, _name_of(root)))

@@ -1,4 +1,4 @@
-"""The arguments that `build`, `check` and `baseline` share."""
+"""The arguments that several commands share."""
 
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from typing import get_args
@@ -11,9 +11,7 @@ from oppflow.pipeline.plan import Request
 
 def add_selection(parser: ArgumentParser, *, narrowing: bool = True) -> None:
     add = parser.add_argument
-    add(
-        "-c", "--config", metavar="FILE", help="default: oppflow.yaml, if the current folder has it"
-    )
+    add_config(parser)
     several = (
         {"vendor": "vendors", "soc": "socs", "op": "ops"} if narrowing else {"vendor": "vendors"}
     )
@@ -32,6 +30,15 @@ def add_selection(parser: ArgumentParser, *, narrowing: bool = True) -> None:
     add("--baseline", metavar="FILE", help="accepted findings (default: oppflow-baseline.json)")
     add_defines(parser)
     add("-j", "--jobs", type=_positive, metavar="N", help="worker processes (default: every core)")
+
+
+def add_config(parser: ArgumentParser) -> None:
+    help = "default: oppflow.yaml, if the current folder has it"
+    parser.add_argument("-c", "--config", metavar="FILE", help=help)
+
+
+def add_no_cache(parser: ArgumentParser) -> None:
+    parser.add_argument("--no-cache", action="store_true", help="neither read nor write the cache")
 
 
 def request_of(args: Namespace) -> Request:

@@ -10,7 +10,7 @@ from itertools import groupby
 
 import msgspec
 
-from oppflow.cli.options import add_selection, request_of
+from oppflow.cli.options import add_no_cache, add_selection, request_of
 from oppflow.cli.output import print_findings
 from oppflow.core.findings import printable
 from oppflow.core.selection import Selection
@@ -27,7 +27,7 @@ def configure(parser: ArgumentParser) -> None:
     add_selection(parser)
     parser.add_argument("--format", choices=("text", "json"), default="text")
     parser.add_argument("--since", metavar="REV", help="only the kernels to compile again")
-    parser.add_argument("--no-cache", action="store_true", help="neither read nor write the cache")
+    add_no_cache(parser)
 
 
 def run(args: Namespace) -> int:

@@ -11,6 +11,7 @@ from collections.abc import Callable, Sequence
 
 from msgspec.structs import replace
 
+from oppflow.cli.options import add_config
 from oppflow.cli.output import print_findings
 from oppflow.core.findings import Finding, InputError, UsageError, quoted
 from oppflow.core.socs import soc_named
@@ -39,9 +40,7 @@ def configure(parser: ArgumentParser) -> None:
     source = parser.add_mutually_exclusive_group()
     source.add_argument("--root", help="a checkout (default: the configured ones, else this one)")
     source.add_argument("--opp", metavar="DIR", help="an installation's OPP root")
-    add(
-        "-c", "--config", metavar="FILE", help="default: oppflow.yaml, if the current folder has it"
-    )
+    add_config(parser)
     add("--format", choices=("text", "json"), default="text")
 
 
@@ -113,7 +112,7 @@ def _standard_input() -> str:
     try:
         return decode(data, "standard input")
     except InputError as error:
-        raise UsageError(f"{error.finding.location}: {error.finding.message}") from None
+        raise UsageError(str(error)) from None
 
 
 def _print_errors(answers: Sequence[Answer], faults: Sequence[Finding]) -> None:

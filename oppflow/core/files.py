@@ -8,7 +8,7 @@ import stat
 from functools import lru_cache
 from os import PathLike
 
-from oppflow.core.findings import Location
+from oppflow.core.findings import Location, UsageError
 from oppflow.core.rules import LIMIT_EXCEEDED, UNREADABLE
 from oppflow.core.text import decode
 
@@ -134,6 +134,11 @@ def _is_running(process: int) -> bool:
     except OSError as error:
         return error.errno != errno.ESRCH
     return True
+
+
+def require_folder(path: str) -> None:
+    if not os.path.isdir(path):
+        raise UsageError(f"{path}: {'not a' if os.path.exists(path) else 'no such'} folder")
 
 
 def is_file_name(name: str) -> bool:

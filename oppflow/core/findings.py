@@ -96,6 +96,11 @@ class Finding(Struct, frozen=True, omit_defaults=True, gc=False):
         return Location(self.path, self.line)
 
     @property
+    def paths(self) -> tuple[str, ...]:
+        """Its own file, and that of `see`."""
+        return (self.path, self.see.path) if self.see else (self.path,)
+
+    @property
     def fails(self) -> bool:
         return self.severity is Severity.ERROR and not self.baselined
 

@@ -20,7 +20,6 @@ MAX_DEPTH = 100
 
 Key = str | int
 
-_ERROR_STEP = re.compile(r"\.(\w+)|\[(\d+)\]")
 
 _SPACE = re.compile(r"[ \t\r\n\ufeff]*")
 _SEPARATOR = re.compile(r"[ \t\r\n]*[,:]?[ \t\r\n]*")
@@ -123,15 +122,20 @@ class JsonDocument:
         return Location(self.path, self.text.count("\n", 0, offset) + 1)
 
 
+def error_keys(place: str) -> tuple[Key, ...]:
+    """The keys in a path of msgspec's errors, such as `$.vendors[0].name`."""
+    return tuple(name or int(index) for name, index in re.findall(r"\.(\w+)|\[(\d+)\]", place))
+
+
 def wrong_type(
     error: msgspec.ValidationError, document: JsonDocument, *within: str
 ) -> tuple[Location, str]:
     """Where a value does not fit its model, and why. `within` leads to the value that was read."""
     fault, _, place = str(error).replace("`", "").partition(" - at $")
-    steps = (name or int(index) for name, index in _ERROR_STEP.findall(place))
+
     fault = fault[0].lower() + fault[1:].replace(" | ", " or ")
     message = f"{place.removeprefix('.') or 'the entry'} has the wrong type: {fault}"
-    return document.locate(*within, *steps), message
+    return document.locate(*within, *error_keys(place)), message
 
 
 def _skip(pattern: re.Pattern[str], text: str, offset: int) -> int:

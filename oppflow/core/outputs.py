@@ -26,6 +26,8 @@ AREAS = {
 all of those are replaced together or not at all. The others are written whatever the verdict."""
 
 PUBLISHED_AREAS = tuple(area for area, kind in AREAS.items() if kind == "published")
+PACKAGE_AREAS = ("vendors/", "packages/")
+"""How the paths of packages, their archives and their installers start."""
 
 
 def digest(data: bytes) -> bytes:

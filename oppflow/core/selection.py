@@ -10,7 +10,7 @@ from oppflow.core.socs import Soc, soc_from_label, soc_label
 from oppflow.core.wording import with_hint
 
 
-class Subject(Struct, frozen=True, array_like=True):
+class Selectable(Struct, frozen=True, array_like=True):
     """The op and the SoC that an entry, file or finding is about."""
 
     op: str | None
@@ -18,7 +18,7 @@ class Subject(Struct, frozen=True, array_like=True):
     is_cpu: bool = False
 
     @classmethod
-    def labelled(cls, op: str | None, label: str | None) -> "Subject":
+    def labelled(cls, op: str | None, label: str | None) -> "Selectable":
         return cls(op, soc_from_label(label), label == soc_label(None, is_cpu=True))
 
 
@@ -38,18 +38,21 @@ class Selection(Struct, frozen=True):
             return False
         return not self.ops or op is None or op in self.ops or snake_case(op) in self.ops
 
-    def confirm(self, subjects: Collection[Subject]) -> None:
+    def confirm(self, selectable: Collection[Selectable]) -> None:
         """Raises `UsageError` for a name that selects nothing, which would pass for a success."""
-        ops = {name for s in subjects if s.op for name in (s.op, snake_case(s.op))}
-        labels = {soc_label(s.soc, is_cpu=s.is_cpu) for s in subjects if s.soc or s.is_cpu}
+        ops = {name for s in selectable if s.op for name in (s.op, snake_case(s.op))}
+        labels = {soc_label(s.soc, is_cpu=s.is_cpu) for s in selectable if s.soc or s.is_cpu}
         # Where nothing is particular to a SoC, everything serves each of them.
-        socs = self.socs if any(s.soc for s in subjects) else ()
+        socs = self.socs if any(s.soc for s in selectable) else ()
         for asked, names in ((self.ops, ops), (socs, labels)):
             if unknown := [name for name in asked if name not in names]:
                 hint = did_you_mean(unknown[0], names)
                 message = f"no vendor has anything for {', '.join(unknown)}"
                 raise UsageError(with_hint(message, hint))
-        held = (s.op and self.holds(s.op, s.soc) for s in subjects)
+        held = (s.op and self.holds(s.op, s.soc) for s in selectable)
         if self.ops and not any(held):
             both = f"{', '.join(self.ops)} on {', '.join(self.socs)}"
             raise UsageError(f"no vendor has anything for {both}")
+
+
+EVERYTHING = Selection()

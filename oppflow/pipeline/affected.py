@@ -71,10 +71,10 @@ class Affected:
             return False
         if finding.op in self.op_types or finding.path in self._parents:
             return True
-        places = [finding.path, *([finding.see.path] if finding.see else [])]
-        if any(map(self._holds, places)):
+
+        if any(map(self._holds, finding.paths)):
             return True
-        is_about_cmake = any(role_of(place) is Role.CMAKE for place in places)
+        is_about_cmake = any(role_of(place) is Role.CMAKE for place in finding.paths)
         if is_about_cmake and (self._is_build_edited or self._takes_along(finding)):
             return True
         if finding.rule not in _ABSENCES:

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from oppflow.core import __version__
 from oppflow.core.findings import Severity, UsageError
-from oppflow.core.selection import Subject
+from oppflow.core.selection import Selectable
 from oppflow.core.work import Progress
 from oppflow.pipeline import history, output_folder
 from oppflow.pipeline.baseline import read_baseline
@@ -20,12 +20,10 @@ from oppflow.pipeline.vendor_build import BUILD_INTERRUPTED, Retry, Run, VendorB
 from oppflow.publish.manifest import published_vendors
 from oppflow.reports import changes
 from oppflow.reports.groups import new_findings
-from oppflow.reports.record import RunRecord, Shadowed, TrendPoint, VendorRecord
+from oppflow.reports.record import TREND_RUNS, RunRecord, Shadowed, TrendPoint, VendorRecord
 from oppflow.reports.tables import Summaries
 from oppflow.vendors.lookup import suppliers
 from oppflow.work.pool import Pool
-
-TREND_RUNS = 30
 
 Say = Callable[[str], None]
 
@@ -141,9 +139,9 @@ class Build:
             return ""
         # An op that has left the sources can still be named, to take it out of the package.
         known = (self._before[v.name] for v in vendors if v.name in self._before)
-        earlier = [Subject.labelled(op.name, op.soc) for record in known for op in record.ops]
+        earlier = [Selectable.labelled(op.name, op.soc) for record in known for op in record.ops]
         try:
-            selection.confirm([*earlier, *(s for vendor in vendors for s in vendor.subjects)])
+            selection.confirm([*earlier, *(s for vendor in vendors for s in vendor.selectable)])
         except UsageError as error:
             if all(vendor.record.status == "passed" for vendor in vendors):
                 raise

@@ -24,14 +24,12 @@ from oppflow.pipeline.project_root import (
     skipped_folder,
 )
 from oppflow.pipeline.steps.discover import NO_INPUTS
-from oppflow.pipeline.steps.runner import Evaluation, evaluate
+from oppflow.pipeline.steps.runner import Evaluation, cache_for, evaluate
 from oppflow.pipeline.steps.state import Results
 from oppflow.reports.record import STEPS, Change
 from oppflow.vendors.git import GitError, git
 from oppflow.vendors.naming import folder_name
-from oppflow.work.cache import Cache
 from oppflow.work.pool import Pool
-from oppflow.work.user_cache import user_cache
 
 
 class Checked(Struct, frozen=True):
@@ -80,8 +78,8 @@ class Checker:
         """Whether the request names one of the finding's places, and not just a related file."""
         paths = self._asked[vendor.root].paths if vendor.root in self._asked else {""}
         folders = tuple(path for path in paths if path[-1:] in "/")
-        places = [finding.path, *([finding.see.path] if finding.see else [])]
-        is_named = any(place in paths or f"{place}/".startswith(folders) for place in places)
+
+        is_named = any(place in paths or f"{place}/".startswith(folders) for place in finding.paths)
         return is_named and self.plan.selection.holds(finding.op, finding.soc)
 
 
@@ -100,11 +98,10 @@ def check(
     """
     checker = Checker(request, for_baseline=for_baseline)
     plan = checker.plan
-    results, subjects = [], []
+    results, selectable = [], []
     with contextlib.closing(Pool(plan.jobs)) as pool:
         for vendor in plan.selected:
-            cache = user_cache(vendor.root) if use_cache and not vendor.only else Cache(None)
-            evaluation = evaluate(vendor, cache, pool, steps)
+            evaluation = evaluate(vendor, cache_for(vendor, use_cache=use_cache), pool, steps)
             narrowed = checker.judged(vendor, evaluation)
             if with_fixes and narrowed.findings:
                 from oppflow.pipeline import fixable
@@ -113,10 +110,10 @@ def check(
                 findings = fixable.with_fixes(evaluation, narrowed.findings, is_asked)
                 narrowed = replace(narrowed, findings=findings)
             narrowed = replace(narrowed, results=evaluation.results if keep_results else None)
-            results.append(replace(narrowed, plan=evaluation.results.plan or KernelPlan()))
-            subjects += evaluation.subjects() if plan.selection else []
+            results.append(replace(narrowed, plan=evaluation.results.plan))
+            selectable += evaluation.selectable() if plan.selection else []
     if not any(finding.fails for result in results for finding in result.findings):
-        plan.selection.confirm(subjects)
+        plan.selection.confirm(selectable)
     return plan, results
 
 

@@ -205,9 +205,10 @@ def _shared_faults(settings: Shared, at: Keys) -> Iterator[tuple[Keys, str]]:
 
 def _explain(error: msgspec.ValidationError) -> tuple[Keys, str]:
     """Turn "Expected `str`, got `int` - at `$.vendors[0].name`" into a place and a message."""
+    from oppflow.core.jsontext import error_keys
+
     text, _, place = str(error).partition(" - at ")
-    steps = re.findall(r"\.(\w+)|\[(\d+)\]", place)
-    keys: Keys = tuple(name or int(index) for name, index in steps)
+    keys = error_keys(place)
     expected = _type_at(keys)
     if unknown := re.fullmatch(r"Object contains unknown field `(.*)`", text, re.DOTALL):
         hint = did_you_mean(unknown[1], [field.name for field in getattr(expected, "fields", ())])

@@ -14,11 +14,10 @@ from oppflow.pipeline.check import Checker
 from oppflow.pipeline.fixable import with_fixes
 from oppflow.pipeline.plan import Vendor
 from oppflow.pipeline.repair import Repair
-from oppflow.pipeline.steps.runner import evaluate
+from oppflow.pipeline.steps.runner import cache_for, evaluate
 from oppflow.vendors.patch import patch
-from oppflow.work.cache import Cache, HeldCache
+from oppflow.work.cache import HeldCache
 from oppflow.work.pool import Pool
-from oppflow.work.user_cache import user_cache
 
 
 class FixOptions(Struct, frozen=True):
@@ -36,8 +35,7 @@ class VendorFix:
         self.vendor = vendor
         self._checker = checker
         self._options = options
-        is_cached = options.use_cache and not vendor.only
-        cache = HeldCache(user_cache(vendor.root) if is_cached else Cache(None))
+        cache = HeldCache(cache_for(vendor, use_cache=options.use_cache))
         self._pool = Pool(checker.plan.jobs)
         with contextlib.closing(self._pool):
             first = evaluate(vendor, cache, self._pool)

@@ -9,7 +9,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from oppflow.core.defines import Defines, WrittenDefines, as_text, define_faults
-from oppflow.core.files import is_file_name
+from oppflow.core.files import is_file_name, require_folder
 from oppflow.core.findings import Finding, Severity, UsageError, did_you_mean, quoted
 from oppflow.core.outputs import digest
 from oppflow.core.policy import Level, Profile
@@ -180,9 +180,7 @@ class Planner:
 
     def at(self, root: str) -> list[Vendor]:
         """The vendors at a ROOT argument, with their configured settings if they have any."""
-        if not os.path.isdir(root):
-            problem = "not a folder" if os.path.exists(root) else "no such folder"
-            raise UsageError(f"{root}: {problem}")
+        require_folder(root)
         root = os.path.realpath(root)
         known = [
             vendor

@@ -4,21 +4,17 @@ from contextlib import closing
 
 from msgspec import Struct
 
-from oppflow.core.findings import UsageError, printable
 from oppflow.core.outputs import digest
 from oppflow.core.socs import Soc
 from oppflow.core.work import silently
 from oppflow.kernelplan.fingerprint import fingerprints
-from oppflow.kernelplan.model import KernelPlan
-from oppflow.pipeline.revisions import state_at
+from oppflow.pipeline.revisions import RevisionState, at_merge_base
+from oppflow.pipeline.steps.runner import cache_for
 from oppflow.pipeline.steps.state import Results
-from oppflow.vendors.git import GitError, git
-from oppflow.vendors.merge_base import merge_base
 from oppflow.work.cache import Cache
 from oppflow.work.cached_work import CachedWork
 from oppflow.work.file_state import Stamp, Stamps
 from oppflow.work.pool import Pool
-from oppflow.work.user_cache import user_cache
 
 Reasons = dict[tuple[Soc, str], str]
 """By a kernel's SoC and `bin_filename`."""
@@ -33,18 +29,16 @@ _Digests = dict[tuple[Soc, str], _KernelDigests]
 
 
 def to_recompile(revision: str, now: Results, jobs: int | None, *, use_cache: bool) -> Reasons:
-    vendor = now.vendor
-    cache = user_cache(vendor.root) if use_cache and not vendor.only else Cache(None)
+    cache = cache_for(now.vendor, use_cache=use_cache)
     with closing(Pool(jobs)) as pool:
-        try:
-            commit = merge_base(vendor.root, revision)
-            before = cache.load("base-kernels", _Digests, (commit, vendor)) or {}
-            if not before and git(vendor.root, "ls-tree", commit):
-                with state_at(commit, vendor, cache, pool) as base:
-                    before = _digests(base.results, Cache(None), pool)
-                cache.store("base-kernels", before, (commit, vendor))
-        except GitError as error:
-            raise UsageError(printable(f"{vendor.root}: --since: {error}")) from None
+
+        def digests_of(state: RevisionState) -> _Digests:
+            return _digests(state.results, Cache(None), pool)
+
+        base = at_merge_base(
+            revision, now.vendor, cache, pool, "base-kernels", _Digests, digests_of
+        )
+        before = base or {}
         return {
             kernel: _reason(digests, before.get(kernel))
             for kernel, digests in _digests(now, cache, pool).items()
@@ -53,7 +47,7 @@ def to_recompile(revision: str, now: Results, jobs: int | None, *, use_cache: bo
 
 
 def _digests(results: Results, cache: Cache, pool: Pool) -> _Digests:
-    vendor, plan = results.vendor, results.plan or KernelPlan()
+    vendor, plan = results.vendor, results.plan
     stamps = Stamps(vendor.root, cache.load("stamps", dict[str, Stamp]))
     paths = results.discover.listing.paths()
     work = CachedWork(paths, stamps, cache, pool, silently, vendor.defines)

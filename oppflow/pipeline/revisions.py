@@ -2,23 +2,22 @@
 
 import os
 import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from glob import glob
 from tempfile import TemporaryDirectory
 
 from msgspec import Struct
 from msgspec.structs import replace
 
+from oppflow.core.findings import UsageError, printable
 from oppflow.pipeline.plan import Vendor
 from oppflow.pipeline.steps.runner import evaluate
 from oppflow.pipeline.steps.state import Results
 from oppflow.reports.record import VendorRecord
-from oppflow.vendors.git import GitError, git, git_line, no_filters
-from oppflow.work.cache import Cache
+from oppflow.vendors.git import PLAIN_CHECKOUT, GitError, git, git_line, no_filters
+from oppflow.vendors.merge_base import merge_base
+from oppflow.work.cache import Cache, Value
 from oppflow.work.pool import Pool
-
-_SETTINGS = {"core.autocrlf": "false", "core.sparseCheckout": "false", "submodule.recurse": "false"}
 
 
 class RevisionState(Struct, frozen=True):
@@ -98,16 +97,35 @@ class Revisions:
     def _git(self, *arguments: str) -> None:
         own = f"{self._copy}/git"
         places = f"--git-dir={own}", f"--work-tree={self._tree}"
-        git(self._tree, *places, *arguments, settings=_SETTINGS | no_filters(own), seconds=3600)
+        settings = PLAIN_CHECKOUT | no_filters(own)
+        git(self._tree, *places, *arguments, settings=settings, seconds=3600)
 
 
-@contextmanager
-def state_at(commit: str, vendor: Vendor, cache: Cache, pool: Pool) -> Iterator[RevisionState]:
-    """In a temporary copy, which lasts as long as the block. `cache` is the vendor's own."""
-    with TemporaryDirectory(prefix="oppflow-") as folder:
-        revisions = Revisions(vendor, os.path.realpath(folder), pool)
-        revisions.start_from(cache)
-        yield revisions.at(commit)
+def at_merge_base(
+    revision: str,
+    vendor: Vendor,
+    cache: Cache,
+    pool: Pool,
+    name: str,
+    kind: type[Value],
+    derive: Callable[[RevisionState], Value],
+) -> Value | None:
+    """What `derive` makes of the vendor at the merge base of HEAD and `revision`.
+
+    None if its root did not exist then. The value is kept as `name` in the vendor's `cache`.
+    """
+    try:
+        commit = merge_base(vendor.root, revision)
+        value = cache.load(name, kind, (commit, vendor))
+        if value is None and git(vendor.root, "ls-tree", commit):
+            with TemporaryDirectory(prefix="oppflow-") as folder:
+                revisions = Revisions(vendor, os.path.realpath(folder), pool)
+                revisions.start_from(cache)
+                value = derive(revisions.at(commit))
+            cache.store(name, value, (commit, vendor))
+    except GitError as error:
+        raise UsageError(printable(f"{vendor.root}: --since: {error}")) from None
+    return value
 
 
 def _moved(vendor: Vendor, root: str) -> Vendor:

@@ -7,19 +7,16 @@ from contextlib import closing
 
 from msgspec.structs import replace
 
-from oppflow.core.findings import Finding, UsageError, printable
+from oppflow.core.findings import Finding
 from oppflow.core.matching import KnownFinding, counterparts
 from oppflow.core.socs import Soc
 from oppflow.pipeline.check import Checked
-from oppflow.pipeline.plan import Plan, Vendor
-from oppflow.pipeline.revisions import state_at
+from oppflow.pipeline.plan import Plan
+from oppflow.pipeline.revisions import at_merge_base
+from oppflow.pipeline.steps.runner import cache_for
 from oppflow.reports.changes import compared
 from oppflow.reports.record import OpRecord, VendorRecord
-from oppflow.vendors.git import GitError, git
-from oppflow.vendors.merge_base import merge_base
-from oppflow.work.cache import Cache
 from oppflow.work.pool import Pool
-from oppflow.work.user_cache import user_cache
 
 
 def since(
@@ -28,10 +25,13 @@ def since(
     """Keep only the new findings, and add the losses. `paths` are those that were checked."""
     vendor, results = checked.vendor, checked.results
     assert results, "check() was not told to keep them"
-    try:
-        before = _record_at(merge_base(vendor.root, revision), vendor, plan.jobs, use_cache)
-    except GitError as error:
-        raise UsageError(printable(f"{vendor.root}: --since: {error}")) from None
+    # A registry's inputs may lie outside the root, where the commit does not pin them.
+    cache = cache_for(vendor, use_cache=use_cache and not vendor.config.registry)
+    with closing(Pool(plan.jobs)) as pool:
+        before = at_merge_base(
+            revision, vendor, cache, pool, "base", VendorRecord, lambda state: state.record
+        )
+    before = before or VendorRecord(vendor.name, vendor.root, "passed")
     now = replace(before, findings=checked.findings, ops=results.op_records)
     now = compared(replace(now, omitted=results.omitted, layouts=[]), before)
     new = [finding for finding in now.findings if finding.new]
@@ -48,20 +48,6 @@ def since(
     ]
     findings = [finding for index, finding in enumerate(new) if index not in moved]
     return replace(checked, findings=findings, removed=removed)
-
-
-def _record_at(commit: str, vendor: Vendor, jobs: int | None, use_cache: bool) -> VendorRecord:
-    if not git(vendor.root, "ls-tree", commit):
-        return VendorRecord(vendor.name, vendor.root, "passed")
-    # A registry's inputs may lie outside the root, where the commit does not pin them.
-    is_kept = use_cache and not vendor.only and not vendor.config.registry
-    cache = user_cache(vendor.root) if is_kept else Cache(None)
-    if record := cache.load("base", VendorRecord, (commit, vendor)):
-        return record
-    with closing(Pool(jobs)) as pool, state_at(commit, vendor, cache, pool) as base:
-        record = base.record
-    cache.store("base", record, (commit, vendor))
-    return record
 
 
 def _renamed(now: list[OpRecord], before: list[OpRecord]) -> dict[str, str]:

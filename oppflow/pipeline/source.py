@@ -7,7 +7,6 @@ import time
 from collections.abc import Iterator
 from urllib.parse import quote
 
-import msgspec
 from msgspec.structs import replace
 
 from oppflow.core.files import write_atomically
@@ -129,18 +128,11 @@ class VendorSource:
             self._notes = [f"the revision could not be read: {error}"]
 
     def _write_document(self, remote: GitSettings, summary: str) -> None:
-        document = {
-            "format_version": 1,
-            "vendor": self._vendor.name,
-            "step": FETCH,
-            "summary": summary,
-            "url": remote.url,
-            "ref": remote.ref,
-            "revision": self.revision and self.revision.commit,
-            "omitted": [],
-            "findings": self.findings,
-        }
-        data = msgspec.json.format(msgspec.json.encode(document), indent=2) + b"\n"
+        from oppflow.reports.step_json import step_json
+
+        commit = self.revision.commit if self.revision else None
+        members = {"url": remote.url, "ref": remote.ref, "revision": commit}
+        data = step_json(self._vendor.name, FETCH, summary, members, [], self.findings)
         write_atomically(_document_path(self._plan.out, self._vendor.name), data)
 
 

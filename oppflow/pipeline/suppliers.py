@@ -20,13 +20,12 @@ from oppflow.opinfo.model import RenderedOpInfo
 from oppflow.ops.layout import stem
 from oppflow.pipeline.plan import Planner, Request, Vendor
 from oppflow.pipeline.project_root import project_around
-from oppflow.pipeline.steps.runner import evaluate
+from oppflow.pipeline.steps.runner import cache_for, evaluate
 from oppflow.pipeline.steps.state import Results
 from oppflow.vendors.lookup import runtime_vendors, search_path
 from oppflow.vendors.naming import is_installed
 from oppflow.vendors.version import version_fault
 from oppflow.work.pool import Pool
-from oppflow.work.user_cache import user_cache
 
 
 def installation_suppliers(opp: str) -> tuple[list[Supplier], list[Finding]]:
@@ -57,9 +56,9 @@ def checkout_suppliers(request: Request) -> list[Supplier]:
 def _supplier(vendor: Vendor, pool: Pool) -> Supplier:
     if is_installed(vendor.root):
         return installed_supplier(vendor.root, vendor.name)
-    evaluation = evaluate(vendor, user_cache(vendor.root), pool, ("convert", "keys"))
+    evaluation = evaluate(vendor, cache_for(vendor), pool, ("convert", "keys"))
     results, index = evaluation.results, evaluation.results.index
-    paths, plan = results.discover.listing.paths(), results.plan or KernelPlan()
+    paths, plan = results.discover.listing.paths(), results.plan
     infos: dict[str, dict[Soc, RenderedOpInfo]] = defaultdict(dict)
     for op in index.ops:
         infos[op.type] |= {soc: info for soc, info in op.op_info.items() if soc}

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from oppflow.core.findings import Finding, InputError, Location, Severity, printable
 from oppflow.core.rules import Rule
-from oppflow.core.selection import Subject
+from oppflow.core.selection import Selectable
 from oppflow.core.socs import soc_from_label
 from oppflow.core.work import Progress, silently
 from oppflow.pipeline.baseline import Accepted, with_baseline
@@ -77,14 +77,14 @@ class _Snapshot(Struct, frozen=True):
     settings: bytes = b""
     record: VendorRecord | None = None
     """None if the same inputs might give another result."""
-    subjects: list[Subject] = []
+    selectable: list[Selectable] = []
 
 
 class VendorBuild:
     def __init__(self, vendor: Vendor, run: Run) -> None:
         self.name = vendor.name
         self.record = VendorRecord(vendor.name, vendor.root, "failed")
-        self.subjects: list[Subject] = []
+        self.selectable: list[Selectable] = []
         """Known only in a narrowed run."""
         self.source = VendorSource(vendor, run.plan)
         self._vendor = vendor
@@ -164,7 +164,7 @@ class VendorBuild:
 
                 findings = for_record(evaluation, findings)
             self.record = self._record_of(evaluation.results, findings)
-            self.subjects = evaluation.subjects() if self._run.plan.selection else []
+            self.selectable = evaluation.selectable() if self._run.plan.selection else []
 
     def publish(self) -> None:
         """Unless errors forbid it, bring the vendor's output up to date."""
@@ -206,7 +206,7 @@ class VendorBuild:
                 and self._live.all_unchanged()
             )
         if is_unchanged:
-            self._unchanged, self.subjects = last.record, last.subjects
+            self._unchanged, self.selectable = last.record, last.selectable
         else:
             self._run.tables.prepare()
             from oppflow.pipeline.steps.runner import Compiling, Evaluation
@@ -295,7 +295,7 @@ class VendorBuild:
 
     def _remember(self, record: VendorRecord | None) -> None:
         snapshot = _Snapshot(
-            self._inputs.seen, self._live.seen, self._settings, record, self.subjects
+            self._inputs.seen, self._live.seen, self._settings, record, self.selectable
         )
         self._cache.store("snapshot", snapshot, self._run.plan.out)
 

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from msgspec import Struct
 from msgspec.structs import replace
 
-from oppflow.core.outputs import Output
+from oppflow.core.outputs import PACKAGE_AREAS, Output
 from oppflow.core.selection import Selection
 from oppflow.core.socs import Soc
 from oppflow.publish.manifest import Tag
@@ -63,12 +63,10 @@ class CompiledPackages(Struct, frozen=True):
         inputs: Stamps,
     ) -> tuple[dict[str, Wanted], dict[str, Tag]]:
         """As `selection.assemble`. Packages are whole even in a narrowed run, so none is mixed."""
-        areas = "vendors/", "packages/"
-        in_package = frozenset(
-            p for p in (*contents.files, *contents.members) if p.startswith(areas)
-        )
+        paths = *contents.files, *contents.members
+        in_package = frozenset(path for path in paths if path.startswith(PACKAGE_AREAS))
         rest = Contents.joined([contents, Contents(superseded=in_package)])
-        others = {path: tag for path, tag in published.items() if not path.startswith(areas)}
+        others = {p: tag for p, tag in published.items() if not p.startswith(PACKAGE_AREAS)}
         files, tags = assemble(replace(rest, configs={}), failures, selection, others, live, inputs)
         whole, whole_tags = assemble(contents, failures, Selection(), {}, live, inputs)
         merged = {path: (whole[path], whole_tags[path]) for path in whole if path in in_package}

@@ -29,14 +29,10 @@ class _Label(Struct, frozen=True):
 def keep_package(out: str, vendor: str, revision: str, run: str, count: int) -> None:
     """Keep what is now published, and delete all but the newest `count` revisions."""
     top = f"{out}/kept/{vendor}"
-    files = {
-        path: tag.state
-        for path, tag in read_manifest(out, vendor).files.items()
-        if path.startswith(("vendors/", "packages/"))
-    }
+    files = dict(read_manifest(out, vendor).package_files)
     if not count or not files:
         return
-    label = _Label(revision, run, digest(msgspec.msgpack.encode(sorted(files.items()))).hex())
+    label = _Label(revision, run, digest(msgspec.msgpack.encode(list(files.items()))).hex())
     folder, labels = f"{top}/{revision}", _labels(top)
     newest = labels[0] if labels else None
     is_there = newest and (newest.revision, newest.contents) == (revision, label.contents)

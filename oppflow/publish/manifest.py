@@ -11,6 +11,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from oppflow.core.files import without_waiting, write_atomically
+from oppflow.core.outputs import PACKAGE_AREAS
 from oppflow.core.socs import Soc, soc_from_label
 from oppflow.vendors.walk import OUTPUT_MARKER
 
@@ -39,6 +40,13 @@ class Manifest(Struct, frozen=True):
     ops: list[str] = []
     """All that the vendor's sources had. They identify a project that has moved on its own."""
     files: dict[str, Tag] = {}
+
+    @property
+    def package_files(self) -> list[tuple[str, tuple[bytes, int]]]:
+        """The sorted paths and states of the files in `PACKAGE_AREAS`."""
+        return sorted(
+            (p, tag.state) for p, tag in self.files.items() if p.startswith(PACKAGE_AREAS)
+        )
 
 
 def manifest_path(vendor: str) -> str:

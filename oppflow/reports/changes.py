@@ -4,16 +4,14 @@ from msgspec.structs import replace
 
 from oppflow.core.findings import Finding
 from oppflow.core.matching import KnownFinding, counterparts
-from oppflow.core.selection import Selection
+from oppflow.core.selection import EVERYTHING, Selection
 from oppflow.reports.record import OpRecord, VendorRecord
 from oppflow.reports.support import layout_changes, support_changes
 from oppflow.reports.unseen import Unseen
 
-_EVERYTHING = Selection()
-
 
 def compared(
-    now: VendorRecord, before: VendorRecord | None, selection: Selection = _EVERYTHING
+    now: VendorRecord, before: VendorRecord | None, selection: Selection = EVERYTHING
 ) -> VendorRecord:
     """Mark new findings, and list the fixed ones and the other changes. It reads no file.
 

@@ -12,6 +12,7 @@ from oppflow.reports import phrases, tables
 from oppflow.reports.groups import grouped, new_findings, urgency
 from oppflow.reports.markup import Content, Html, joined, tag, web_link
 from oppflow.reports.record import (
+    TREND_RUNS,
     Change,
     CompileRecord,
     PackageRecord,
@@ -25,7 +26,7 @@ MAX_LISTED = 4
 """Items in plain sight. The rest are a click away."""
 MAX_FOLDED = 500
 """Items behind that click. The run record has them all."""
-MAX_TREND_RUNS = 30
+
 
 _BAR_WIDTH, _BAR_HEIGHT = 8, 24
 
@@ -105,7 +106,7 @@ def _card(vendor: VendorRecord, trend: list[TrendPoint]) -> Html:
         tag("h3", tag("span", vendor.name), " ", _label(status, status)),
         tag("div.figures", figures),
         _files_to_fix(vendor),
-        _trend(trend[-MAX_TREND_RUNS:]),
+        _trend(trend[-TREND_RUNS:]),
         tag("p", _contents(vendor)),
         tag("p", phrases.outcome(vendor).capitalize(), "."),
         _revision(vendor),
@@ -231,7 +232,7 @@ def _bars(points: list[TrendPoint], noun: str, counts: list[int]) -> Html:
     return tag(
         "svg",
         bars,
-        viewBox=f"0 0 {_BAR_WIDTH * max(len(points), MAX_TREND_RUNS // 2)} {_BAR_HEIGHT}",
+        viewBox=f"0 0 {_BAR_WIDTH * max(len(points), TREND_RUNS // 2)} {_BAR_HEIGHT}",
         preserveAspectRatio="none",
         role="img",
         aria_label=f"{noun}s in recent runs, oldest first: {', '.join(map(str, counts))}",

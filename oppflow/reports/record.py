@@ -10,9 +10,10 @@ from msgspec import Struct
 
 from oppflow.core.findings import Commit, Finding, Severity
 from oppflow.core.omissions import Omission
-from oppflow.core.tensors import TensorRecord as TensorRecord
+from oppflow.core.tensors import TensorRecord
 
 FORMAT_VERSION = 2
+TREND_RUNS = 30
 
 STEPS = ("discover", "convert", "compile", "keys", "tiling", "registry", "launch")
 """In order."""

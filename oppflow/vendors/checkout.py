@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from oppflow.core.findings import quoted
-from oppflow.vendors.git import GitError, git, no_filters
+from oppflow.vendors.git import PLAIN_CHECKOUT, GitError, git, no_filters
 from oppflow.vendors.remote import GitSettings, url_settings
 
 RETRY_SECONDS = (1.0, 5.0)
@@ -23,10 +23,7 @@ _PERMANENT_FAULT = re.compile(
     r"|returned error: 40[0-7]|not found|couldn't find remote ref|not our ref|unadvertised object"
     r"|not appear to be a git repository|not allowed|not installed|certificate"
 )
-_SETTINGS = {
-    "core.autocrlf": "false",
-    "core.sparseCheckout": "false",
-    "submodule.recurse": "false",
+_SETTINGS = PLAIN_CHECKOUT | {
     # A server that has gone silent is given up after two minutes.
     "http.lowSpeedLimit": "1",
     "http.lowSpeedTime": "120",

@@ -16,6 +16,12 @@ from msgspec import Struct
 from oppflow.core.findings import printable
 
 READ_SECONDS = 120.0
+PLAIN_CHECKOUT = {
+    "core.autocrlf": "false",
+    "core.sparseCheckout": "false",
+    "submodule.recurse": "false",
+}
+"""Settings with which a work tree gets exactly the files of a commit."""
 
 _ERROR_LINES = 4
 """Those shown of each end of a long error. On a full disk, git has a line for every file."""
@@ -123,6 +129,10 @@ def repository_around(folder: str) -> str | None:
     """The top of the work tree that holds this absolute path. It starts no process."""
     places = Path(folder), *Path(folder).parents
     return next((str(place) for place in places if os.path.exists(place / ".git")), None)
+
+
+def is_shallow(folder: str) -> bool:
+    return git_line(folder, "rev-parse", "--is-shallow-repository") == "true"
 
 
 def commit_of(folder: str, ref: str) -> str | None:

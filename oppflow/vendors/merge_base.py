@@ -3,16 +3,16 @@
 import shlex
 
 from oppflow.core.findings import UsageError, printable, quoted
-from oppflow.vendors.git import GitError, commit_of, git_line, repository_around
+from oppflow.vendors.git import GitError, commit_of, git_line, is_shallow, repository_around
 
 
 def merge_base(root: str, revision: str) -> str:
     """Of HEAD and `revision`. If there is none, the `UsageError` says what to do."""
     if not repository_around(root):
         raise UsageError(printable(f"{root}: --since needs a git repository; run it in a clone"))
-    is_shallow = git_line(root, "rev-parse", "--is-shallow-repository") == "true"
+
     if not (commit := commit_of(root, revision)):
-        fetch = _fetch_command(root, revision, is_shallow)
+        fetch = _fetch_command(root, revision)
         raise UsageError(
             f"--since: {quoted(revision)} is no commit of this clone; correct it, or run: {fetch}"
         )
@@ -20,14 +20,14 @@ def merge_base(root: str, revision: str) -> str:
         return git_line(root, "merge-base", "HEAD", commit)
     except GitError:
         fault = f"--since: HEAD and {quoted(revision)} have no commit in common"
-        if is_shallow:
-            fault += f" in this shallow clone; run: {_fetch_command(root, revision, is_shallow)}"
+        if is_shallow(root):
+            fault += f" in this shallow clone; run: {_fetch_command(root, revision)}"
         raise UsageError(fault) from None
 
 
-def _fetch_command(root: str, revision: str, is_shallow: bool) -> str:
+def _fetch_command(root: str, revision: str) -> str:
     remotes = git_line(root, "remote").split()
-    words = ["git", "fetch", *(["--unshallow"] if is_shallow else [])]
+    words = ["git", "fetch", *(["--unshallow"] if is_shallow(root) else [])]
     remote, _, branch = revision.partition("~")[0].partition("^")[0].partition("/")
     if remote in remotes and branch:
         # A clone of one branch fetches no other unless it is named.

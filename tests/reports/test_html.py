@@ -8,6 +8,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from oppflow.core.findings import Commit, Location, ShownFix
 from oppflow.core.omissions import Omission
+from oppflow.core.tensors import TensorRecord
 from oppflow.reports import html
 from oppflow.reports.record import (
     Change,
@@ -17,7 +18,6 @@ from oppflow.reports.record import (
     Shadowed,
     SourceLinks,
     StepRecord,
-    TensorRecord,
 )
 from oppflow.reports.tables import summaries, vendor_files
 from tests.reports.records import MARKUP, copied, finding, night, run, vendor

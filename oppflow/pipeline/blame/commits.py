@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from oppflow.core.findings import Commit, printable
 from oppflow.core.wording import short_id
-from oppflow.vendors.git import GitError, commit_of, git, git_line
+from oppflow.vendors.git import GitError, commit_of, git, git_line, is_shallow
 
 MAX_COMMITS = 1000
 MAX_TEXT = 200
@@ -45,7 +45,7 @@ class Commits:
     def gap(self, base: str, tip: str) -> str:
         """Why the commits from `base` to `tip` cannot be searched; empty if they can."""
         if not commit_of(self._root, base) or self.fork_of(base, tip) != base:
-            if git_line(self._root, "rev-parse", "--is-shallow-repository") == "true":
+            if is_shallow(self._root):
                 return f"the clone is shallow, and does not reach back to {short_id(base)}"
             return f"{short_id(base)} is no ancestor of this revision, as after a force push"
         if int(git_line(self._root, "rev-list", "--count", f"{base}..{tip}", "--")) > MAX_COMMITS:

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from oppflow.core.findings import Finding, Location
 from oppflow.core.matching import KnownFinding, counterparts
-from oppflow.core.selection import Selection
+from oppflow.core.selection import EVERYTHING, Selection
 from oppflow.pipeline.steps.accounting import OP_UNDECLARED
 from oppflow.reports import changes
 from oppflow.reports.groups import new_findings
@@ -15,8 +15,6 @@ from oppflow.reports.record import Change, VendorRecord
 Symptom = Finding | Change
 Verdicts = dict[Symptom, bool | None]
 """Whether a state has each symptom. None if the place could not be read, or was not looked at."""
-
-_EVERYTHING = Selection()
 
 
 class Symptoms:
@@ -36,7 +34,7 @@ class Symptoms:
         return replace(OP_UNDECLARED.at(place, ""), op=symptom.op)
 
     def verdicts(
-        self, state: VendorRecord, renames: Mapping[str, str], selection: Selection = _EVERYTHING
+        self, state: VendorRecord, renames: Mapping[str, str], selection: Selection = EVERYTHING
     ) -> Verdicts:
         """`renames` leads from the state's paths to today's, since moving a fault is no cause."""
         moved = [replace(f, path=renames.get(f.path, f.path)) for f in state.findings]

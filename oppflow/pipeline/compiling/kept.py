@@ -88,18 +88,14 @@ class KeptPackages:
             write_atomically(self._published / soc / _SEAL, self._seal(soc))
 
     def _seal(self, soc: Soc) -> bytes:
-        place, published = self._published / soc, read_manifest(self._out, self._vendor).files
+        place = self._published / soc
         stamps = Stamps(str(place))
         files = {
             path: os.readlink(place / path) if (place / path).is_symlink() else stamps.of(path)[1:]
             for path in entries_in(place)
             if path != _SEAL
         }
-        package = [
-            (path, tag.state)
-            for path, tag in sorted(published.items())
-            if path.startswith(("vendors/", "packages/"))
-        ]
+        package = read_manifest(self._out, self._vendor).package_files
         return digest(repr((files, package)).encode())
 
     def _place(self, soc: Soc) -> Path:

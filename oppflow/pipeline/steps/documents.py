@@ -4,17 +4,13 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from typing import Any
 
-import msgspec
-
 from oppflow.core.findings import Finding
 from oppflow.core.socs import Soc
-from oppflow.kernelplan.model import KernelPlan
 from oppflow.ops.index import Op, OpIndex
 from oppflow.ops.kernel_entry import kernel_entry
 from oppflow.pipeline.steps.accounting import is_packaged
 from oppflow.pipeline.steps.state import Results, StepResult
-
-FORMAT_VERSION = 1
+from oppflow.reports.step_json import step_json
 
 Members = dict[str, Any]
 
@@ -22,16 +18,8 @@ Members = dict[str, Any]
 def step_document(step: str, results: Results, findings: list[Finding]) -> bytes:
     """`findings` are the step's own."""
     result: StepResult = getattr(results, step)
-    document = {
-        "format_version": FORMAT_VERSION,
-        "vendor": results.vendor.name,
-        "step": step,
-        "summary": result.summary,
-        **(_MEMBERS[step](results, findings) if step in _MEMBERS else {}),
-        "omitted": result.omitted,
-        "findings": findings,
-    }
-    return msgspec.json.format(msgspec.json.encode(document), indent=2) + b"\n"
+    members = _MEMBERS[step](results, findings) if step in _MEMBERS else {}
+    return step_json(results.vendor.name, step, result.summary, members, result.omitted, findings)
 
 
 def _op_index(results: Results, findings: list[Finding]) -> Members:
@@ -101,7 +89,7 @@ def _compiled(results: Results, findings: list[Finding]) -> Members:
 
 
 def _keys(results: Results, findings: list[Finding]) -> Members:
-    plan = results.plan or KernelPlan()
+    plan = results.plan
     return {
         "key_format": results.vendor.key_format,
         "kernels": results.keys.kernels,

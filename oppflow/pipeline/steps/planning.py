@@ -8,12 +8,9 @@ from oppflow.vendors.kinds import Kind
 
 
 def kernel_plan(earlier: Results, work: Work) -> KernelPlan:
-    """Call it after the convert step.
-
-    A step that puts the plan in its result's `plan` spares later steps the work and the findings.
-    """
-    if earlier.plan is not None:
-        return earlier.plan
+    """Call it after the convert step. Once the keys step has run, this is that step's plan."""
+    if earlier.keys.plan is not None:
+        return earlier.keys.plan
     if earlier.discover.installed or not earlier.index.sources.cpp:
         return KernelPlan()
     from oppflow.kernelplan.project import plan_kernels

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from oppflow.core.findings import Finding, InputError, Location, with_source_lines
 from oppflow.core.policy import graded
-from oppflow.core.selection import Subject
+from oppflow.core.selection import Selectable
 from oppflow.core.work import Progress, silently
 from oppflow.fixes.base import FixContext
 from oppflow.pipeline.baseline import Accepted, with_baseline
@@ -24,6 +24,7 @@ from oppflow.work.cache import Cache
 from oppflow.work.cached_work import CachedWork
 from oppflow.work.file_state import Stamp, Stamps
 from oppflow.work.pool import Pool
+from oppflow.work.user_cache import user_cache
 from oppflow.work.worker import MAX_SOURCE_LINE
 
 _MAX_REASONS = 20
@@ -154,15 +155,15 @@ class Evaluation:
             for step in self._findings
         }
 
-    def subjects(self) -> list[Subject]:
+    def selectable(self) -> list[Selectable]:
         """All that `--op` and `--soc` could select."""
         results = self.results
-        found = [Subject(i.name, i.soc, i.is_cpu) for i in results.index.op_info]
-        found += [Subject(kernel.op_type, kernel.soc) for kernel in results.convert.listed]
-        found += [Subject(kernel.op, kernel.soc) for kernel in results.keys.kernels]
-        found += [Subject(file.op, file.soc) for file in results.tiling.contents.files.values()]
-        found += [Subject.labelled(f.op, f.soc) for fs in self._findings.values() for f in fs]
-        found += [Subject(None, soc) for soc in results.compile.outcomes]
+        found = [Selectable(i.name, i.soc, i.is_cpu) for i in results.index.op_info]
+        found += [Selectable(kernel.op_type, kernel.soc) for kernel in results.convert.listed]
+        found += [Selectable(kernel.op, kernel.soc) for kernel in results.keys.kernels]
+        found += [Selectable(file.op, file.soc) for file in results.tiling.contents.files.values()]
+        found += [Selectable.labelled(f.op, f.soc) for fs in self._findings.values() for f in fs]
+        found += [Selectable(None, soc) for soc in results.compile.outcomes]
         return list(dict.fromkeys(found))
 
     def _rehearse(self, compiling: Compiling) -> tuple[Results, list[Finding]]:
@@ -176,6 +177,11 @@ class Evaluation:
         findings = with_baseline(rehearsal.findings(), vendor.name, compiling.baseline)
         holds = compiling.plan.selection.holds
         return rehearsal.results, [f for f in findings if f.fails and holds(None, f.soc)]
+
+
+def cache_for(vendor: Vendor, *, use_cache: bool = True) -> Cache:
+    """For commands without an output folder. Files outside any project get none."""
+    return user_cache(vendor.root) if use_cache and not vendor.only else Cache(None)
 
 
 def evaluate(vendor: Vendor, cache: Cache, pool: Pool, steps: Container[str] = STEPS) -> Evaluation:

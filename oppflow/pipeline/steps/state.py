@@ -42,8 +42,7 @@ class StepResult(Struct, frozen=True, kw_only=True):
     """If it learnt more about the ops."""
     package: CarriedPackage | None = None
     """If it ships one that the project's own build made."""
-    plan: KernelPlan | None = None
-    """If it planned the kernels."""
+
     omitted: list[Omission] = []
     """The ops that it is the first to meet, and that the package lacks."""
     notes: list[str] = []
@@ -76,6 +75,7 @@ class CompileResult(StepResult, frozen=True):
 
 class KeysResult(StepResult, frozen=True):
     kernels: list[KernelRecord] = []
+    plan: KernelPlan | None = None
 
 
 class TilingResult(StepResult, frozen=True):
@@ -113,12 +113,12 @@ class Results(Struct, frozen=True):
         return next((r.package for r in reversed(self.all) if r.package), None)
 
     @property
-    def plan(self) -> KernelPlan | None:
-        return next((r.plan for r in self.all if r.plan is not None), None)
+    def plan(self) -> KernelPlan:
+        return self.keys.plan or KernelPlan()
 
     @property
     def kernel_counts(self) -> list[KernelCount]:
-        kernels = self.plan.kernels if self.plan else []
+        kernels = self.plan.kernels
         planned = Counter((k.op, soc_label(k.soc)) for k in kernels)
         keyless = Counter((k.op, soc_label(k.soc)) for k in kernels if not k.keys)
         compiled = Counter((k.op, soc_label(k.soc)) for k in self.keys.kernels)
