@@ -17,7 +17,7 @@ _UNFINISHED = {
 
 
 def close_runs(deployment: UUID, *, is_own_server: bool) -> None:
-    """Those of the deployment and, unless the server is a shared one, those started by hand."""
+    """Close the deployment's dead runs. On oppflow's own server, also those started by hand."""
     with get_client(sync_client=True) as client:
         runs = client.read_flow_runs(
             flow_filter=FlowFilter.model_validate({"name": {"any_": [build.name]}}),

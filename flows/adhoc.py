@@ -68,10 +68,10 @@ class _Terminal(Watcher):
 
     def _leave_with_server(self) -> None:
         """Prefect would go on trying to deliver its events and logs for many minutes."""
-        from oppflow.flows.server import trouble
+        from oppflow.flows.server import why_unusable
 
         while not self.is_over.wait(1):
-            if (cause := trouble(self.url)) and not self.is_over.is_set():
+            if (cause := why_unusable(self.url)) and not self.is_over.is_set():
                 self.give_up(ConnectionError(cause))
 
 
@@ -118,7 +118,7 @@ def _server(terminal: _Terminal) -> Iterator[None]:
         try:
             yield
         finally:
-            if not server.trouble(url):
+            if not server.why_unusable(url):
                 server.deliver_queued()
                 if is_embedded:
                     server.await_final_states(terminal.task_runs)

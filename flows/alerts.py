@@ -38,7 +38,7 @@ _SUBJECTS: dict[Event, str] = {
     "lost-support": "lost support",
     "new-findings": "has new findings",
 }
-"""The gravest first."""
+"""The most serious first."""
 
 _LAST_GOOD = "OPPFLOW_LAST_GOOD_ALERTS"
 
@@ -49,14 +49,14 @@ _LINK = re.compile(r"(?<=\])(?=[(\[])|(?<=:)(?=//)")
 
 
 def remember(alerts: Sequence[Alert]) -> None:
-    """Whom this process and its children tell when the configuration itself is what broke."""
+    """Keep the alerts for this process and its children, in case the configuration breaks later."""
     os.environ[_LAST_GOOD] = msgspec.json.encode(alerts).decode()
 
 
 def send_alerts(flow: Flow[..., Any], flow_run: FlowRun, state: State[Any]) -> None:
     record = record_of(state)
     events = _events(state, record)
-    # Whoever asks for another ref is watching, and it says nothing about the nightly build.
+    # A build of another ref is started by hand, and says nothing about the nightly build.
     if not events or flow_run.parameters.get("ref"):
         return
     log = flow_run_logger(flow_run, flow)
@@ -103,7 +103,9 @@ def _message(run: FlowRun, state: State[Any], record: RunRecord | None) -> tuple
         urgent = urgent_groups(vendor)
         losses = phrases.losses(vendor)
         if urgent or losses:
-            tallies = filter(None, (phrases.tally(vendor.findings), phrases.movement(vendor)))
+            tallies = filter(
+                None, (phrases.tally(vendor.findings), phrases.finding_changes(vendor))
+            )
             lines += ["", f"{vendor.name}: {'; '.join(tallies)}"]
         for f in (fault.finding for fault in urgent[:MAX_LISTED]):
             lines.append(f"- {phrases.one_line(f)}")
@@ -119,13 +121,13 @@ def _message(run: FlowRun, state: State[Any], record: RunRecord | None) -> tuple
             blamed = [fault.finding for fault in urgent[:MAX_LISTED] if fault.finding.new]
             commits = [f.commit for f in blamed] + [change.commit for change in vendor.changes]
             links += (vendor.links.commit + commit.id for commit in commits if commit)
-    body = "\n".join([*map(_inert, lines), *list(dict.fromkeys(links))[: 2 * MAX_LISTED]])
+    body = "\n".join([*map(_escaped, lines), *list(dict.fromkeys(links))[: 2 * MAX_LISTED]])
     # The process that reports a crash knows the run only by the random name that it started with.
     subject = f"oppflow build {what}: {name_for(Request(**run.parameters))}"
-    return _inert(subject), f"{body}\n\n{url_for(run) or ''}".strip()
+    return _escaped(subject), f"{body}\n\n{url_for(run) or ''}".strip()
 
 
-def _inert(text: str) -> str:
+def _escaped(text: str) -> str:
     return _LINK.sub(" ", printable(text)[:MAX_LINE].translate(_LOOK_ALIKES))
 
 

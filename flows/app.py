@@ -59,7 +59,7 @@ def _marking_requests(app: ASGIApp) -> ASGIApp:
 
 
 def _listed_origins() -> list[str]:
-    """Those that the user gave Prefect. Its default is any origin."""
+    """The origins that the user set. Prefect's default, which is any origin, does not count."""
     api = get_current_settings().server.api
     is_set = "cors_allowed_origins" in api.model_fields_set
     return api.cors_allowed_origins.replace(",", " ").split() if is_set else []

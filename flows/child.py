@@ -1,7 +1,7 @@
 """Running Prefect in a process of its own, which cannot outlive or hold up its parent.
 
-Prefect is patient: when its server is gone, it retries for minutes, also while exiting. From
-outside, it can be given a few seconds and then ended, along with everything that it started.
+When its server is gone, Prefect retries for minutes, also while exiting. The parent gives it a few
+seconds and then ends it, along with every process that it started.
 """
 
 import contextlib
@@ -109,11 +109,11 @@ def cause_of(error: BaseException) -> str:
 
 def main() -> None:
     """Where a child starts."""
-    lifeline = os.dup(0)
+    parent_pipe = os.dup(0)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
 
     def die_with_parent() -> None:
-        os.read(lifeline, 1)
+        os.read(parent_pipe, 1)
         os.killpg(0, signal.SIGKILL)
 
     threading.Thread(target=die_with_parent, daemon=True).start()

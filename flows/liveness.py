@@ -25,7 +25,7 @@ def alive() -> Iterator[None]:
 
 
 def living_runs() -> set[str]:
-    """Their ids. The files of the others are removed."""
+    """The ids of the runs that hold their lock. The files of other runs are removed."""
     living = set()
     for path in _folder().glob("*"):
         with contextlib.suppress(FileNotFoundError), open(path) as file:

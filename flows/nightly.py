@@ -91,7 +91,7 @@ def _server(host: str, port: int, keep_days: int | None, answers: int) -> Iterat
     """Yields whether the server is this command's own."""
     url = server.configured_url()
     # People point Prefect at the server that this command is about to start.
-    if url and not (_is_at(url, host, port) and server.trouble(url)):
+    if url and not (_is_at(url, host, port) and server.why_unusable(url)):
         server.require(url, "start it, or unset PREFECT_API_URL")
         print(f"using the configured Prefect server, {url}", file=sys.stderr)
         if keep_days:

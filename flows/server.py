@@ -34,7 +34,7 @@ def configured_url() -> str | None:
 
 
 def served_url() -> str | None:
-    """That of a running `oppflow serve`. A file that nobody has locked is stale."""
+    """The URL of a running `oppflow serve`. A file that nobody has locked is stale."""
     with contextlib.suppress(OSError), open(_home() / _STATE_FILE) as file:
         if not try_lock(file, fcntl.LOCK_SH):
             return file.read().strip() or None
@@ -54,7 +54,7 @@ def state_file() -> Iterator[IO[str]]:
         yield file
 
 
-def trouble(url: str, seconds: float = HEALTH_SECONDS) -> str:
+def why_unusable(url: str, seconds: float = HEALTH_SECONDS) -> str:
     """Why the server cannot be used; empty if it can."""
     api = get_current_settings().api
     verify = False if api.tls_insecure_skip_verify else api.ssl_cert_file or True
@@ -65,19 +65,19 @@ def trouble(url: str, seconds: float = HEALTH_SECONDS) -> str:
         )
     except (httpx.HTTPError, httpx.InvalidURL, OSError) as error:
         return str(error).rpartition("] ")[2] or type(error).__name__
-    # Prefect's client has the credentials, and will find out whether they do.
+    # Prefect's client has the credentials, and will find out whether they are valid.
     is_up = response.is_success or response.status_code in (401, 403)
     return "" if is_up else f"HTTP {response.status_code}"
 
 
 def require(url: str, advice: str) -> None:
-    if cause := trouble(url):
+    if cause := why_unusable(url):
         raise UsageError(f"the Prefect server at {url} does not answer ({cause}); {advice}")
 
 
 @contextlib.contextmanager
 def using(url: str) -> Iterator[None]:
-    """Make a server on this machine that of this process and its children."""
+    """Point this process and its children at a server on this machine."""
     exempt = os.environ.get("no_proxy") or os.environ.get("NO_PROXY")
     if exempt != "*":
         os.environ["no_proxy"] = ",".join(filter(None, (exempt, httpx.URL(url).host)))
@@ -121,7 +121,7 @@ def running(
             )
             listener.close()
             # The request waits in the socket's backlog until the server is ready, or dead.
-            if cause := trouble(url, START_SECONDS):
+            if cause := why_unusable(url, START_SECONDS):
                 raise UsageError(f"the Prefect server did not start: {_last_error(log) or cause}")
         yield server
 

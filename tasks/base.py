@@ -33,12 +33,12 @@ def build_task(name: str, run_name: str = "") -> Callable[[Callable[P, R]], Task
             watched,
             name=name,
             task_run_name=run_name or f"{{vendor.name}}: {name}",
-            # Prefect's cache would miss an edited input or a deleted output. The pipeline's cannot.
+            # Prefect's cache would miss an edited input or a deleted output.
             cache_policy=NO_CACHE,
             persist_result=False,
             retries=len(RETRY_SECONDS),
             retry_delay_seconds=RETRY_SECONDS,
-            retry_condition_fn=lambda task, run, state: _may_pass(state.data),
+            retry_condition_fn=lambda task, run, state: _is_transient(state.data),
         )
 
     return decorate
@@ -52,11 +52,11 @@ def announce(line: str) -> None:
 
 def will_retry(error: BaseException) -> bool:
     """Whether the running task gets another try if it raises this."""
-    return _may_pass(error) and task_run.get_run_count() <= len(RETRY_SECONDS)
+    return _is_transient(error) and task_run.get_run_count() <= len(RETRY_SECONDS)
 
 
-def _may_pass(error: object) -> bool:
-    """Invalid input never gets here: it becomes findings."""
+def _is_transient(error: object) -> bool:
+    """Invalid input is never raised: it becomes findings."""
     return isinstance(error, WorkerDied) or (
         isinstance(error, OSError) and error.errno in TRANSIENT_ERRORS
     )

@@ -1,4 +1,4 @@
-"""The progress of a long step: a ring above its task in the UI, and lines on the terminal."""
+"""The progress of a long step: an artifact in the UI, and lines on the terminal."""
 
 import contextlib
 import contextvars
@@ -17,7 +17,7 @@ EVERY_SECONDS = 1.5
 
 @contextlib.contextmanager
 def shown_progress(label: str) -> Iterator[Progress]:
-    """A thread does the telling, so that the work never waits for the server."""
+    """A thread reports it, so that the work never waits for the server."""
     done, total = 0, 0
     over = threading.Event()
 
@@ -25,18 +25,18 @@ def shown_progress(label: str) -> Iterator[Progress]:
         nonlocal done, total
         done, total = now_done, now_total
 
-    def tell() -> None:
-        ring = None
-        # Whatever is wrong with the server, a ring is not worth a message.
+    def report() -> None:
+        artifact = None
+        # Whatever is wrong with the server, the progress is not worth an error message.
         with contextlib.suppress(Exception):
             while not over.wait(EVERY_SECONDS):
                 if done < total:
                     watcher().say(f"{label}: {done:,} of {total:,}")
-                    ring = _draw(ring, done, total)
-            if ring and done == total:
-                _draw(ring, done, total)
+                    artifact = _draw(artifact, done, total)
+            if artifact and done == total:
+                _draw(artifact, done, total)
 
-    thread = threading.Thread(target=contextvars.copy_context().run, args=[tell], daemon=True)
+    thread = threading.Thread(target=contextvars.copy_context().run, args=[report], daemon=True)
     thread.start()
     try:
         yield note
@@ -45,9 +45,9 @@ def shown_progress(label: str) -> Iterator[Progress]:
         thread.join(EVERY_SECONDS)
 
 
-def _draw(ring: UUID | None, done: int, total: int) -> UUID:
+def _draw(artifact: UUID | None, done: int, total: int) -> UUID:
     percent, description = 100 * done / total, f"{done:,} of {total:,}"
-    if ring is None:
+    if artifact is None:
         return cast(UUID, create_progress_artifact(percent, description=description))
-    update_progress_artifact(ring, percent, description)
-    return ring
+    update_progress_artifact(artifact, percent, description)
+    return artifact

@@ -36,7 +36,7 @@ def write_reports(build: Build) -> RunRecord:
 
 
 def table_key(vendor: str, table: str = "findings") -> str:
-    """Keys allow only a-z, 0-9 and dashes. A name that loses something by that gains a digest."""
+    """Keys allow only a-z, 0-9 and dashes. A name with other characters gets a digest."""
     plain = re.sub(r"[^a-z0-9]", "-", vendor.lower())
     if re.fullmatch(r"[a-z0-9]+(_[a-z0-9]+)*", vendor):
         return f"{table}-{plain}"
@@ -54,7 +54,7 @@ def _table_row(row: dict[str, str]) -> dict[str, str]:
 
 
 def _attach(record: RunRecord, summaries: dict[str, tables.Summaries], *, has_keys: bool) -> None:
-    """Under a key the UI shows the latest artifact, which must not be that of another ref."""
+    """The UI shows the latest artifact of each key, so a build of another ref uses no keys."""
 
     def key(name: str) -> str | None:
         return name if has_keys else None

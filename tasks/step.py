@@ -15,17 +15,17 @@ MAX_NAMED = 5
 
 
 def perform(vendor: VendorBuild, name: str) -> State[VendorBuild]:
-    """Run the step, and hand the vendor on. After its last step, its status is known."""
+    """Run the step, and return the vendor. After its last step, its status is known."""
     log, label = get_run_logger(), f"{vendor.name}: {name}"
     with shown_progress(label) as progress:
         step = vendor.run(name, progress)
-    log.info("%s: %s", label, "\n  ".join(map(printable, _account(step))))
+    log.info("%s: %s", label, "\n  ".join(map(printable, _log_lines(step))))
     if name == vendor.steps[-1]:
         vendor.conclude()
     return Completed(name="Cached" if step.cached else "Completed", data=vendor)
 
 
-def _account(step: StepRecord) -> Iterator[str]:
+def _log_lines(step: StepRecord) -> Iterator[str]:
     """What the step yielded, and why it did any of it again."""
     yield step.summary
     if step.ran and step.reused:

@@ -66,7 +66,7 @@ def main(argv: Sequence[str]) -> int:
     except UsageError as error:
         return _refuse(str(error))
     except BrokenPipeError:
-        # The reader has seen enough. Python would flush the closed pipe again on exit.
+        # The reader has closed the pipe. Python would flush the closed pipe again on exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 2
     except OSError as error:

@@ -27,7 +27,7 @@ from oppflow.kernels.optypes import Catalogue
 from oppflow.work.pool import Pool
 
 _FEW_FILES = 500
-"""Up to so many are keyed before worker processes would have started."""
+"""Keying this many files takes less time than starting worker processes."""
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -16,7 +16,7 @@ from oppflow.core.findings import Finding, InputError, UsageError, quoted
 from oppflow.core.socs import soc_named
 from oppflow.tiling.header import BANNER, HeaderContents, file_name, render
 
-# CANN's generator signs nothing, so its header is known by its guard and its macro.
+# CANN's generator writes no banner, so its header is known by its guard and its macro.
 _CANN_HEADER = re.compile(rb"#ifndef __\w+_HEADER__\s.*^#define GET_TILING_DATA\(", re.S | re.M)
 
 

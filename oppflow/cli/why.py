@@ -116,7 +116,7 @@ def _standard_input() -> str:
 
 
 def _print_errors(answers: Sequence[Answer], faults: Sequence[Finding]) -> None:
-    """Those of the ops asked about, and those of no op in particular."""
+    """Print the errors of the ops that were asked about, and those that belong to no op."""
     ops = {None, *(answer.op for answer in answers)}
     found = {fault.identity: fault for fault in faults if fault.op in ops}
     errors = [replace(finding, path=shown_path("", finding.path)) for finding in found.values()]

@@ -9,7 +9,7 @@ Defines = dict[str, str | None]
 """Each macro's text. None means that it is known to be undefined."""
 
 WrittenDefines = dict[str, str | int | bool | None]
-"""As a configuration or a flow's parameter may have them."""
+"""Macros as a configuration or a flow's parameter gives them."""
 
 MACRO_NAME = re.compile(r"[A-Za-z_][A-Za-z_0-9]*")
 
@@ -21,7 +21,7 @@ def parse_define(text: str) -> tuple[str, str]:
 
 
 def define_faults(defines: Mapping[str, object]) -> dict[str, str]:
-    """What is wrong, by name."""
+    """The fault of each macro that has one, by its name."""
     faults = {}
     for name, value in defines.items():
         if not MACRO_NAME.fullmatch(name) or name == "defined":

@@ -69,8 +69,8 @@ class Finding(Struct, frozen=True, omit_defaults=True, gc=False):
     fatal: bool = False
     """Something could not be read or built, so no setting or baseline can make this pass."""
     subject: str = ""
-    """What tells it from the rule's other findings for one file, op and SoC, such as a tensor's
-    name. It is taken from the input, and holds no line, count or wording of ours."""
+    """What distinguishes it from the rule's other findings for one file, op and SoC, such as a
+    tensor's name. It is taken from the input, and holds no line number, count or message text."""
     parts: tuple[str, ...] = ()
     """If it sums up several faults, their subjects. It is new when it gains one, and stays the
     same finding when it loses one."""
@@ -87,7 +87,7 @@ class Finding(Struct, frozen=True, omit_defaults=True, gc=False):
     commit: Commit | None = None
     """The commit that caused it. It is found when the finding is new, and kept while it lasts."""
     candidates: tuple[Commit, ...] = ()
-    """The commits that may have caused it, if the one was not found."""
+    """The commits that may have caused it, if the search did not end at one."""
     predates_subjects: bool = False
     """It comes from a run record of version 1, so only its message says what it is about."""
 
@@ -106,7 +106,7 @@ class Finding(Struct, frozen=True, omit_defaults=True, gc=False):
 
     @property
     def identity(self) -> tuple[str, str, str, str, str]:
-        """What stays the same when lines move or the message changes."""
+        """The parts that stay the same when lines move or the message changes."""
         path = posixpath.dirname(self.path) + "/" if self.sums_up_folder else self.path
         return path, self.rule, self.op or "", self.soc or "", self.subject
 

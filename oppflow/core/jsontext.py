@@ -61,7 +61,7 @@ class JsonDocument:
         try:
             self.value: Any = msgspec.json.decode(text.lstrip("\ufeff"))
         except msgspec.DecodeError as error:
-            offset, cause = _explain(text.replace("\ufeff", " ", text.startswith("\ufeff")), error)
+            offset, cause = _explain(re.sub("^\ufeff", " ", text), error)
             raise invalid.error(self._at(offset), f"not valid JSON: {cause}") from None
 
     def locate(self, *keys: Key) -> Location:
@@ -86,7 +86,7 @@ class JsonDocument:
 
     def repeated_members(self) -> Iterator[tuple[tuple[Key, ...], Location, Location]]:
         """Each member named twice in one object: its path, the repeat, and the first."""
-        # A dropped member takes its quotes with it, which makes for a quick negative.
+        # Parsing drops a repeated member with its quotes, so equal counts rule out a repeat.
         quotes = msgspec.json.encode(self.value).count(b'"')
         if quotes != self.text.count('"') or "\\u0022" in self.text:
             yield from self._repeats(self.find(), ())

@@ -63,11 +63,11 @@ def counterparts(findings: Sequence[Finding], known: Sequence[KnownFinding]) -> 
                 candidates.remove(match)
                 pairs[index] = match
 
-    # Equal messages go first only so that, of several with one identity, the right one is left.
+    # Several findings can share an identity. Pairing equal messages first leaves the new one over.
     pair_up(lambda f: (f.subject, f.message), lambda k: (k.subject, k.message), _has_no_new_part)
     pair_up(lambda f: f.subject, lambda k: k.subject, _has_no_new_part)
     if any(entry.subject is None for entry in known):
-        # From the surest sign to the weakest, so that a guess takes no other finding's entry.
+        # The surest match goes first, so that a guess does not take another finding's entry.
         pair_up(lambda f: (None, f.message), lambda k: (k.subject, k.message), lambda f, k: True)
         pair_up(lambda f: None, lambda k: k.subject, _is_named_in_message)
         pair_up(lambda f: None, lambda k: k.subject, lambda f, k: not f.subject and not f.parts)
@@ -79,7 +79,7 @@ def _has_no_new_part(finding: Finding, entry: KnownFinding) -> bool:
 
 
 def _is_named_in_message(finding: Finding, entry: KnownFinding) -> bool:
-    """Whether the old message names the subject, and each part but as many as it cut off."""
+    """Whether the old message names the subject and all parts, apart from its "and N more"."""
     if not (finding.subject or finding.parts) or not _names(entry.message, finding.subject):
         return False
     cut_off = sum(map(int, _CUT_OFF.findall(entry.message)))

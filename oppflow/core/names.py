@@ -13,7 +13,7 @@ def snake_case(op_type: str) -> str:
 
 
 def squashed(name: str) -> str:
-    """What `Conv3DV2` and `conv3d_v2` have in common."""
+    """Lower case without underscores, so that `Conv3DV2` equals `conv3d_v2`."""
     return name.replace("_", "").lower()
 
 
@@ -23,9 +23,9 @@ class FileNames:
     def __init__(self) -> None:
         self._taken: set[str] = set()
 
-    def claim(self, *wishes: str) -> str:
-        """The first free one, else the last with a number."""
-        names = [_NOT_IN_NAMES.sub("_", wish)[:_MAX_NAME_LENGTH].lower() for wish in wishes if wish]
+    def claim(self, *wanted: str) -> str:
+        """The first of the names that is free, else the last one with a number added."""
+        names = [_NOT_IN_NAMES.sub("_", name)[:_MAX_NAME_LENGTH].lower() for name in wanted if name]
         numbered = (f"{(names or ['op'])[-1]}_{number}" for number in count(2))
         name = next(name for name in chain(names, numbered) if name not in self._taken)
         self._taken.add(name)

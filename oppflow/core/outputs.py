@@ -23,7 +23,7 @@ AREAS = {
     "refs": "written",
 }
 """The folders of the output folder. In each published one, a vendor has a folder of its own, and
-all of those are replaced together or not at all. The others are written whatever the verdict."""
+all of those are replaced together or not at all. The others are written even if the build fails."""
 
 PUBLISHED_AREAS = tuple(area for area, kind in AREAS.items() if kind == "published")
 PACKAGE_AREAS = ("vendors/", "packages/")

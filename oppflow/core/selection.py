@@ -26,14 +26,14 @@ class Selection(Struct, frozen=True):
     """What a run is narrowed to. Empty means everything."""
 
     socs: tuple[Soc, ...] = ()
-    """The label of CPU ops may be among them: it matches no SoC, and so leaves what has none."""
+    """"cpu" may be among them. It matches no SoC, and so selects only what has no SoC."""
     ops: tuple[str, ...] = ()
 
     def __bool__(self) -> bool:
         return bool(self.socs or self.ops)
 
     def holds(self, op: str | None, soc: Soc | None) -> bool:
-        """What belongs to no op or SoC in particular concerns them all."""
+        """Whether this is selected. An op or SoC of None matches every selection."""
         if self.socs and soc not in (*self.socs, None):
             return False
         return not self.ops or op is None or op in self.ops or snake_case(op) in self.ops
@@ -42,7 +42,7 @@ class Selection(Struct, frozen=True):
         """Raises `UsageError` for a name that selects nothing, which would pass for a success."""
         ops = {name for s in selectable if s.op for name in (s.op, snake_case(s.op))}
         labels = {soc_label(s.soc, is_cpu=s.is_cpu) for s in selectable if s.soc or s.is_cpu}
-        # Where nothing is particular to a SoC, everything serves each of them.
+        # If nothing belongs to a particular SoC, any SoC may be asked for.
         socs = self.socs if any(s.soc for s in selectable) else ()
         for asked, names in ((self.ops, ops), (socs, labels)):
             if unknown := [name for name in asked if name not in names]:

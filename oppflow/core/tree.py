@@ -33,7 +33,7 @@ class Tree:
     def read_with_status(
         self, path: str, *, start_only: bool = False
     ) -> tuple[bytes, os.stat_result]:
-        """For the cache. It does not learn of what a reader reads this way."""
+        """Only for the cache's own use: a file that is read this way is not recorded."""
         return read_with_status(f"{self.root}/{path}", path, start_only=start_only)
 
     def text(self, path: str) -> str:

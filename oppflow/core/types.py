@@ -116,11 +116,11 @@ DTYPE_SPELLINGS = {word: names[0] for word, names in _SPELLINGS.items() if names
 def intended_type(word: str, known: Container[str]) -> str | None:
     """The dtype or format in `known` that `word` stands for, or None if that is not certain.
 
-    Likeness proves nothing here: `uint4` is not `int4`, and `NCWH` is not `NCHW`. So `word` must
-    be another spelling of the type, or be one after a single slip of the fingers is undone.
+    A similar name proves nothing here: `uint4` is not `int4`, and `NCWH` is not `NCHW`. So `word`
+    must be another spelling of the type, apart from at most one typing mistake.
     """
     bare = _DECORATION.sub("", word.lower())
-    names = _SPELLINGS.get(squashed(bare)) or _SPELLINGS.get(squashed(_without_slip(bare)))
+    names = _SPELLINGS.get(squashed(bare)) or _SPELLINGS.get(squashed(_without_typo(bare)))
     return next((name for name in names or () if name in known), None)
 
 
@@ -130,19 +130,19 @@ def type_hint(word: str, known: Container[str]) -> str:
     return f'did you mean "{name}"?' if name else ""
 
 
-def _without_slip(name: str) -> str:
+def _without_typo(name: str) -> str:
     """Corrects the word that starts the name, or else swaps the two digits that follow it."""
     rest = name.lstrip("abcdefghijklmnopqrstuvwxyz")
     start = name.removesuffix(rest)
     if start in _WORDS:
         return start + rest[::-1] if re.fullmatch("[0-9]{2}", rest) else name
-    near = [word for word in _WORDS if _is_one_slip(start, word)]
+    near = [word for word in _WORDS if _is_one_typo(start, word)]
     # Another first letter usually names another type, as in `cfloat`.
     is_certain = len(near) == 1 and (near[0][0] == start[0] or sorted(near[0]) == sorted(start))
     return near[0] + rest if is_certain else name
 
 
-def _is_one_slip(typed: str, word: str) -> bool:
+def _is_one_typo(typed: str, word: str) -> bool:
     """Whether one letter is added, missing or wrong, or two neighbours are swapped."""
     while typed and word and typed[0] == word[0]:
         typed, word = typed[1:], word[1:]

@@ -53,7 +53,7 @@ class Affected:
         self.op_types.update(op for path in self._files for op in users.get(path, ()))
         self.op_types.update(k.op for k in results.keys.kernels if k.source in files)
         owned = {op.folder for op in index.ops if op.type in self.op_types and op.owns_folder}
-        # What is left in a folder that has lost its op is that folder's business.
+        # A folder that has lost its op is still checked as a whole.
         homes = {index.sources.folder_at(path) for path in files}
         self._folders = (owned | {home for home in homes if not index.residents(home)}) - {None}
         self._homes = {folder_name(home) for home in homes if home}
@@ -75,7 +75,7 @@ class Affected:
         if any(map(self._holds, finding.paths)):
             return True
         is_about_cmake = any(role_of(place) is Role.CMAKE for place in finding.paths)
-        if is_about_cmake and (self._is_build_edited or self._takes_along(finding)):
+        if is_about_cmake and (self._is_build_edited or self._depends_on_edited(finding)):
             return True
         if finding.rule not in _ABSENCES:
             return False
@@ -88,8 +88,8 @@ class Affected:
             or self._index.sources.folder_at(path) in self._folders
         )
 
-    def _takes_along(self, finding: Finding) -> bool:
-        """Whether its op depends on one of the folders, however indirectly, or ought to."""
+    def _depends_on_edited(self, finding: Finding) -> bool:
+        """Whether its op depends, or should depend, on an edited folder, even indirectly."""
         folder = self._index.sources.folder_at(finding.path)
         reached = self._graph.reached(folder)[0] if folder else set()
         return not self._edited.isdisjoint({*reached, *finding.parts})

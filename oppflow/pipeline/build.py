@@ -42,7 +42,7 @@ class Build:
         self.vendors = [VendorBuild(vendor, self._run) for vendor in plan.selected]
         self.summaries: dict[str, Summaries] = {}
         """By vendor, once the build is finished."""
-        self._doubt = ""
+        self._why_withheld = ""
 
     @classmethod
     @contextlib.contextmanager
@@ -57,11 +57,11 @@ class Build:
 
     def publish(self, will_retry: Retry = never) -> None:
         """Raises `UsageError`, before anything is published, if a name selected nothing."""
-        self._doubt = self._confirm_selection()
+        self._why_withheld = self._confirm_selection()
         for vendor in self.vendors:
             with vendor.guarded(will_retry):
-                if self._doubt:
-                    vendor.withhold(self._doubt)
+                if self._why_withheld:
+                    vendor.withhold(self._why_withheld)
                 else:
                     vendor.publish()
             vendor.source.keep_package(vendor.record, self._run.id)
@@ -72,13 +72,13 @@ class Build:
         plan = self.plan
         built = {vendor.name: vendor.record for vendor in self.vendors}
         passed = all(record.status == "passed" for record in built.values())
-        # After a failure, a vendor that seems gone may only be out of reach.
+        # After a failure, a vendor that seems gone may only be unreadable.
         retired = output_folder.retire_vendors(plan, self._run.pool, self._run.id) if passed else []
-        if not self._doubt:
+        if not self._why_withheld:
             output_folder.write_priority(plan.out, [vendor.name for vendor in plan.vendors])
 
-        before, phantoms = self._before, self._phantoms()
-        for name in phantoms:
+        before, misnamed = self._before, self._misnamed_vendors()
+        for name in misnamed:
             output_folder.remove_reports(plan.out, name)
         names = dict.fromkeys([vendor.name for vendor in plan.vendors] + list(before))
         vendors = [
@@ -86,7 +86,7 @@ class Build:
             if name in built
             else changes.skipped(before[name])
             for name in names
-            if name in built or (name in before and name not in retired + phantoms)
+            if name in built or (name in before and name not in retired + misnamed)
         ]
         started = self._started.isoformat(timespec="seconds")
         record = RunRecord(
@@ -105,17 +105,17 @@ class Build:
         return record
 
     def _with_blame(self, now: VendorRecord) -> VendorRecord:
-        has_news = new_findings(now) or any(change.is_loss for change in now.changes)
-        is_cut_short = any(finding.rule == BUILD_INTERRUPTED.name for finding in now.findings)
-        if not (has_news and now.revision and self.plan.config.blame_checks) or is_cut_short:
+        is_worse = new_findings(now) or any(change.is_loss for change in now.changes)
+        was_interrupted = any(finding.rule == BUILD_INTERRUPTED.name for finding in now.findings)
+        if not (is_worse and now.revision and self.plan.config.blame_checks) or was_interrupted:
             return now
         from oppflow.pipeline.blame.inquiry import blamed
 
         vendor = next(vendor for vendor in self.plan.selected if vendor.name == now.name)
         return blamed(now, self._before[now.name], vendor, self.plan, self._run.pool)
 
-    def _phantoms(self) -> list[str]:
-        """Earlier vendors that published nothing, and whose root now goes by other names.
+    def _misnamed_vendors(self) -> list[str]:
+        """Earlier vendors that published nothing, and whose root now has another name.
 
         A vendor's name comes from its files, so a root that is missing or empty gets another.
         """
@@ -197,7 +197,7 @@ def _with_known_names(plan: Plan, before: dict[str, VendorRecord]) -> Plan:
 
 
 def _progress(label: str, say: Say) -> Progress:
-    """Speaks up only when a step takes long, and then once a second."""
+    """Prints only when a step takes long, and then once a second."""
     last = time.monotonic()
 
     def report(done: int, total: int) -> None:

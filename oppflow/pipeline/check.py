@@ -51,7 +51,7 @@ class _Asked(Struct):
     is_project: bool = False
     """Otherwise the root is merely the folder in which some files lie."""
     may_be_empty: bool = True
-    """They lie where their project has no inputs, so it is no fault if they are none."""
+    """They are files in a folder that their project skips, so they need not be inputs."""
 
 
 class Checker:

@@ -153,7 +153,7 @@ def load_config(path: str) -> Config:
 
 
 def _faults(config: Config) -> Iterator[tuple[Keys, str]]:
-    """What types alone cannot rule out."""
+    """The faults that the types do not catch."""
     yield from _shared_faults(config, ())
     names = [vendor.fixed_name for vendor in config.vendors]
     for index, vendor in enumerate(config.vendors):

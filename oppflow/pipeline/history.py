@@ -30,7 +30,7 @@ def last_record(out: str) -> RunRecord | None:
 
 
 def records(out: str) -> Iterator[RunRecord]:
-    """Those that are whole, newest first.
+    """The readable records, newest first.
 
     One dated in the future was written under a wrong clock, and would stay the newest for ever.
     It comes after all others.
@@ -65,7 +65,7 @@ def save_record(out: str, record: RunRecord, keep: int) -> None:
     # Later records are neither counted nor deleted: it may be this run's clock that is wrong.
     older = [run for run in _runs(out) if run < record.id]
     for run in older[: max(len(older) - keep + 1, 0)]:
-        # Anything else that was put into the folder keeps it.
+        # The folder stays if someone has put another file into it.
         with contextlib.suppress(OSError):
             os.unlink(f"{out}/runs/{run}/run.json")
             os.rmdir(f"{out}/runs/{run}")

@@ -72,7 +72,7 @@ def retire_vendors(plan: Plan, pool: Pool, run_id: str) -> list[str]:
 
 
 def remove_reports(out: str, vendor: str) -> None:
-    """Its tables, its logs and its steps' files."""
+    """Remove a vendor's tables, logs and steps' files."""
     _write_files(f"{out}/reports/{vendor}", {}, FILE_NAMES)
     shutil.rmtree(logs_folder(out, vendor), ignore_errors=True)
     write_steps(Stamps(out), vendor, {})
@@ -124,7 +124,7 @@ def logs_folder(out: str, vendor: str) -> str:
 
 
 def write_steps(live: Stamps, vendor: str, documents: dict[str, bytes]) -> None:
-    """`live` learns of the files, so that the next run notices if one is lost."""
+    """The files are stamped in `live`, so that the next run notices if one is lost."""
     files = {f"{step}.json": data for step, data in documents.items()}
     _write_files(f"{live.root}/steps/{vendor}", files, [f"{step}.json" for step in STEPS])
     for name in files:

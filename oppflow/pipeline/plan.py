@@ -65,7 +65,7 @@ class Vendor(Struct, frozen=True, kw_only=True):
     """The remaining settings. The registry's paths have been made relative to `root`, and the
     repository's URL has lost its credentials."""
     findings: tuple[Finding, ...] = ()
-    """What was wrong with the list of vendors that this one heads."""
+    """The faults of the list of vendors, if this vendor is the first in it."""
     only: tuple[str, ...] = ()
     """The files, outside any project, that `check` was pointed at; empty for everything."""
 
@@ -75,7 +75,7 @@ class Plan(Struct, frozen=True, kw_only=True):
     """All of them, in priority order, even when `--vendor` selects a few."""
     selected: list[Vendor]
     origins: set[str]
-    """The origins that this run builds whole, so that a vendor which they lack is gone."""
+    """The origins whose vendors are all in this run. A vendor that they no longer name is gone."""
     selection: Selection
     out: str
     baseline: str
@@ -88,7 +88,7 @@ class Plan(Struct, frozen=True, kw_only=True):
     """Built in place of each vendor's own. `out` is then a folder for this ref alone."""
 
     def url_of(self, vendor: Vendor) -> str:
-        """With its credentials, which are for git alone."""
+        """The URL with its credentials. Pass it only to git."""
         return next(e.git.url for e in self.config.vendors if e.git and e.fixed_name == vendor.name)
 
     def cache(self, vendor: str) -> Cache:
@@ -311,7 +311,7 @@ def _folder_for(ref: str) -> str:
 
 
 def _fetched(vendors: list[Vendor], *, are_named: bool) -> list[Vendor]:
-    """Those that a ref can apply to."""
+    """The vendors with a `git` setting, since a ref applies only to those."""
     plain = [vendor.name for vendor in vendors if not vendor.config.git]
     if plain and (are_named or len(plain) == len(vendors)):
         raise UsageError(f"a ref needs a vendor with a `git` setting, which {plain[0]} lacks")
@@ -319,7 +319,7 @@ def _fetched(vendors: list[Vendor], *, are_named: bool) -> list[Vendor]:
 
 
 def _without(vendor: Vendor, others: Sequence[Vendor]) -> Vendor:
-    """A vendor whose folder holds other vendors has only the rest of it."""
+    """Exclude the folders of the other vendors that lie inside this one's."""
     inner = patterns_for(vendor.root, (other.root for other in others))
     return replace(vendor, config=replace(vendor.config, exclude=vendor.config.exclude + inner))
 
@@ -338,7 +338,7 @@ def _with_soc_names(entry: VendorConfig) -> VendorConfig:
 
 
 def _uniquely_named(vendors: list[Vendor]) -> list[Vendor]:
-    """Projects often keep the default name. Those that clash go by their folders' names."""
+    """Projects often keep the default name. Those that clash get their folders' names."""
     uses = Counter(vendor.name for vendor in vendors)
     taken = {v.name for v in vendors if v.config.name or uses[v.name] == 1}
     result = []

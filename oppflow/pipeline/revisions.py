@@ -30,7 +30,7 @@ class RevisionState(Struct, frozen=True):
 class Revisions:
     """The user's repository is only read: the copy has one of its own, which borrows the objects.
 
-    The caller sees to it that nothing else is at work in `folder`.
+    The caller must make sure that no other process uses `folder`.
     """
 
     def __init__(self, vendor: Vendor, folder: str, pool: Pool) -> None:
@@ -43,7 +43,7 @@ class Revisions:
         self._is_open = False
 
     def start_from(self, cache: Cache) -> None:
-        """Take over the vendor's own cached work, which holds wherever the same files lie."""
+        """Copy the vendor's cached units. They are valid for the same files in any folder."""
         os.makedirs(self._units, exist_ok=True)
         for name in glob("*.*.msgpack", root_dir=cache.folder) if cache.folder else ():
             shutil.copyfile(f"{cache.folder}/{name}", f"{self._units}/{name}")

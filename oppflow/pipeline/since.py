@@ -51,7 +51,7 @@ def since(
 
 
 def _renamed(now: list[OpRecord], before: list[OpRecord]) -> dict[str, str]:
-    """The new name of each op that went, if just one came with the same SoCs and tensors."""
+    """The new name of each removed op, if exactly one added op has its SoCs and tensors."""
 
     def by_shape(ops: list[OpRecord], others: list[OpRecord]) -> dict[object, list[str]]:
         kept, cells, names = {op.name for op in others}, defaultdict(set), defaultdict(list)
@@ -71,7 +71,7 @@ def _renamed(now: list[OpRecord], before: list[OpRecord]) -> dict[str, str]:
 
 
 def _moved(new: list[Finding], gone: list[Finding], names: dict[str, str], root: str) -> set[int]:
-    """The indexes of those in `new` that only followed their file or their op's name."""
+    """The indexes of the findings in `new` that are old ones of a moved file or a renamed op."""
 
     def placeless(finding: Finding) -> Finding:
         name = os.path.basename(finding.path)

@@ -86,7 +86,7 @@ class VendorSource:
 
     @contextlib.contextmanager
     def reading_revision(self) -> Iterator[None]:
-        """Git looks at every file of a plain root, so it does that while the block runs."""
+        """Read a local root's revision while the block runs, because `git status` is slow."""
         if self.remote:
             yield
             return

@@ -42,7 +42,7 @@ class Tables:
                 os._exit(0)
         theirs.close()
         self._helper = process, ours
-        self._pool.cores_lent = lambda: int(self._is_importing())
+        self._pool.busy_cores = lambda: int(self._is_importing())
 
     def of(self, vendor: VendorRecord, cache: Cache) -> dict[str, bytes]:
         findings = [

@@ -70,7 +70,7 @@ class Run(Struct, frozen=True):
 
 
 class _Snapshot(Struct, frozen=True):
-    """Everything that the last run looked at, and what it made of it."""
+    """Everything that the last run looked at, and its result."""
 
     inputs: dict[str, Stamp] = {}
     outputs: dict[str, Stamp] = {}
@@ -123,7 +123,7 @@ class VendorBuild:
         return not self._is_over
 
     def run(self, step: str, progress: Progress = silently) -> StepRecord:
-        """Faults of the input become findings. Those of the machine are raised, to be retried."""
+        """Faults of the input become findings. The machine's faults are raised for a retry."""
         if step == STEPS[0]:
             self._begin()
         if self._evaluation:

@@ -51,7 +51,7 @@ class CarryOver:
         raise self._damaged(path)
 
     def confirm(self, path: str, derived: Output | None) -> None:
-        """For a file that was derived from the published one: raises if damage got into it."""
+        """Raises if `derived` was made from a damaged published file, and differs as a result."""
         if path in self._tags and not self._is_intact(path):
             self.file(path, derived)
 

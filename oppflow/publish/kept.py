@@ -60,7 +60,7 @@ def _labels(top: str) -> list[_Label]:
             open(f"{top}/{path}", "rb") as file,
         ):
             label = msgspec.json.decode(file.read(), type=_Label)
-            # A folder that somebody has renamed is theirs.
+            # A folder that somebody has renamed is never deleted.
             if label.revision == os.path.dirname(path):
                 labels.append(label)
     return sorted(labels, key=lambda label: label.run, reverse=True)

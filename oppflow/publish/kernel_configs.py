@@ -15,7 +15,7 @@ from oppflow.publish.manifest import Tag
 _KERNEL = re.compile(r"(.+?/op_impl/ai_core/tbe/kernel)/(?!config/)(.+)/[^/]+")
 
 
-def mend_configs(
+def update_configs(
     files: dict[str, Output],
     owners: Mapping[str, Output | Tag],
     generated: dict[str, Output],

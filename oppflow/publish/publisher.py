@@ -93,7 +93,7 @@ class Publisher:
                     self._displace(foreign)
                     commit(self._out, Journal(self._vendor, manifest, swaps))
             for folder in changed:
-                folder.settle()
+                folder.after_swap()
         finally:
             recover(self._out)
         for path in (manifest_path(self._vendor), *archives):

@@ -78,7 +78,7 @@ class Failures:
     def __bool__(self) -> bool:
         return bool(self._pairs or self._paths)
 
-    def include_copy(self, file: Output) -> bool:
+    def cover_copy(self, file: Output) -> bool:
         """Whether this is a plain copy of a faulty input, which no op has claimed."""
         return file.op is None and file.source in self._sources
 
@@ -111,7 +111,7 @@ def assemble(
         path: file
         for path, file in contents.files.items()
         if is_built(file.op, file.soc)
-        and (path in contents.members or not failures.include_copy(file))
+        and (path in contents.members or not failures.cover_copy(file))
     }
     shared = {path: members[0].soc for path, members in contents.members.items()}
     carry_over = CarryOver(published if selection else {}, live, inputs)
@@ -124,11 +124,11 @@ def assemble(
                 kept[path] = carry_over.file(path, contents.files.get(path))
                 files[path] = kept[path].output
     if selection or failures:
-        from oppflow.publish.kernel_configs import mend_configs
+        from oppflow.publish.kernel_configs import update_configs
 
-        unmended = dict(files)
-        mend_configs(files, contents.files | published, contents.configs, is_built, live.root)
-        for path in sorted(p for p, file in unmended.items() if files.get(p) is not file):
+        before = dict(files)
+        update_configs(files, contents.files | published, contents.configs, is_built, live.root)
+        for path in sorted(p for p, file in before.items() if files.get(p) is not file):
             kept.pop(path, None)
             carry_over.confirm(path, files.get(path))
 

@@ -55,12 +55,12 @@ class StagedFolder:
         self._link(self.wanted.keys() - self.stale)
         writes = [(path, file) for path, file in self.wanted.items() if path in self.stale]
         write = partial(write_files, root, self._stage)
-        # Bytes that are held here are quicker to write than to send.
+        # Bytes that are held here are quicker to write than to send to a worker.
         write([item for item in writes if not item[1].output.source])
         self._spread(write, [item for item in writes if item[1].output.source])
 
-    def settle(self) -> None:
-        """After the swap: make the spare, and bring the stamps up to date."""
+    def after_swap(self) -> None:
+        """Make the spare, and bring the stamps up to date."""
         seen = self._live.seen
         for path in [p for p in seen if p.startswith(f"{self.top}/") and p not in self.wanted]:
             del seen[path]
@@ -138,7 +138,7 @@ def state_of(stamps: Stamps, path: str) -> tuple[bytes, int]:
 
 
 def folders_of(files: Iterable[str]) -> dict[str, int]:
-    """With their modes. Parents come first, from the vendor's own folder down."""
+    """The files' folders and their modes. Parents come first, from the vendor's own folder down."""
     folders: set[str] = set()
     for folder in {path.rpartition("/")[0] for path in files}:
         while "/" in folder and folder not in folders:

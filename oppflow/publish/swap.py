@@ -22,7 +22,7 @@ def swap(path: str, stage: str, out: str) -> None:
     elif not os.path.lexists(live):
         os.rename(staged, live)
     elif not _exchange(staged, live):
-        # NFS, for one, cannot exchange.
+        # Some file systems, such as NFS, cannot exchange.
         with contextlib.ExitStack() as undo:
             for source, target in ((live, aside), (staged, live), (aside, staged)):
                 os.rename(source, target)

@@ -23,7 +23,7 @@ def compared(
     earlier = before.findings + before.unchecked
     known = counterparts(now.findings, [KnownFinding.of(finding) for finding in earlier])
     findings = [
-        _lasting(f, earlier[known[index]]) if index in known else replace(f, new=True)
+        _with_earlier_blame(f, earlier[known[index]]) if index in known else replace(f, new=True)
         for index, f in enumerate(now.findings)
     ]
     now = replace(now, compared=True, findings=findings)
@@ -34,7 +34,7 @@ def compared(
     fixed: list[Finding] = []
     unchecked: list[Finding] = []
     for index in _gone(earlier, set(known.values()), findings):
-        finding = _settled(earlier[index])
+        finding = _as_old(earlier[index])
         is_hidden = unseen.hides_finding(finding, unread, index >= len(before.findings))
         (unchecked if is_hidden else fixed).append(finding)
 
@@ -56,7 +56,7 @@ def compared(
 
 def skipped(before: VendorRecord) -> VendorRecord:
     """A vendor that was no part of this run: what was last known, with nothing new about it."""
-    findings = [_settled(finding) for finding in before.findings]
+    findings = [_as_old(finding) for finding in before.findings]
     return replace(
         before,
         status="skipped",
@@ -72,11 +72,11 @@ def skipped(before: VendorRecord) -> VendorRecord:
     )
 
 
-def _settled(finding: Finding) -> Finding:
+def _as_old(finding: Finding) -> Finding:
     return replace(finding, new=False)
 
 
-def _lasting(finding: Finding, earlier: Finding) -> Finding:
+def _with_earlier_blame(finding: Finding, earlier: Finding) -> Finding:
     return replace(finding, new=False, commit=earlier.commit, candidates=earlier.candidates)
 
 

@@ -24,7 +24,7 @@ def page(record: RunRecord, summaries: Mapping[str, Summaries]) -> bytes:
     """`summaries` has an item for each vendor's name."""
     style = _asset("page.css")
     script = "\n".join(_asset(f"scripts/{name}.js") for name in _SCRIPTS)
-    status = phrases.standing(*record.vendors)
+    status = phrases.status_of(*record.vendors)
     text = Template(_asset("page.html")).substitute(
         status=status,
         verdict=joined(phrases.verdict(record)),

@@ -26,13 +26,13 @@ def summary(record: RunRecord) -> str:
     """The verdict, the vendors, and for each what changed and what to fix first."""
     rows = [_COLUMNS, ["---"] * len(_COLUMNS), *map(_row, record.vendors)]
     blocks = [
-        f"# Build {phrases.standing(*record.vendors)}",
-        f"{_inert(phrases.headline(record))}. It took {duration(record.seconds)}.",
+        f"# Build {phrases.status_of(*record.vendors)}",
+        f"{_escaped(phrases.headline(record))}. It took {duration(record.seconds)}.",
         "\n".join(f"| {' | '.join(row)} |" for row in rows),
     ]
     for vendor in phrases.built(record):
         if details := list(_details(vendor)):
-            blocks += [f"## {_inert(vendor.name)}", *details]
+            blocks += [f"## {_escaped(vendor.name)}", *details]
     blocks += _listed("## Shadowing", phrases.shadowing(record.shadowed))
     blocks += _listed("## Notes", phrases.notes(record))
     return "\n\n".join(blocks) + "\n"
@@ -46,19 +46,19 @@ def _row(vendor: VendorRecord) -> Sequence[str]:
         len(vendor.fixed),
         len({op.name for op in vendor.ops}),
     )
-    status = "**failed**" if vendor.status == "failed" else phrases.standing(vendor)
-    return _inert(vendor.name), status, *(f"{n:,}" for n in counts), phrases.outcome(vendor)
+    status = "**failed**" if vendor.status == "failed" else phrases.status_of(vendor)
+    return _escaped(vendor.name), status, *(f"{n:,}" for n in counts), phrases.outcome(vendor)
 
 
 def _details(vendor: VendorRecord) -> Iterator[str]:
     urgent = urgent_groups(vendor)
     changes = phrases.grouped_changes(vendor)
     if revision := phrases.revision(vendor):
-        yield f"Revision: {_inert(revision)}."
+        yield f"Revision: {_escaped(revision)}."
     if package := phrases.package(vendor):
-        yield f"Package: {_inert(package)}."
+        yield f"Package: {_escaped(package)}."
     if compiled := vendor.compile:
-        yield f"Compile: {_inert(phrases.compiled(compiled))}."
+        yield f"Compile: {_escaped(phrases.compiled(compiled))}."
         yield from _listed("### Installers", compiled.installers)
         yield from _listed("### Why kernels missed the cache", phrases.misses(compiled))
         yield from _listed("### Slowest kernels", phrases.slowest(compiled))
@@ -84,10 +84,10 @@ def _blamed(
     def shown(commit: Commit) -> str:
         short, _, rest = phrases.commit_text(commit).partition(" ")
         link = f"[{short}]({vendor.links.commit}{commit.id})" if vendor.links else short
-        return f"{link} {_inert(rest)}"
+        return f"{link} {_escaped(rest)}"
 
     lines = [
-        "; ".join(filter(None, (_inert(text), phrases.blame(of, shown)))) for text, of in items
+        "; ".join(filter(None, (_escaped(text), phrases.blame(of, shown)))) for text, of in items
     ]
     return _listed(heading, lines, str)
 
@@ -95,12 +95,12 @@ def _blamed(
 def _listed(
     heading: str, items: Sequence[str], escape: Callable[[str], str] | None = None
 ) -> list[str]:
-    lines = [f"- {(escape or _inert)(item)}" for item in items[:MAX_LISTED]]
+    lines = [f"- {(escape or _escaped)(item)}" for item in items[:MAX_LISTED]]
     if len(items) > MAX_LISTED:
         lines.append(f"- and {len(items) - MAX_LISTED:,} more, in the HTML report")
     return [heading, "\n".join(lines)] if lines else []
 
 
-def _inert(text: str) -> str:
+def _escaped(text: str) -> str:
     """Punctuation as numeric entities, which no renderer takes for markup or a table's edge."""
     return _MARKUP.sub(lambda found: "".join(f"&#{ord(c)};" for c in found[0]), printable(text))

@@ -23,9 +23,9 @@ from oppflow.reports.record import (
 )
 
 MAX_LISTED = 4
-"""Items in plain sight. The rest are a click away."""
+"""Items that are always shown. The rest are folded."""
 MAX_FOLDED = 500
-"""Items behind that click. The run record has them all."""
+"""Items in a folded list. The run record has them all."""
 
 
 _BAR_WIDTH, _BAR_HEIGHT = 8, 24
@@ -98,7 +98,7 @@ def _card(vendor: VendorRecord, trend: list[TrendPoint]) -> Html:
         figures.append(figure(len(vendor.fixed), "fixed", state="fixed"))
     if vendor.unchecked:
         figures.append(figure(len(vendor.unchecked), "not rechecked", state="unchecked"))
-    status = phrases.standing(vendor)
+    status = phrases.status_of(vendor)
     if baselined := sum(finding.baselined for finding in vendor.findings):
         figures.append(figure(baselined, "baselined", state="baselined"))
     return tag(

@@ -23,7 +23,7 @@ _GAINS = {"op-added": "op added", "soc-added": "SoC added", "dtypes-added": "dty
 
 
 def fix_text(does: str, unsafe: str) -> str:
-    """From a fixer's own words."""
+    """The command that makes a fix, what the fix does, and why it is unsafe."""
     text = f"`oppflow fix{' --unsafe' if unsafe else ''}`: {does}."
     return f"{text} Unsafe: {unsafe}." if unsafe else text
 
@@ -33,7 +33,7 @@ def one_line(finding: Finding) -> str:
 
 
 def source_line(finding: Finding) -> str:
-    """A minified file is one long line, of which the start has to do."""
+    """Only the start of a long line, since a minified file is one line."""
     text = finding.source.strip()
     cut = "..." if len(text) > MAX_SOURCE_CHARACTERS else ""
     return printable(text[:MAX_SOURCE_CHARACTERS].replace("\t", " ")) + cut
@@ -66,7 +66,7 @@ def tally(findings: Iterable[Finding]) -> str:
     return ", ".join(parts) or "no findings"
 
 
-def movement(vendor: VendorRecord) -> str:
+def finding_changes(vendor: VendorRecord) -> str:
     """Such as "2 new, 1 fixed"; empty when the findings are those of the previous run."""
     counts = {
         "new": len(new_findings(vendor)),
@@ -93,7 +93,7 @@ def _changes(vendor: VendorRecord, words: dict[str, str]) -> list[tuple[str, str
 def grouped_changes(
     vendor: VendorRecord, words: dict[str, str] = _LOSSES | _GAINS
 ) -> list[tuple[str, str, Change]]:
-    """What happened, to what, and one of the changes that this stands for."""
+    """Changes that differ only in their SoC, once: the kind, the op and SoCs, and an example."""
     socs: dict[tuple[str, Change], list[str]] = {}
     for kind, what in words.items():
         for change in vendor.changes:
@@ -105,7 +105,7 @@ def grouped_changes(
     ]
 
 
-def standing(*vendors: VendorRecord) -> str:
+def status_of(*vendors: VendorRecord) -> str:
     """Their status in one word: "unconfirmed" if they passed, but errors were not rechecked."""
     statuses = {vendor.status for vendor in vendors}
     if "passed" not in statuses or "failed" in statuses:

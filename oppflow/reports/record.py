@@ -18,7 +18,7 @@ TREND_RUNS = 30
 STEPS = ("discover", "convert", "compile", "keys", "tiling", "registry", "launch")
 """In order."""
 USUAL_STEPS = ("discover", "convert", "keys", "tiling")
-"""Those that every vendor has."""
+"""The steps that every vendor has."""
 FETCH = "fetch"
 """The step that comes before all those, for a vendor with a `git` setting."""
 
@@ -38,7 +38,7 @@ class StepRecord(Struct, frozen=True):
     summary: str = ""
     """What the step yielded, such as "12 ops for 2 SoCs"."""
     rebuilt: dict[str, list[str]] = {}
-    """Why, to what: {"a.h changed": ["op_host/a_def.cpp"]}."""
+    """The rebuilt units by reason:  {"a.h changed": ["op_host/a_def.cpp"]}."""
     idle: bool = False
     """The vendor has nothing for this step."""
 

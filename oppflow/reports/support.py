@@ -7,7 +7,7 @@ from oppflow.reports.record import Change, ChangeKind, LayoutRecord, OpRecord
 
 
 def support_changes(now: Sequence[OpRecord], before: Sequence[OpRecord]) -> Iterator[Change]:
-    """The losses, then the gains. A gain is a loss seen from the other side."""
+    """The losses, then the gains. A gain is a loss with the two states swapped."""
     yield from _lacking(now, before, "op-removed", "soc-removed", "dtypes-removed")
     yield from _lacking(before, now, "op-added", "soc-added", "dtypes-added")
 
@@ -41,7 +41,7 @@ def _lacking(
 
 
 def _lacking_dtypes(op: OpRecord, other: OpRecord) -> Iterator[str]:
-    """Those that the whole op lacks are told once, and not again for each tensor."""
+    """A dtype that the whole op lacks is listed once, and not again for each tensor."""
     if everywhere := [dtype for dtype in other.dtypes if dtype not in op.dtypes]:
         yield ", ".join(everywhere)
     for side in SIDES:

@@ -55,9 +55,9 @@ def file_names(vendor: VendorRecord) -> list[str]:
 def vendor_files(vendor: VendorRecord) -> dict[str, bytes]:
     """The CSV files by name.
 
-    But for `changes.csv`, they depend only on the vendor's name, ops, kernels, torch functions and
-    findings, new or not. The pipeline caches them on those, so that a run which changes none does
-    not load pandas.
+    Apart from `changes.csv`, they depend only on the vendor's name, ops, kernels, torch functions
+    and findings. The pipeline caches them with those as the key, so that a run which changes none
+    does not load pandas.
     """
     from oppflow.reports import frames
 
@@ -111,19 +111,21 @@ def artifact_rows(vendor: VendorRecord) -> list[dict[str, str]]:
 
 
 def _csv(table: "pd.DataFrame") -> bytes:
-    inert = cache(_inert)
-    cells = table.map(lambda cell: inert(cell) if isinstance(cell, str) else cell)
-    text = cells.to_csv(index=False, header=list(map(_inert, table.columns)), lineterminator="\r\n")
+    escaped = cache(_escaped)
+    cells = table.map(lambda cell: escaped(cell) if isinstance(cell, str) else cell)
+    text = cells.to_csv(
+        index=False, header=list(map(_escaped, table.columns)), lineterminator="\r\n"
+    )
     # Without the byte-order mark, Excel reads the file in the machine's legacy encoding.
     return text.encode("utf-8-sig")
 
 
 def _original(cell: str) -> str:
-    """The inverse of `_inert`."""
-    return cell[1:] if _inert(cell[1:]) == cell else cell
+    """The inverse of `_escaped`."""
+    return cell[1:] if _escaped(cell[1:]) == cell else cell
 
 
-def _inert(text: str) -> str:
+def _escaped(text: str) -> str:
     """A leading apostrophe stops a spreadsheet from running the cell as a formula."""
     text = printable(text)
     return f"'{text}" if text.lstrip().startswith(_FORMULA_STARTS) else text

@@ -58,7 +58,7 @@ def finding_text(finding: Finding) -> str:
 def summary_text(record: RunRecord, report_path: str, *, colour: bool) -> str:
     """The end of a build: what became of each vendor, the verdict, and where to read more."""
     paint = _coloured if colour else _plain
-    status = phrases.standing(*record.vendors)
+    status = phrases.status_of(*record.vendors)
     paragraphs = [
         *(_vendor_lines(vendor, paint) for vendor in record.vendors),
         _listed("shadowed", phrases.shadowing(record.shadowed), paint),
@@ -137,12 +137,12 @@ def _rest_lines(rest: list[FindingGroup], paint: Paint) -> Iterator[str]:
 
 
 def _vendor_lines(vendor: VendorRecord, paint: Paint) -> list[str]:
-    status = phrases.standing(vendor)
+    status = phrases.status_of(vendor)
     heading = f"{paint('strong', vendor.name)} {paint(status, status)}"
     if vendor.status == "skipped":
         return [f"{heading}: {phrases.outcome(vendor)}"]
-    movement = phrases.movement(vendor)
-    heading += f": {phrases.tally(vendor.findings)}" + (f" ({movement})" if movement else "")
+    news = phrases.finding_changes(vendor)
+    heading += f": {phrases.tally(vendor.findings)}" + (f" ({news})" if news else "")
     width = max((len(step.name) for step in vendor.steps), default=0)
     lines = []
     for step in vendor.steps:

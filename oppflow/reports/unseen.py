@@ -1,4 +1,4 @@
-"""What a run did not look at, or could not read. None of it is fixed or gone."""
+"""What a run did not look at, or could not read. Such things do not count as fixed or gone."""
 
 from collections.abc import Set
 
@@ -24,7 +24,7 @@ FOUND_BY_COMPILING = frozenset(
 
 
 class Unseen:
-    """Each method is asked about something that the earlier state has."""
+    """Whether this run could have seen an op, layout or finding of the earlier state."""
 
     def __init__(self, now: VendorRecord, before: VendorRecord, selection: Selection) -> None:
         """The findings of `now` must already be marked new or not."""
@@ -35,12 +35,12 @@ class Unseen:
         self._places = {(f.path, f.op) for f in fatal}
         self._checks = {(f.path, f.rule) for f in fatal}
         self._ops = {(f.op, f.soc) for f in fatal if f.op}
-        nameless = [f for f in fatal if not f.op]
-        self._undeclared = {omission.op for omission in now.omitted} if nameless else set()
+        without_op = [f for f in fatal if not f.op]
+        self._undeclared = {omission.op for omission in now.omitted} if without_op else set()
         # A fault in a shared header or a folder, say, does not tell which ops it hides.
-        declaring = {op.path for op in (*before.ops, *now.ops)} if nameless else set()
-        self._strays = [f for f in nameless if f.path not in declaring]
-        self._has_new_stray = any(f.new for f in self._strays)
+        declaring = {op.path for op in (*before.ops, *now.ops)} if without_op else set()
+        self._unattributed = [f for f in without_op if f.path not in declaring]
+        self._has_new_unattributed = any(f.new for f in self._unattributed)
 
     def is_partly_read(self, op: OpRecord) -> bool:
         """Asked about an op of this run: whether its declaration has unreadable lines."""
@@ -74,7 +74,7 @@ class Unseen:
         return "." in self._paths or not self._selection.holds(op, soc_from_label(label))
 
     def _hides(self, op: str | None, label: str | None, was_unchecked: bool) -> bool:
-        # What the previous run saw in spite of a fault, that fault does not hide.
-        by_stray = self._has_new_stray or (was_unchecked and bool(self._strays))
+        # An old fault hides only what it hid from the previous run too.
+        by_unattributed = self._has_new_unattributed or (was_unchecked and bool(self._unattributed))
         by_name = (op, None) in self._ops or (op, soc_from_label(label)) in self._ops
-        return by_stray or by_name or self._is_skipped(op, label)
+        return by_unattributed or by_name or self._is_skipped(op, label)

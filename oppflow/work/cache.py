@@ -1,4 +1,4 @@
-"""The cache folder: values that may vanish or be damaged at any time, at no cost but time."""
+"""The cache folder: a value that is lost or damaged is simply worked out again."""
 
 import contextlib
 import os
@@ -14,12 +14,12 @@ from oppflow.core.files import write_atomically
 
 Value = TypeVar("Value")
 
-_SEAL_BYTES = 16
+_CHECKSUM_BYTES = 16
 _SHARDS = 32
 
 
 class Cache:
-    """Each file is MessagePack behind a seal: a hash of its content, its key and oppflow's code.
+    """Each file is MessagePack after a checksum of its content, its key and oppflow's code.
 
     That one comparison rejects a truncated file, a foreign one, and one from another release.
     Without a folder nothing is kept; with `force` nothing is reused.
@@ -35,16 +35,20 @@ class Cache:
             return None
         try:
             with open(path, "rb", buffering=0) as file:
-                seal, payload = file.read(_SEAL_BYTES), file.readall()
+                checksum, payload = file.read(_CHECKSUM_BYTES), file.readall()
         except OSError:
             return None
-        return msgspec.msgpack.decode(payload, type=kind) if seal == _seal(payload, key) else None
+        return (
+            msgspec.msgpack.decode(payload, type=kind)
+            if checksum == _checksum(payload, key)
+            else None
+        )
 
     def store(self, name: str, value: Any, key: Any = None) -> None:
         if self.folder is not None:
-            data = bytearray(_SEAL_BYTES)
-            msgspec.msgpack.Encoder().encode_into(value, data, _SEAL_BYTES)
-            data[:_SEAL_BYTES] = _seal(memoryview(data)[_SEAL_BYTES:], key)
+            data = bytearray(_CHECKSUM_BYTES)
+            msgspec.msgpack.Encoder().encode_into(value, data, _CHECKSUM_BYTES)
+            data[:_CHECKSUM_BYTES] = _checksum(memoryview(data)[_CHECKSUM_BYTES:], key)
             with contextlib.suppress(OSError):
                 write_atomically(f"{self.folder}/{name}.msgpack", data)
 
@@ -89,11 +93,11 @@ def _shard_of(key: str) -> int:
     return xxh3_64_intdigest(key.encode()) % _SHARDS
 
 
-def _seal(payload: bytes | memoryview, key: Any) -> bytes:
-    seal = xxh3_128(code_digest())
-    seal.update(msgspec.msgpack.encode(key))
-    seal.update(payload)
-    return seal.digest()
+def _checksum(payload: bytes | memoryview, key: Any) -> bytes:
+    checksum = xxh3_128(code_digest())
+    checksum.update(msgspec.msgpack.encode(key))
+    checksum.update(payload)
+    return checksum.digest()
 
 
 @cache

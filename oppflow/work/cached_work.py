@@ -55,7 +55,7 @@ class CachedWork(Work):
         outcomes = self._outcomes(unit, jobs)
         results, decode = {}, decoders(unit)[1].decode
         for name in jobs:
-            # Each is let go as it is decoded, or a large build would hold everything twice.
+            # Each is freed as it is decoded, or a large build would hold everything twice.
             outcome = outcomes.pop(name)
             self.findings += outcome.findings
             if outcome.result is not None:
@@ -130,7 +130,7 @@ class CachedWork(Work):
         return "" if is_same else "its settings or related files changed"
 
     def _run(self, unit: Unit[Any, Any], jobs: dict[str, bytes]) -> Iterator[Done]:
-        """Start in this process, and call on the pool only once the work proves worth it."""
+        """Start in this process, and use the pool only if the work takes long enough."""
         waiting = list(jobs.items())[::-1]
         deadline = time.monotonic() + self._pool.start_seconds
         while waiting:
@@ -140,7 +140,7 @@ class CachedWork(Work):
         if waiting:
             waiting.reverse()
             paths = "\n".join(self.paths)
-            # Neighbours share headers, so a batch is a run of them.
+            # Neighbouring jobs share headers, so they go into one batch.
             runs = self._pool.split(waiting, _BATCHES_PER_WORKER)
             batches = [
                 Batch(unit, self.tree.root, paths, self.tree.defines, dict(run)) for run in runs

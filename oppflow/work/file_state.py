@@ -17,12 +17,12 @@ from oppflow.core.tree import Tree
 Stamp = tuple[int, bytes, int]
 """A signature of the file's status, the digest of its content, and its permissions.
 
-An equal signature vouches for equal content. It covers the change time and the inode, which an
-edit cannot keep, as it can the size and the modification time.
+An equal signature means equal content. It covers the change time and the inode, because an edit
+can leave the size and the modification time as they were.
 """
 
 START = "//start"
-"""After a file's path, it stands for only the bytes that `Tree.start` gives."""
+"""A suffix for a file's path. The stamp then covers only the bytes that `Tree.start` gives."""
 
 UNSETTLED = 0
 MISSING: Stamp = (UNSETTLED, b"", 0)

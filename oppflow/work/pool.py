@@ -31,7 +31,7 @@ class Pool:
 
     def __init__(self, jobs: int | None = None, dask: str | None = None) -> None:
         self.size = jobs or _usable_cores()
-        self.cores_lent: Callable[[], int] = lambda: 0
+        self.busy_cores: Callable[[], int] = lambda: 0
         """How many of its cores something else is using at the moment."""
         self._dask = dask
         self._client: Any = None
@@ -39,7 +39,7 @@ class Pool:
 
     @property
     def is_parallel(self) -> bool:
-        return self.size - self.cores_lent() > 1 or self._dask is not None
+        return self.size - self.busy_cores() > 1 or self._dask is not None
 
     @property
     def start_seconds(self) -> float:
@@ -49,7 +49,7 @@ class Pool:
         return 0.005 if self._executor else 0.03 if can_fork() else 0.3
 
     def split(self, items: list[Item], per_worker: int) -> list[list[Item]]:
-        """Runs of neighbouring items, about `per_worker` for each worker."""
+        """Lists of neighbouring items, about `per_worker` for each worker."""
         size = -(-len(items) // (self.size * per_worker))
         return [items[start : start + size] for start in range(0, len(items), size)]
 
@@ -68,7 +68,7 @@ class Pool:
                     raise WorkerDied
                 yield from (future.result() for future in done)
         except BaseException as error:
-            # The remaining batches would go on reading and writing behind the caller's back.
+            # The remaining batches would go on reading and writing after the caller has stopped.
             self.close()
             # Dask cancels what was under way when it loses its scheduler.
             is_dask_loss = type(error).__module__.startswith("distributed.")

@@ -23,8 +23,8 @@ _NAMES_ONLY = (
 )
 
 
-class Landing(Struct, frozen=True):
-    """A commit, as a step from the one before it."""
+class CommitDiff(Struct, frozen=True):
+    """A commit, and the files in which it differs from one of its parents."""
 
     commit: Commit
     parent: str
@@ -42,7 +42,7 @@ class Commits:
         self.between = cache(self._between)
         self.fork_of = cache(self._fork_of)
 
-    def gap(self, base: str, tip: str) -> str:
+    def why_unsearchable(self, base: str, tip: str) -> str:
         """Why the commits from `base` to `tip` cannot be searched; empty if they can."""
         if not commit_of(self._root, base) or self.fork_of(base, tip) != base:
             if is_shallow(self._root):
@@ -56,7 +56,7 @@ class Commits:
         fields = self._differences("-M", "--diff-filter=R", old, new)
         return dict(zip(fields[1::3], fields[2::3], strict=True))
 
-    def _between(self, base: str, tip: str) -> list[Landing]:
+    def _between(self, base: str, tip: str) -> list[CommitDiff]:
         """One line of descent from an ancestor, oldest first. It prefers first parents."""
         options = "--ancestry-path", "--encoding=UTF-8", "--format=%x00%H%x00%P%x00%an%x00%s"
         listing = git(self._root, "rev-list", *options, f"{base}..{tip}", "--")
@@ -72,7 +72,7 @@ class Commits:
             changed = self._differences("--no-renames", parent, tip)
             statuses = dict(zip(changed[1::2], changed[::2], strict=True))
             edited = frozenset(path for path in statuses if statuses[path] == "M")
-            line.append(Landing(commit, parent, merged, frozenset(statuses), edited))
+            line.append(CommitDiff(commit, parent, merged, frozenset(statuses), edited))
             tip = parent
         return line[::-1]
 

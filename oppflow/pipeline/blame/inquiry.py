@@ -13,7 +13,7 @@ from oppflow.core.socs import Soc
 from oppflow.core.wording import plural, short_id
 from oppflow.pipeline import history
 from oppflow.pipeline.affected import Affected
-from oppflow.pipeline.blame.commits import Commits, Landing
+from oppflow.pipeline.blame.commits import CommitDiff, Commits
 from oppflow.pipeline.blame.search import BlameSearch, Suspects
 from oppflow.pipeline.blame.symptoms import Symptom, Symptoms, parts_of
 from oppflow.pipeline.plan import Plan, Vendor
@@ -97,15 +97,15 @@ class _Inquiry:
         return bases
 
     def _confirmed(self, bases: dict[Symptom, str]) -> dict[Symptom, str]:
-        """Those that today's settings find at this revision, and not at their base."""
-        gap = cache(partial(self._commits.gap, tip=self._tip))
+        """The symptoms that today's settings find at this revision, and not at their base."""
+        why_unsearchable = cache(partial(self._commits.why_unsearchable, tip=self._tip))
         # Losses go first, since they need the index of their base.
         for symptom, base in sorted(bases.items(), key=lambda b: isinstance(b[0], Finding)):
-            if reason := gap(base) or self._doubt(symptom, base):
+            if reason := why_unsearchable(base) or self._why_unconfirmed(symptom, base):
                 self._reasons[symptom] = reason
         return {symptom: base for symptom, base in bases.items() if symptom not in self._reasons}
 
-    def _doubt(self, symptom: Symptom, base: str) -> str:
+    def _why_unconfirmed(self, symptom: Symptom, base: str) -> str:
         seen, start = self._seen[symptom], short_id(base)
         if base == self._tip:
             cause = "uncommitted changes" if self._now.uncommitted else "the settings or oppflow"
@@ -130,10 +130,8 @@ class _Inquiry:
         found: dict[Symptom, Suspects] = {}
         while True:
             for symptom, base in bases.items():
-                touches, path = (
-                    partial(self._touches, symptom),
-                    self._symptoms.as_finding(symptom).path,
-                )
+                touches = partial(self._touches, symptom)
+                path = self._symptoms.as_finding(symptom).path
                 search = BlameSearch(self._commits, self._seen[symptom], touches, path)
                 found[symptom] = search.between(base, self._tip)
             wanted = Counter(commit for suspects in found.values() for commit in suspects.wanted)
@@ -148,7 +146,7 @@ class _Inquiry:
         """No old commit is compiled, so every one that touched the op remains a suspect."""
         line = self._commits.between(base, self._tip)
         touching = (x for x in line if (self._touches(symptom, x) if symptom.op else x.paths))
-        return Suspects([landing.commit for landing in touching])
+        return Suspects([diff.commit for diff in touching])
 
     def _check(self, commit: str, *, keep_index: bool = False) -> bool:
         """Note each symptom's verdict at the commit. False if the budget does not allow it."""
@@ -167,8 +165,8 @@ class _Inquiry:
             self._indexed.append(replace(state.results, vendor=self._vendor))
         return True
 
-    def _touches(self, symptom: Symptom, landing: Landing) -> bool:
-        return symptom in self._touched(landing.paths)
+    def _touches(self, symptom: Symptom, diff: CommitDiff) -> bool:
+        return symptom in self._touched(diff.paths)
 
     def _touched_by(self, paths: frozenset[str]) -> set[Symptom]:
         inputs = [path for path in paths if _may_be_input(path)]

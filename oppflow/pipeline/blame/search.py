@@ -6,7 +6,7 @@ from itertools import pairwise
 from msgspec import Struct
 
 from oppflow.core.findings import Commit
-from oppflow.pipeline.blame.commits import Commits, Landing
+from oppflow.pipeline.blame.commits import CommitDiff, Commits
 
 
 class Suspects(Struct, frozen=True):
@@ -25,20 +25,20 @@ class BlameSearch(Struct, frozen=True):
     commits: Commits
     seen: Mapping[str, bool | None]
     """For each commit that was checked, its verdict."""
-    touches: Callable[[Landing], bool]
+    touches: Callable[[CommitDiff], bool]
     path: str
     """The symptom's own file."""
 
     def between(self, good: str, bad: str) -> Suspects:
         """`good` is an ancestor of `bad`, and lacks the symptom that `bad` has."""
         line = self.commits.between(good, bad)
-        verdicts = [self.seen.get(landing.commit.id) for landing in line]
+        verdicts = [self.seen.get(diff.commit.id) for diff in line]
         start = max((n + 1 for n, verdict in enumerate(verdicts) if verdict is False), default=0)
         end = verdicts.index(True, start) + 1
         touching = [n for n in range(start, len(line)) if self.touches(line[n])]
         suspects = [n for n in touching if n < end]
         if not suspects or self.seen.get(line[suspects[0]].parent, False) is None:
-            # The op depends on something that it was not known to.
+            # The cause lies in a file that is not among the op's known dependencies.
             suspects = [n for n in range(start, end) if line[n].paths]
         if len(suspects) != 1:
             spans = self._unchecked(line, list(pairwise(suspects)))
@@ -46,7 +46,7 @@ class BlameSearch(Struct, frozen=True):
             return Suspects([line[n].commit for n in suspects], wanted)
 
         culprit = line[suspects[0]]
-        # Unless it edited the very file, it needs proof: it may only have moved an older fault.
+        # Unless it edited the symptom's file, check it: it may only have moved an older fault.
         unchecked = [
             commit for commit in (culprit.parent, culprit.commit.id) if commit not in self.seen
         ]
@@ -60,21 +60,21 @@ class BlameSearch(Struct, frozen=True):
             return Suspects([line[n].commit for n in suspects + later], spans[-1])
         return self._within(culprit)
 
-    def _within(self, landing: Landing) -> Suspects:
+    def _within(self, diff: CommitDiff) -> Suspects:
         """A merge is the cause only if none of the branches that it brought in is."""
-        for branch in landing.merged:
-            fork = self.commits.fork_of(landing.parent, branch)
+        for branch in diff.merged:
+            fork = self.commits.fork_of(diff.parent, branch)
             if not fork or self.seen.get(branch, True) is False:
                 continue
             unchecked = [commit for commit in (branch, fork) if commit not in self.seen]
             if unchecked or None in (self.seen[branch], self.seen[fork]):
                 inner = filter(self.touches, self.commits.between(fork, branch))
-                return Suspects([each.commit for each in (*inner, landing)], unchecked[:1])
+                return Suspects([each.commit for each in (*inner, diff)], unchecked[:1])
             if not self.seen[fork]:
                 return self.between(fork, branch)
-        return Suspects([landing.commit])
+        return Suspects([diff.commit])
 
-    def _unchecked(self, line: list[Landing], spans: list[tuple[int, int]]) -> list[list[str]]:
+    def _unchecked(self, line: list[CommitDiff], spans: list[tuple[int, int]]) -> list[list[str]]:
         """Within a span nothing touches the symptom, so any commit of it stands for all."""
-        ids = ([landing.commit.id for landing in line[start:end]] for start, end in spans)
+        ids = ([diff.commit.id for diff in line[start:end]] for start, end in spans)
         return [span for span in ids if self.seen.keys().isdisjoint(span)]

@@ -1,4 +1,4 @@
-"""What is to be explained, and whether a vendor had it in some other state."""
+"""Symptoms, which are new findings and lost support, and whether an earlier state had them."""
 
 from collections.abc import Mapping
 
@@ -27,7 +27,7 @@ class Symptoms:
         self.all: list[Symptom] = list(dict.fromkeys([*self._findings, *self._losses]))
 
     def as_finding(self, symptom: Symptom) -> Finding:
-        """A loss has the causes that a missing declaration has."""
+        """A loss is treated as a missing declaration, which the same files can cause."""
         if isinstance(symptom, Finding):
             return symptom
         place = Location(self._paths[symptom.op, symptom.soc])

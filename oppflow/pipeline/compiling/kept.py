@@ -13,7 +13,7 @@ from oppflow.publish.compiled import SocPackage
 from oppflow.publish.manifest import read_manifest
 from oppflow.work.file_state import Stamps
 
-_SEAL = "seal"
+_CHECKSUM_FILE = "seal"
 
 
 class KeptPackages:
@@ -46,7 +46,7 @@ class KeptPackages:
     def has_published(self, soc: Soc) -> bool:
         """Whether the SoC's copy is whole, and belongs to the package that is now published."""
         try:
-            return (self._published / soc / _SEAL).read_bytes() == self._seal(soc)
+            return (self._published / soc / _CHECKSUM_FILE).read_bytes() == self._checksum(soc)
         except OSError:
             return False
 
@@ -54,10 +54,12 @@ class KeptPackages:
         place = self._built / soc
         for path in products.files:
             shutil.copy(
-                products.package / path, _made(place / "package" / path), follow_symlinks=False
+                products.package / path,
+                _with_parent(place / "package" / path),
+                follow_symlinks=False,
             )
         for installer in products.installers:
-            shutil.copy(installer, _made(place / "installers" / installer.name))
+            shutil.copy(installer, _with_parent(place / "installers" / installer.name))
 
     def merge(self, socs: Iterable[Soc]) -> list[SocPackage]:
         """Gather the files of these SoCs in one folder. Where two differ, the first is taken."""
@@ -68,7 +70,9 @@ class KeptPackages:
             for file in files:
                 if first.setdefault(file.path, file) is file:
                     source = self._place(soc) / "package" / file.path
-                    shutil.copy(source, _made(self._merged / file.path), follow_symlinks=False)
+                    shutil.copy(
+                        source, _with_parent(self._merged / file.path), follow_symlinks=False
+                    )
                 elif self._content(file) != self._content(first[file.path]):
                     differing[file.path] = file
             paths = frozenset(file.path for file in files)
@@ -77,23 +81,23 @@ class KeptPackages:
         return packages
 
     def note_published(self, socs: Iterable[Soc], *, complete: bool) -> None:
-        """These SoCs are now published; unless `complete`, without some of their ops."""
+        """Keep the copies of these published SoCs, or none if the package is not `complete`."""
         staying = set(socs) if complete else set()
         for place in list(self._published.glob("*")):
             if place.name not in staying or (self._built / place.name).is_dir():
                 _remove(place)
         for place in list(self._built.glob("*")) if complete else ():
-            place.rename(_made(self._published / place.name))
+            place.rename(_with_parent(self._published / place.name))
         for soc in staying:
-            write_atomically(self._published / soc / _SEAL, self._seal(soc))
+            write_atomically(self._published / soc / _CHECKSUM_FILE, self._checksum(soc))
 
-    def _seal(self, soc: Soc) -> bytes:
+    def _checksum(self, soc: Soc) -> bytes:
         place = self._published / soc
         stamps = Stamps(str(place))
         files = {
             path: os.readlink(place / path) if (place / path).is_symlink() else stamps.of(path)[1:]
             for path in entries_in(place)
-            if path != _SEAL
+            if path != _CHECKSUM_FILE
         }
         package = read_manifest(self._out, self._vendor).package_files
         return digest(repr((files, package)).encode())
@@ -116,8 +120,8 @@ class KeptPackages:
         return os.path.relpath(path, self._inputs.root)
 
 
-def _made(path: Path) -> Path:
-    """The path, once its folder exists."""
+def _with_parent(path: Path) -> Path:
+    """Makes the path's folder, and returns the path."""
     path.parent.mkdir(parents=True, exist_ok=True)
     return path
 

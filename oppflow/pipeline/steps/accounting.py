@@ -37,20 +37,20 @@ def is_packaged(info: RenderedOpInfo) -> bool:
 def account(
     results: Results, work: Work, explained: Iterable[Omission], named: Iterable[NamedOp]
 ) -> list[Omission]:
-    """Those of the ops that have no op-info and are not yet listed, each with its reason.
+    """The given ops that have no op-info and are not yet listed, each with its reason.
 
-    One of `named` whose absence nothing explains is also a finding.
+    An op in `named` also gets a finding, unless there is a known reason for its absence.
     """
     op_info, is_wanted = results.index.op_info, wanted_by(results.vendor) or (lambda path: True)
     packaged = {info.name for info in op_info if is_packaged(info)}
-    settled = packaged | {info.name for info in results.shipped_op_info if is_packaged(info)}
-    settled |= {omission.op for omission in results.omitted}
+    accounted = packaged | {info.name for info in results.shipped_op_info if is_packaged(info)}
+    accounted |= {omission.op for omission in results.omitted}
     omitted: dict[str, Omission] = {}
     for omission in explained:
-        if omission.op not in settled and is_wanted(omission.path):
+        if omission.op not in accounted and is_wanted(omission.path):
             omitted.setdefault(omission.op, omission)
     for op, where, named_by in ((n.op, n.location, n.named_by) for n in named):
-        if op in settled or op in omitted or not is_wanted(where.path):
+        if op in accounted or op in omitted or not is_wanted(where.path):
             continue
         if not results.convert.is_complete:
             reason = "an input that may declare it cannot be read"

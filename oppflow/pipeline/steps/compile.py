@@ -38,17 +38,17 @@ _NAMES_SHOWN = 3
 
 
 def run(
-    earlier: Results, work: CachedWork, plan: Plan, forecast: Results, errors: list[Finding]
+    earlier: Results, work: CachedWork, plan: Plan, dry_run: Results, errors: list[Finding]
 ) -> CompileResult:
-    """`forecast` and `errors` are what all the other steps make of the sources alone."""
+    """`dry_run` and `errors` come from running the other steps on the sources alone."""
     vendor, settings = earlier.vendor, earlier.vendor.config.compile
     assert settings
-    # Only the build knows all that it reads: the toolkit, for one, is no input of ours.
+    # Only the build knows all that it reads: the toolkit, for example, is not tracked here.
     work.is_repeatable = False
     if errors and not plan.keep_going:
         summary = f"not compiled, because of {plural(len(errors), 'error')} in the sources"
         return CompileResult(summary=summary)
-    kernels = kernel_plan(forecast, work).kernels
+    kernels = kernel_plan(dry_run, work).kernels
     socs = settings.socs or sorted({kernel.soc for kernel in kernels})
     if not socs:
         raise NO_SOCS.error(Location("."), "no kernel is planned, so no SoC is known to build for")

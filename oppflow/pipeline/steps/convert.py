@@ -125,18 +125,18 @@ def _with_built_files(results: Results, work: CachedWork) -> ConvertResult:
 def _read_op_info(
     earlier: Results, work: CachedWork
 ) -> tuple[list[RenderedOpInfo], list[Omission]]:
-    """From files and from definitions, merged; and the ops of either that get no place."""
+    """The merged op-info of files and definitions, and the ops that are not packaged."""
     vendor, sources = earlier.vendor, earlier.index.sources
     options = Options(vendor.profile, tuple(vendor.config.kernel_libraries), package=True)
-    is_finished = partial(_is_finished, earlier)
+    is_installed_json = partial(_is_installed_json, earlier)
     files = {
         path: OpInfoFile(
             path,
             soc_read_for(path) or soc_of(f"{vendor.root}/{path}") or vendor.soc,
-            replace(options, package=not is_finished(path)),
+            replace(options, package=not is_installed_json(path)),
         )
-        # Of two declarations the last counts, and a finished file is to keep its bytes.
-        for path in sorted(earlier.discover.inventory.of(Kind.OP_INFO), key=is_finished)
+        # Of two declarations the last counts, and an installed file must keep its bytes.
+        for path in sorted(earlier.discover.inventory.of(Kind.OP_INFO), key=is_installed_json)
     }
     op_info, omitted = [], []
     for path, converted in work.map(convert_file, files).items():
@@ -146,10 +146,10 @@ def _read_op_info(
             work.findings.append(NOT_BUILT.at(Location(path), f"the file is left out: {reason}"))
             continue
         op_info += converted
-        homeless = [info for info in converted if not is_packaged(info)]
+        without_soc = [info for info in converted if not is_packaged(info)]
         reason = "the SoC of its op-info file is not known"
-        omitted += [Omission(info.name, reason, path, info.location.line) for info in homeless]
-        if homeless and path not in vendor.only:
+        omitted += [Omission(info.name, reason, path, info.location.line) for info in without_soc]
+        if without_soc and path not in vendor.only:
             work.findings.append(SOC_UNKNOWN.at(Location(path), "the file's SoC is not known"))
     if paths := list(filter(wanted_by(vendor), sources.definition_files)):
         from oppflow.opdef.project import read_definitions
@@ -164,7 +164,7 @@ def _read_op_info(
     return op_info, omitted
 
 
-def _is_finished(earlier: Results, path: str) -> bool:
+def _is_installed_json(earlier: Results, path: str) -> bool:
     """Such a file keeps its name, and its bytes too unless an op is added or left out."""
     return earlier.discover.installed and path.lower().endswith(".json")
 
@@ -173,7 +173,7 @@ def _contents(earlier: Results, op_info: list[RenderedOpInfo]) -> Contents:
     members, rewritten = [], set()
     for info in filter(is_packaged, op_info):
         member = member_of(info)
-        if _is_finished(earlier, info.location.path):
+        if _is_installed_json(earlier, info.location.path):
             member = replace(member, path=info.location.path)
         else:
             rewritten.add(member.path)

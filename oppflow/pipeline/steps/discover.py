@@ -119,7 +119,7 @@ def _walked(work: CachedWork, exclude: Sequence[str], *, installed: bool) -> Lis
         return entries
 
     listing = walk(stamps.root, scan, exclude, installed=installed)
-    # What a link leads to can change, and a fault can pass, while every folder stays the same.
+    # What a link leads to can change, and a fault can go away, while every folder stays the same.
     if not has_links and not listing.findings:
         work.cache.store("listing", (contents, listing), key)
     return listing

@@ -33,7 +33,7 @@ def run(earlier: Results, work: CachedWork) -> KeysResult:
 def _compare(
     work: CachedWork, plan: KernelPlan, kernels: list[KernelRecord], compiled: CompileResult
 ) -> None:
-    """Several rules can notice an absent kernel. The one that says the most reports it."""
+    """Several rules can notice an absent kernel. Only the most specific one reports it."""
     if not kernels and not compiled.socs:
         return
     from oppflow.kernelplan.comparison import KERNEL_MISSING, compare

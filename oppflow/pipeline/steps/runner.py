@@ -55,7 +55,8 @@ class Evaluation:
         self._pool = pool
         self._paths: list[str] = []
         self._findings: dict[str, list[Finding]] = {}
-        self._rehearsed: dict[str, StepRecord] = {}
+        self._dry_runs: dict[str, StepRecord] = {}
+        """The steps that ran before the compile, without its kernels."""
 
     @property
     def steps(self) -> list[str]:
@@ -76,8 +77,8 @@ class Evaluation:
         run: Callable[..., StepResult]
         run = importlib.import_module(f"oppflow.pipeline.steps.{step}").run
         if step == "compile" and self._compiling:
-            forecast, errors = self._rehearse(self._compiling)
-            run = partial(run, plan=self._compiling.plan, forecast=forecast, errors=errors)
+            dry_run, errors = self._dry_run(self._compiling)
+            run = partial(run, plan=self._compiling.plan, dry_run=dry_run, errors=errors)
         try:
             result = run(self.results, work)
         except InputError as error:
@@ -91,9 +92,9 @@ class Evaluation:
         self._paths = work.paths
         self._findings[step] = work.findings
         self.is_repeatable &= work.is_repeatable
-        if not work.rebuilt and (rehearsed := self._rehearsed.get(step)):
-            # What it found in the cache, this very run may have put there.
-            return replace(rehearsed, summary=result.summary, idle=is_idle)
+        if not work.rebuilt and (record := self._dry_runs.get(step)):
+            # The dry run filled the cache, so its record shows the work that was done.
+            return replace(record, summary=result.summary, idle=is_idle)
         reasons = list(work.rebuilt.items())[:_MAX_REASONS]
         return StepRecord(
             step,
@@ -101,7 +102,7 @@ class Evaluation:
             ran=sum(map(len, work.rebuilt.values())),
             reused=work.reused,
             summary=result.summary,
-            rebuilt={reason: _first(names) for reason, names in reasons},
+            rebuilt={reason: _shortened(names) for reason, names in reasons},
             idle=is_idle or (step == "compile" and not self.results.compile.record),
         )
 
@@ -112,7 +113,7 @@ class Evaluation:
                 self.run(step)
 
     def of_draft(self, stamps: Stamps) -> "Evaluation":
-        """In this process, because a worker would read the disk."""
+        """Run all steps on a draft's files. No worker is used, because it would read the disk."""
         evaluation = Evaluation(self.results.vendor, stamps, self._cache, Pool(1))
         evaluation.run_all()
         return evaluation
@@ -166,17 +167,17 @@ class Evaluation:
         found += [Selectable(None, soc) for soc in results.compile.outcomes]
         return list(dict.fromkeys(found))
 
-    def _rehearse(self, compiling: Compiling) -> tuple[Results, list[Finding]]:
-        """Run the later steps without a compile, to learn of their errors hours sooner."""
-        vendor, rehearsal = self.results.vendor, copy.copy(self)
-        rehearsal._findings = {s: found for s, found in self._findings.items() if s != "compile"}
+    def _dry_run(self, compiling: Compiling) -> tuple[Results, list[Finding]]:
+        """Run the later steps without a compile, to learn of their errors before it starts."""
+        vendor, trial = self.results.vendor, copy.copy(self)
+        trial._findings = {s: found for s, found in self._findings.items() if s != "compile"}
         for step in self.steps[self.steps.index("compile") + 1 :]:
             # The build may be what makes the library.
             if step != "tiling" or not vendor.config.tiling_library:
-                self._rehearsed[step] = rehearsal.run(step)
-        findings = with_baseline(rehearsal.findings(), vendor.name, compiling.baseline)
+                self._dry_runs[step] = trial.run(step)
+        findings = with_baseline(trial.findings(), vendor.name, compiling.baseline)
         holds = compiling.plan.selection.holds
-        return rehearsal.results, [f for f in findings if f.fails and holds(None, f.soc)]
+        return trial.results, [f for f in findings if f.fails and holds(None, f.soc)]
 
 
 def cache_for(vendor: Vendor, *, use_cache: bool = True) -> Cache:
@@ -194,6 +195,6 @@ def evaluate(vendor: Vendor, cache: Cache, pool: Pool, steps: Container[str] = S
     return evaluation
 
 
-def _first(names: list[str]) -> list[str]:
+def _shortened(names: list[str]) -> list[str]:
     more = len(names) - _MAX_NAMES
     return names if more <= 0 else [*names[:_MAX_NAMES], f"and {more:,} more"]

@@ -93,7 +93,7 @@ def find_package(earlier: Results, work: CachedWork) -> str | None:
 def carry_package(earlier: Results, work: CachedWork, folder: str) -> StepResult:
     """Make the package in `folder` the vendor's, in place of what the earlier steps made.
 
-    `folder` starts at the vendor's root and ends in "/". It may be younger than the discover step.
+    `folder` starts at the vendor's root and ends in "/". It may have been made after discovery.
     """
     listing = _listing(earlier, work, folder)
     work.findings += listing.findings
@@ -175,7 +175,7 @@ def _differences(package: CarriedPackage, sources: Sequence[RenderedOpInfo]) -> 
 
 
 def _differing_fields(staged: RenderedOpInfo, source: RenderedOpInfo) -> list[str]:
-    """Toolkits differ in the settings that they write, so one that a side lacks is no sign."""
+    """Toolkits differ in the settings that they write, so one that only one side has is ignored."""
     old, new = staged.op().groups, source.op().groups
     fields = [group for group in old.keys() ^ new.keys() if _SIGNATURE_GROUP.fullmatch(group)]
     fields += [

@@ -39,12 +39,12 @@ class StepResult(Struct, frozen=True, kw_only=True):
     contents: Contents = field(default_factory=Contents)
     """What it adds to the vendor's output."""
     index: OpIndex | None = None
-    """If it learnt more about the ops."""
+    """Set if it learnt more about the ops."""
     package: CarriedPackage | None = None
-    """If it ships one that the project's own build made."""
+    """Set if it ships a package that the project's own build made."""
 
     omitted: list[Omission] = []
-    """The ops that it is the first to meet, and that the package lacks."""
+    """The ops that the package lacks, and that no earlier step listed."""
     notes: list[str] = []
 
 
@@ -54,7 +54,7 @@ class DiscoverResult(StepResult, frozen=True):
     inventory: Inventory = Inventory({}, [])
     socs: ProjectSocs = ProjectSocs()
     unbuilt_ops: list[Omission] = []
-    """Those defined in folders that the project's build leaves out, and perhaps in others too."""
+    """Ops defined in folders that the project's build leaves out, and perhaps in others too."""
 
 
 class ConvertResult(StepResult, frozen=True):
@@ -68,7 +68,7 @@ class CompileResult(StepResult, frozen=True):
     record: CompileRecord | None = None
     """None if no command ran."""
     socs: list[Soc] = []
-    """Those whose kernels in `package` this run compiled."""
+    """The SoCs whose kernels in `package` this run compiled."""
     outcomes: dict[Soc, list[KernelOutcome]] = {}
     packages: CompiledPackages | None = None
 
@@ -127,12 +127,12 @@ class Results(Struct, frozen=True):
 
     @property
     def shipped_op_info(self) -> Sequence[RenderedOpInfo]:
-        """The index has that of the sources, which a carried package replaces."""
+        """That of a carried package if there is one, else that of the sources."""
         return self.package.op_info if self.package else self.index.op_info
 
     @property
     def op_records(self) -> list[OpRecord]:
-        """A compiled vendor has only the SoCs that it compiles, also on a night when it cannot."""
+        """A compiled vendor has only the SoCs that it compiles, also when the compile fails."""
         socs = self.vendor.config.compile.socs if self.vendor.config.compile else []
         return [
             OpRecord(
@@ -152,7 +152,7 @@ class Results(Struct, frozen=True):
 
     @property
     def declares_ops(self) -> bool:
-        """If not, as in a tree of kernels, the op-info is another package's business."""
+        """If not, as in a tree of kernels, another package holds the op-info."""
         return bool(self.index.op_info or self.index.sources.definitions)
 
     def folder(self, area: str = "vendors") -> str:
