@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from oppflow.core.socs import Soc
 
 SUBJECT_SEPARATOR = " / "
+MAX_SOURCE_CHARACTERS = 200
 
 
 class Severity(StrEnum):
@@ -127,9 +128,7 @@ class UsageError(Exception):
     """The command cannot run at all, whatever the inputs hold: exit status 2."""
 
 
-def with_source_lines(
-    findings: Iterable[Finding], text_of: Callable[[str], str], width: int | None = None
-) -> list[Finding]:
+def with_source_lines(findings: Iterable[Finding], text_of: Callable[[str], str]) -> list[Finding]:
     """Give each finding the text of its line, if it lacks it and the file can be read."""
     result = list(findings)
     by_path: dict[str, list[int]] = {}
@@ -143,7 +142,7 @@ def with_source_lines(
             continue
         for index in indexes:
             if result[index].line <= len(lines):
-                source = lines[result[index].line - 1].strip()[:width]
+                source = shortened(lines[result[index].line - 1].strip(), MAX_SOURCE_CHARACTERS)
                 result[index] = replace(result[index], source=source)
     return result
 
@@ -155,10 +154,11 @@ def subject_of(*names: str) -> str:
 
 def quoted(text: object, limit: int = 80) -> str:
     """Users' text as a message shows it: in quotes, on one line, and cut if long."""
-    shown = str(text)
-    if len(shown) > limit:
-        shown = shown[:limit] + "..."
-    return f'"{printable(shown)}"'
+    return f'"{printable(shortened(str(text), limit))}"'
+
+
+def shortened(text: str, limit: int) -> str:
+    return text[:limit] + "..." if len(text) > limit else text
 
 
 def printable(text: str) -> str:

@@ -4,12 +4,19 @@ from collections.abc import Callable, Iterable
 
 from msgspec.structs import replace
 
-from oppflow.core.findings import Commit, Finding, Location, Severity, printable
+from oppflow.core.findings import (
+    MAX_SOURCE_CHARACTERS,
+    Commit,
+    Finding,
+    Location,
+    Severity,
+    printable,
+    shortened,
+)
 from oppflow.core.wording import duration, op_on_socs, plural, short_id, some
 from oppflow.reports.groups import grouped, new_findings
 from oppflow.reports.record import Change, CompileRecord, RunRecord, Shadowed, VendorRecord
 
-MAX_SOURCE_CHARACTERS = 200
 MAX_CANDIDATES = 3
 
 
@@ -34,9 +41,7 @@ def one_line(finding: Finding) -> str:
 
 def source_line(finding: Finding) -> str:
     """Only the start of a long line, since a minified file is one line."""
-    text = finding.source.strip()
-    cut = "..." if len(text) > MAX_SOURCE_CHARACTERS else ""
-    return printable(text[:MAX_SOURCE_CHARACTERS].replace("\t", " ")) + cut
+    return printable(shortened(finding.source.strip(), MAX_SOURCE_CHARACTERS).replace("\t", " "))
 
 
 def commit_text(commit: Commit) -> str:

@@ -21,8 +21,6 @@ from oppflow.core.tree import Tree
 from oppflow.core.work import Unit
 from oppflow.work.file_state import START, Stamp, make_stamp, stamp_start
 
-MAX_SOURCE_LINE = 200
-
 INTERNAL_ERROR = Rule(
     "internal-error",
     Severity.ERROR,
@@ -128,7 +126,7 @@ def run_jobs(unit: Unit[Any, Any], tree: Tree, jobs: dict[str, bytes]) -> Done:
         except Exception as error:  # One file must not stop its neighbours.
             message = printable(f"oppflow failed here: {error!r}"[:300])
             findings = [INTERNAL_ERROR.at(Location(name.partition("#")[0]), message)]
-        findings = with_source_lines(findings, recording.text, MAX_SOURCE_LINE)
+        findings = with_source_lines(findings, recording.text)
         asked = recording.reads, recording.lookups, recording.probes
         done.outcomes[name] = Outcome(job_digest(tree, job), *asked, encoded, findings)
         done.stamps.update(recording.stamps)

@@ -112,3 +112,10 @@ def test_check_loads_neither_prefect_nor_pandas():
     op = REPOSITORY / "examples/nimbus/math/scale_shift"
     printed = subprocess.check_output([sys.executable, "-c", program, op], text=True)
     assert printed.splitlines()[-1] == "0 []"
+
+
+def test_a_source_line_that_is_cut_says_so(oppflow, project):
+    text = broken_ini("A")
+    line = next(line for line in text.splitlines() if "paramType" in line)
+    root = project({f"{INI}a.ini": text.replace(line, line + "x" * 300)})
+    assert f" | {(line + 'x' * 300)[:200]}...\n" in oppflow("check", root).out

@@ -25,7 +25,6 @@ from oppflow.work.cached_work import CachedWork
 from oppflow.work.file_state import Stamp, Stamps
 from oppflow.work.pool import Pool
 from oppflow.work.user_cache import user_cache
-from oppflow.work.worker import MAX_SOURCE_LINE
 
 _MAX_REASONS = 20
 _MAX_NAMES = 20
@@ -102,7 +101,7 @@ class Evaluation:
             ran=sum(map(len, work.rebuilt.values())),
             reused=work.reused,
             summary=result.summary,
-            rebuilt={reason: _shortened(names) for reason, names in reasons},
+            rebuilt={reason: _first_names(names) for reason, names in reasons},
             idle=is_idle or (step == "compile" and not self.results.compile.record),
         )
 
@@ -129,7 +128,7 @@ class Evaluation:
             message = "no op-info file, op definition, kernel or tiling data was found here"
             found.append(NO_INPUTS.at(Location(vendor.only[0] if vendor.only else "."), message))
         found = graded(found, vendor.profile, vendor.rules)
-        return with_source_lines(found, self.stamps.tree(()).text, MAX_SOURCE_LINE)
+        return with_source_lines(found, self.stamps.tree(()).text)
 
     def extra_work(self) -> CachedWork:
         """For work after the steps. It may cover only some files."""
@@ -195,6 +194,6 @@ def evaluate(vendor: Vendor, cache: Cache, pool: Pool, steps: Container[str] = S
     return evaluation
 
 
-def _shortened(names: list[str]) -> list[str]:
+def _first_names(names: list[str]) -> list[str]:
     more = len(names) - _MAX_NAMES
     return names if more <= 0 else [*names[:_MAX_NAMES], f"and {more:,} more"]
