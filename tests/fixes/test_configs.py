@@ -4,6 +4,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from oppflow.core import edits
 from tests.binconfig.builders import (
     CONFIG,
     DEFINITION,
@@ -218,6 +219,25 @@ def test_key_inis(fix, before, after, is_safe):
 def test_a_config_moves_to_where_the_build_looks(fix, path):
     root = fix(None, {path: config()})
     assert [str(found.relative_to(root)) for found in root.rglob("*.json")] == [CONFIG]
+
+
+def test_a_key_ini_is_not_left_behind_by_a_run_that_stops_halfway(project, oppflow, monkeypatch):
+    ini = "[Blend]\ndefault=0\n"
+    misnamed = {CONFIG: config(), KEY_INI: ini}
+    root = project(
+        blend_files(None, {p.replace("/blend_", "/mix_"): t for p, t in misnamed.items()})
+    )
+    rename = edits.rename
+
+    def then_stop(move):
+        rename(move)
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patched:
+        patched.setattr(edits, "rename", then_stop)
+        assert oppflow("fix", root, "--unsafe").status == 130
+    oppflow("fix", root, "--unsafe")
+    assert ((root / KEY_INI).read_text(), entries_in(root)) == (ini, config()["op_list"])
 
 
 def test_a_key_ini_follows_its_config_and_no_file_is_replaced(fix):

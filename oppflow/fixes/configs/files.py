@@ -44,9 +44,10 @@ def _place(context: FixContext, finding: Finding) -> list[Rename]:
         return []
     ini = Place.of(context.tree.root, path).partner(KEY_INI_SUFFIX)
     ini_to = config_path(op.folder, soc, KEY_INI_SUFFIX)
-    # No rule reports the name of a key ini, so it follows its config.
+    # No rule reports the name of a key ini, so it moves with its config. It moves first, since
+    # after a kill only the config's finding would lead here again.
     follows = suffix == CONFIG_SUFFIX and config_place(path) and context.tree.has(ini)
-    return [*moves, Rename(ini, ini_to)] if follows and not context.tree.has(ini_to) else moves
+    return [Rename(ini, ini_to), *moves] if follows and not context.tree.has(ini_to) else moves
 
 
 @fixer(OBSOLETE_SOC, "move the folder's files to the SoC's new name", unsafe=STARTS_TO_COUNT)
