@@ -270,3 +270,12 @@ def test_an_entry_with_a_member_of_the_wrong_type_serves_no_call(checkout, why, 
     )
     assert (status, "[row-not-configured]" in out) == (1, True)
     assert "binary-missing-field" in err
+
+
+def test_a_pasted_log_stays_text(checkout, oppflow):
+    log = f"\x1b]0;title\x07{KEY}fl\u202eoat16/ND/.\n{KEY}float16/ND/算/ND/.\x1b[2J\r::error::x"
+    for form in ("text", "json"):
+        _, out, err = oppflow("why", "--root", checkout(), "--format", form, log)
+        assert "BlendMask" in out
+        assert (out + err).replace("\n", "").isprintable()
+        assert "::error" not in out + err

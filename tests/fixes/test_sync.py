@@ -2,12 +2,15 @@ import json
 import lzma
 import re
 import shutil
+import signal
 import subprocess
 
 import pytest
 
 from tests.binconfig.builders import CONFIG, DEFINITION, FOLDER, KEY_INI, as_text, config
 from tests.fixes.blend import MASK, OP, blend_files, config_findings, entries_in, source
+from tests.mishaps import OPPFLOW, SABOTAGE, with_little_room
+from tests.support import read_files
 
 GROWN = {
     "dtypes": ("FLOAT16", "FLOAT", "INT8"),
@@ -125,3 +128,16 @@ def test_new_configs_equal_the_derived_lists(upstream, corpus, tmp_path, oppflow
     for each, folder in zip(lists, folders, strict=True):
         path = folder / f"op_host/config/{each['soc']}/{folder.name}_binary.json"
         assert json.dumps(json.loads(path.read_bytes())["op_list"]) == json.dumps(each["op_list"])
+
+
+def test_a_kill_or_a_full_disk_loses_nothing(project, oppflow):
+    files = blend_files(config("float16"), soc='ascend910b", core).AddConfig("ascend950')
+    root, whole = project(files), project(files, "whole")
+    oppflow("sync", whole / OP)
+    before, after = read_files(root), read_files(whole)
+    full = with_little_room([*OPPFLOW, "sync", root / OP], 100)
+    assert (full.returncode, read_files(root)) == (1, before)
+    killed = subprocess.run([*SABOTAGE, "SIGKILL", f"{root}/{CONFIG}", "sync", root / OP])
+    assert (killed.returncode, (root / CONFIG).read_bytes()) == (-signal.SIGKILL, before[CONFIG])
+    assert oppflow("sync", root / OP).status == 0
+    assert read_files(root) == after

@@ -2,9 +2,9 @@
 
     python sabotage.py SIGNAL MOMENT ARGUMENT...
 
-MOMENT is a number N, for just before the Nth change to the file system. Or it is "worker" or
-"parent": that process gets the signal when a worker opens a kernel. The last line of standard error
-is the number of changes.
+MOMENT is a number N, for just before the Nth change to the file system. Or it is a path, for
+just before that file is replaced. Or it is "worker" or "parent": that process gets the signal when
+a worker opens a kernel. The last line of standard error is the number of changes.
 """
 
 import os
@@ -28,7 +28,7 @@ def watch(event, details):
             os.kill(victim, signal.Signals[name])
     elif event in CHANGES:
         changes += 1
-        if moment == str(changes):
+        if moment == str(changes) or (event == "os.rename" and moment == str(details[1])):
             os.kill(parent, signal.Signals[name])
 
 

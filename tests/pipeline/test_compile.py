@@ -1,24 +1,31 @@
 """Builds that compile examples/forge for real, with its stand-in compiler."""
 
+import csv
 import json
 import os
 import random
 import shutil
 import signal
 import subprocess
+from types import SimpleNamespace
+from unittest import mock
+from xml.etree import ElementTree
 
 import psutil
 import pytest
 import yaml
 
+from oppflow.flows import alerts
 from oppflow.pipeline import history
 from oppflow.pipeline.compiling import command
 from oppflow.reports import markdown
+from oppflow.reports.annotations import github_text
 from oppflow.reports.catalogue import all_rules
+from oppflow.reports.ci import junit_text
 from oppflow.reports.unseen import FOUND_BY_COMPILING
 from tests.mishaps import OPPFLOW, SABOTAGE, with_little_room
-from tests.repositories import commit
-from tests.support import REPOSITORY, read_files
+from tests.repositories import commit, run_git
+from tests.support import REPOSITORY, read_files, write_files
 
 BUILD = "bash build.sh --soc=$OPPFLOW_SOC -j2"
 STAGED = "build_out/packages/vendors/forge"
@@ -347,3 +354,33 @@ def test_a_kill_or_a_full_disk_under_a_compile(forge):
     shutil.rmtree(forge.out)
     forge.build()
     assert recovered == forge.published() != before
+
+
+def test_compiler_output_authors_and_subjects_stay_text(forge):
+    odd = "=A1 \x1b[2J\u202e <img src=x> [a](b) </script> ]]> %0A @all"
+    commit(forge.root)
+    forge.build()
+    write_files(forge.root, {"said": f"::error::x\r\nerror: {odd}\n"})
+    forge.edit(
+        "toolkit/bin/bisheng", "    exec g++", f"    cat {forge.root}/said; exit 1\n    exec g++"
+    )
+    forge.append("clamp/op_kernel/clamp.cpp", "int edited = 1;\n")
+    run_git(forge.root, "commit", "-am", odd, "--author==B1 \x1b[2J [a](b) @all <a@example.org>")
+    vendor = forge.build(command=f"{BUILD}; cat said; exit 3")
+    record = history.last_record(str(forge.out))
+    state = SimpleNamespace(message="", is_failed=lambda: True, is_crashed=lambda: False)
+    with mock.patch.object(alerts, "url_for", return_value=""):
+        alert = alerts._message(SimpleNamespace(parameters={}), state, record)[1]
+    table = (forge.out / "reports/forge/findings.csv").read_text("utf-8-sig")
+    page, summary = (forge.out / "reports/index.html").read_text(), markdown.summary(record)
+    commands, junit = github_text(vendor.findings), junit_text(vendor.findings, ["forge"])
+    for text in (forge.said.out, alert, table, page, summary, commands, junit):
+        assert "2J" in text
+        assert not {"\x1b", "\u202e"} & set(text)
+    assert "=B1" in forge.said.out
+    assert not any(line.lstrip().startswith("::") for line in forge.said.out.splitlines())
+    assert not any(mark in text for text in (alert, summary) for mark in ("<img", "](b)", "@all"))
+    assert "<img src=x" not in page
+    assert not any(cell.startswith("=") for row in csv.reader(table.splitlines()) for cell in row)
+    assert all(" file=" in line and "%0A" not in line for line in commands.splitlines())
+    assert "]]>" in "".join(ElementTree.fromstring(junit).itertext())
