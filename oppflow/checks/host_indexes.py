@@ -62,12 +62,11 @@ def _initializers(file: VisibleFile, name: str) -> list[str]:
     code, end = file.code, 0
     while (start := code.find(name, end)) >= 0:
         end = start + len(name)
+        may_declare = code[start - 1 : start].strip() in ("", "{", ",", "&")
+        if not (may_declare and (after := _AFTER_NAME.match(code, end))):
+            continue
         before = code[max(start - _LOOK_BACK, 0) : start]
-        if not (before[-1:].isspace() or before[-1:] in "{,&"):
-            continue
         last = before.rstrip()[-1:]
-        if not (after := _AFTER_NAME.match(code, end)):
-            continue
         if last in "{,":
             found += _enumerator(code, start, name)
         elif last.isalnum() or (last == "&" and not before.rstrip().endswith("&&")):

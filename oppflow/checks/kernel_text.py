@@ -16,6 +16,8 @@ from oppflow.cpp.rules import CPP_UNREADABLE
 from oppflow.cpp.scan import KernelBuild
 
 _DEFINE = re.compile(rb"#[ \t]*+define[ \t]++(\w++)")
+_STEMS = ("TILING", "ASCENDC_TPL_")
+"""Most words that checks look for contain one of these, which few files have."""
 _TOOLKIT_HEADER = re.compile(r"kernel_operator(?:_\w+_intf)?\.h|kernel_tiling/|ascendc/host_api/")
 _TOOLKIT_LIBRARIES = ("lib/", "adv_api/", "basic_api/", "simt_api/", "std", "math.h")
 
@@ -59,8 +61,8 @@ class IncludedFiles:
     @remembered
     def holding(self, word: str) -> list[str]:
         """The files that have a word, if only in a comment."""
-        # Most words that checks look for contain this one, which few files have.
-        paths = self.holding("TILING") if "TILING" in word and word != "TILING" else self.contents
+        stem = next((stem for stem in _STEMS if stem in word and stem != word), None)
+        paths = self.holding(stem) if stem else self.contents
         wanted = word.encode()
         return [path for path in paths if wanted in self.contents[path]]
 
