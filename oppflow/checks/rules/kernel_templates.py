@@ -28,8 +28,8 @@ TEMPLATE_ARGUMENTS = Rule(
 )
 
 _SELECTION = re.compile(r"ASCENDC_TPL_ARGS_SEL(?<!\wASCENDC_TPL_ARGS_SEL)\b")
-_SELECTED = re.compile(r"ASCENDC_TPL_\w+_SEL\s*+\(\s*+(\w++)")
-_PLAIN_ITEM = re.compile(r"ASCENDC_TPL_\w+_SEL\s*+\([^()#]*+\)")
+_SELECTED = re.compile(r"ASCENDC_TPL_\w{1,40}_SEL\s*+\(\s*+(\w++)")
+_PLAIN_ITEM = re.compile(r"ASCENDC_TPL_\w{1,40}_SEL\s*+\([^()#]*+\)")
 _TEMPLATE_COMMA = re.compile(r"<[^<>()]*,[^<>()]*>")
 _ENCODERS = {"GET_TPL_TILING_KEY": 0, "ASCENDC_TPL_SEL_PARAM": 1}
 """The number of arguments that each takes before the template arguments."""
