@@ -1,4 +1,4 @@
-"""The limits of the C++ files that checks look into."""
+"""The limits of what checks look into."""
 
 from oppflow.core.findings import Location, Severity
 from oppflow.core.rules import Rule
@@ -6,11 +6,13 @@ from oppflow.core.rules import Rule
 CHECK_LIMIT = Rule(
     "check-limit",
     Severity.WARNING,
-    finds="A kernel, host or prototype file that is past a limit of the contract rules.",
-    why="The rules that need the file were skipped for this op, so it may have further faults.",
-    fix="split the file, or switch this rule off",
+    finds="A C++ file or a folder of ops that is past a limit of the contract rules.",
+    why="The rules that need it were skipped, so there may be further faults.",
+    fix="split the file or folder, or switch this rule off",
 )
 
+MAX_OPS = 1_000
+"""In one folder. Each is compared with all the others."""
 MAX_CHARACTERS = 2_000_000
 MAX_MENTIONS = {
     **dict.fromkeys(("REG_OP", "IMPL_OP", "REGISTER_TILING", "__global__", "struct "), 1_000),

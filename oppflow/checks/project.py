@@ -6,7 +6,8 @@ from operator import attrgetter
 from msgspec.structs import replace
 
 from oppflow.checks.base import CHECKS, CheckedOp, NotChecked, OpFacts, skipped
-from oppflow.core.findings import Finding, InputError
+from oppflow.checks.limits import CHECK_LIMIT, MAX_OPS
+from oppflow.core.findings import Finding, InputError, Location
 from oppflow.core.socs import Soc
 from oppflow.core.tree import Tree
 from oppflow.core.work import Work
@@ -40,7 +41,12 @@ def check_ops(
             host=linker.links(op),
         )
 
-    jobs = {f"{op.source}#{op.type}": facts(op) for op in _ops(index) if is_wanted(op.source)}
+    ops = [op for op in _ops(index) if is_wanted(op.source)]
+    crowded = {op.folder for op in ops if len(index.residents(op.folder)) > MAX_OPS}
+    for folder in sorted(crowded, key=str):
+        message = f"this folder has more than the limit of {MAX_OPS:,} ops"
+        work.findings.append(CHECK_LIMIT.at(Location(index.residents(folder)[0].source), message))
+    jobs = {f"{op.source}#{op.type}": facts(op) for op in ops if op.folder not in crowded}
     return [each for found in work.map(check_op, jobs).values() for each in found]
 
 

@@ -70,3 +70,9 @@ def test_a_file_with_too_much_to_fix_is_left_alone(oppflow, project, monkeypatch
     root = project({few: definition("A", "DT_FLAOT16"), many: crowded})
     assert "findings to fix" in oppflow("fix", root).err
     assert read_files(root) == {few: definition("A").encode(), many: crowded.encode()}
+
+
+def test_a_folder_with_too_many_ops_is_skipped_with_one_warning(found, monkeypatch):
+    monkeypatch.setattr("oppflow.checks.project.MAX_OPS", 1)
+    files = {"mix/op_host/other_def.cpp": definition("Other"), KERNEL: ""}
+    assert [rule for rule, _ in found(files)] == ["check-limit"]

@@ -60,7 +60,7 @@ class Startup:
         interpreter, spans = self._interpreter, [span]
         for start, end in spans:
             interpreter.spend(1 + (end - start) // 64)
-            for word in sorted(set(interpreter.tokens.texts[start:end]) - self._faults.keys()):
+            for word in sorted(set(interpreter.tokens.texts[start:end]).difference(self._faults)):
                 message = f"this initialiser may change {quoted(word)}, but {fault.message}"
                 self._faults[word] = EvaluationError(message, span[0])
                 spans += interpreter.parser.spans.get(word, ())
