@@ -61,7 +61,3 @@ def integer(text: str) -> int | None:
     """The value of a decimal or hexadecimal literal, which may stand in parentheses."""
     match = _INTEGER.fullmatch(text)
     return int(match[1], 0) if match else None
-
-
-def unqualified(name: str) -> str:
-    return name.rpartition(":")[2].strip()

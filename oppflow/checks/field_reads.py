@@ -7,7 +7,8 @@ from itertools import pairwise
 
 from msgspec import Struct
 
-from oppflow.checks.code_search import occurrences, unqualified
+from oppflow.checks.code_search import occurrences
+from oppflow.core.names import unqualified
 
 DEFAULT_STRUCT = "()"
 """Stands for the type of a variable that `GET_TILING_DATA` declares."""

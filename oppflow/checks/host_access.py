@@ -13,6 +13,7 @@ from oppflow.checks.prototype import ProtoAttribute, ProtoTensor, read_prototype
 from oppflow.checks.registrations import HostRegistration, read_registrations
 from oppflow.checks.source_file import VisibleFile
 from oppflow.core.findings import Location
+from oppflow.core.tensors import SIDES
 from oppflow.opinfo.model import Attribute, Tensor
 
 DEPENDENCY_LISTS = ("TilingInputsDataDependency", "InputsDataDependency")
@@ -77,7 +78,7 @@ def signatures(op: CheckedOp) -> list[OpSignature]:
         OpSignature(
             info.name,
             info.location,
-            {side: [*info.tensors(side)] for side in ("input", "output")},
+            {side: [*info.tensors(side)] for side in SIDES},
             [*info.attributes()],
         )
         for info in op.variants

@@ -9,13 +9,14 @@ from collections.abc import Callable, Iterator
 from functools import cached_property, wraps
 
 from oppflow.checks.base import Check, CheckedOp, NotChecked, check
-from oppflow.checks.code_search import WORD, closing, unqualified
+from oppflow.checks.code_search import WORD, closing
 from oppflow.checks.host_code import HostCode
 from oppflow.checks.kernel import KernelCode, kernels, once_per_op
 from oppflow.checks.plain_structs import PlainStruct, plain_structs
 from oppflow.checks.remembered import remembered
 from oppflow.checks.source_file import SourceFile
 from oppflow.core.findings import Finding, Location
+from oppflow.core.names import unqualified
 from oppflow.core.socs import FOREIGN, Soc, arch_folder, distance
 from oppflow.cpp.lexer import blank_comments
 from oppflow.ops.layout import Role, is_cpp

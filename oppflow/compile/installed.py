@@ -12,17 +12,14 @@ import msgspec
 
 from oppflow.compile.model import KernelJob
 from oppflow.core.outputs import digest
+from oppflow.core.package import BUILT_IN, TBE_ROOT
 
 _VERSION_FILES = ("version.info", "compiler/version.info")
 _VERSION_TIMEOUT_SECONDS = 60
 _OP_INFO_NAME = re.compile(r"aic-(\w+)-ops-info")
 _SECTION = re.compile(rb"^\[([^\]\n]+)\]", re.MULTILINE)
 _OP_INFO_IN_BUILD = ("config/aic-*.ini", "autogen/aic-*.ini", "autogen/*/aic-*.ini")
-_IN_PACKAGE = (
-    "op_impl/ai_core/tbe",
-    "built-in/op_impl/ai_core/tbe",
-    "op_impl/built-in/ai_core/tbe",
-)
+_IN_PACKAGE = (TBE_ROOT, f"{BUILT_IN}/{TBE_ROOT}", f"op_impl/{BUILT_IN}/ai_core/tbe")
 
 
 def version_files(job: KernelJob) -> list[str]:

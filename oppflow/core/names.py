@@ -1,4 +1,4 @@
-"""How an op type and the names of its files are spelt."""
+"""How op types, their files and C++ names are spelt."""
 
 import re
 from itertools import chain, count
@@ -15,6 +15,11 @@ def snake_case(op_type: str) -> str:
 def squashed(name: str) -> str:
     """Lower case without underscores, so that `Conv3DV2` equals `conv3d_v2`."""
     return name.replace("_", "").lower()
+
+
+def unqualified(name: str) -> str:
+    """A C++ name without its namespaces: `a::b::C` is `C`."""
+    return name.rpartition(":")[2].strip()
 
 
 class FileNames:

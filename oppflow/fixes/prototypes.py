@@ -20,6 +20,7 @@ from oppflow.checks.source_file import SourceFile
 from oppflow.core.edits import Edit
 from oppflow.core.findings import Finding, Location, subject_of
 from oppflow.core.names import squashed
+from oppflow.core.tensors import SIDES
 from oppflow.core.types import intended_type
 from oppflow.cpp.lexer import code_only
 from oppflow.fixes.base import FixContext, fixer
@@ -84,7 +85,7 @@ def missing_dtypes(context: FixContext, finding: Finding) -> list[Edit]:
         return []
     # Tensors that share a `DATATYPE` symbol share its list.
     wanted: dict[int, dict[str, Location]] = {}
-    for side in ("input", "output"):
+    for side in SIDES:
         for name, dtypes in lacking_dtypes(op.op_info.values(), prototype, side).items():
             wanted.setdefault(_listing(prototype, side, name), {}).update(dtypes)
     return [

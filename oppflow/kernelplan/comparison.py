@@ -10,7 +10,7 @@ from oppflow.core.findings import Finding, Location, Severity, quoted
 from oppflow.core.rules import Rule
 from oppflow.core.socs import Soc
 from oppflow.kernelplan.model import KernelPlan, PlannedKernel
-from oppflow.kernels.folder import counted
+from oppflow.kernels.folder import kernels_of
 from oppflow.kernels.keys import NoKey, legacy_key
 from oppflow.kernels.model import KernelRecord, Support, each_key
 from oppflow.kernels.names import DETERMINISTIC
@@ -96,7 +96,7 @@ def _compare_op(
         name = names[0]
         return rule.at(
             Location(by_name[name][0].source) if name in by_name else planned[name].location,
-            f"{fault}: {counted(len(names), op)}, such as {quoted(name, 200)}",
+            f"{fault}: {kernels_of(len(names), op)}, such as {quoted(name, 200)}",
             op=op,
             soc=soc,
             parts=names,

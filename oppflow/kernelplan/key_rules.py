@@ -10,7 +10,7 @@ from oppflow.core.findings import Finding, Location, Severity, quoted
 from oppflow.core.rules import Rule
 from oppflow.core.socs import Soc
 from oppflow.kernelplan.prediction import UNNUMBERED_FORMATS
-from oppflow.kernels.folder import counted
+from oppflow.kernels.folder import kernels_of
 from oppflow.kernels.keys import NoKey
 
 NO_PLANNED_KEY = Rule(
@@ -70,7 +70,7 @@ def check_keys(
         if not (numbers := [number for number in others if number not in reported]):
             continue
         entry, other = entries[numbers[0]], others[numbers[0]]
-        message = f"{counted(len(numbers), op)} will "
+        message = f"{kernels_of(len(numbers), op)} will "
         if entry.fault:
             message += f"get no key: {entry.fault.cause}"
         elif rule is KEY_UNUSABLE:

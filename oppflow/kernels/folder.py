@@ -91,7 +91,7 @@ def key_folder(
     return kernels, findings
 
 
-def counted(count: int, op_type: str) -> str:
+def kernels_of(count: int, op_type: str) -> str:
     return f"{count} kernel{'' if count == 1 else 's'} of {quoted(op_type)}"
 
 
@@ -115,7 +115,7 @@ class _Warnings:
 
     def summaries(self) -> Iterator[Finding]:
         for (op, cause), finding in self._first.items():
-            yield replace(finding, message=f"{counted(self._counts[op, cause], op)} {cause}")
+            yield replace(finding, message=f"{kernels_of(self._counts[op, cause], op)} {cause}")
 
 
 def _keyed(file: KernelFile, clues: Clues, key_format: KeyFormat, warnings: _Warnings) -> Keyed:
@@ -189,7 +189,7 @@ def _collisions(op_type: str, kernels: Sequence[Keyed]) -> Iterator[Finding]:
         return
     worst = max(shared, key=lambda key: len(shared[key]))
     first, second, *_ = shared[worst]
-    message = f"{counted(len(set().union(*shared.values())), op_type)} share "
+    message = f"{kernels_of(len(set().union(*shared.values())), op_type)} share "
     if len(shared) == 1:
         message += f"the key {quoted(worst)}"
     else:

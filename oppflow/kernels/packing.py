@@ -13,7 +13,7 @@ from oppflow.core.outputs import CompressedOutput, JsonMember, Output, digest
 from oppflow.core.rules import Rule
 from oppflow.core.tree import Tree
 from oppflow.kernels.codes import KeyFormat
-from oppflow.kernels.folder import BAD_NAME, Keyed, bad_name, counted, key_folder
+from oppflow.kernels.folder import BAD_NAME, Keyed, bad_name, kernels_of, key_folder
 from oppflow.kernels.index import CORE_TYPES, Placed, index_member, op_config
 from oppflow.kernels.model import Key
 from oppflow.kernels.names import INDEX, INDEXES, RELOCATABLE_INDEX, is_relocatable
@@ -132,5 +132,5 @@ def _index(
         if files and index == INDEX:
             core_type = files[0].kernel.core_type
             cause = "none is given" if core_type is None else f"{quoted(core_type)} is not known"
-            message = f"no core type for {counted(len(files), op)}: {cause}"
+            message = f"no core type for {kernels_of(len(files), op)}: {cause}"
             yield UNKNOWN_CORE_TYPE.at(document_of(files[0]).locate("coreType"), message, op=op)

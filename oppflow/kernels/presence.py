@@ -10,7 +10,7 @@ from oppflow.core.findings import Finding, InputError, Location, Severity, quote
 from oppflow.core.rules import Rule
 from oppflow.core.socs import Soc
 from oppflow.core.tree import Tree
-from oppflow.kernels.folder import counted
+from oppflow.kernels.folder import kernels_of
 from oppflow.kernels.listed import ListedKernel
 from oppflow.kernels.model import Kernel, KernelFile
 from oppflow.kernels.optypes import Clues, listed_names
@@ -65,7 +65,7 @@ def check_binaries(
             yield fault
     if absent:
         file, op = absent[0]
-        message = f"no binary for {counted(len(absent), op)}: "
+        message = f"no binary for {kernels_of(len(absent), op)}: "
         message += f"{quoted(file.kernel.binary_name, 200)} is not in the folder"
         yield BINARY_MISSING.at(Location(file.path), message, op=op)
 
@@ -77,7 +77,7 @@ def check_binaries(
             if f"{name[:-2]}.json" not in present and not tree.has(f"{path[:-2]}.json"):
                 strays[clues.op_type(Kernel(name[:-2]), "compiler").name].append(path)
     for op, paths in strays.items():
-        message = f"no JSON file for {counted(len(paths), op)}"
+        message = f"no JSON file for {kernels_of(len(paths), op)}"
         yield JSON_MISSING.at(Location(paths[0]), message, op=op)
 
 
@@ -99,7 +99,9 @@ def check_listed(
         absent = [name for name in names if (name, soc) not in found]
         sibling = next((found[name, soc] for name in names if (name, soc) in found), None)
         if absent and sibling:
-            message = f"the binary config lists {counted(len(absent), op)} that this folder lacks, "
+            message = (
+                f"the binary config lists {kernels_of(len(absent), op)} that this folder lacks, "
+            )
             message += f"such as {quoted(absent[0], 200)}"
             yield NOT_COMPILED.at(Location(sibling), message, op=op, soc=soc, parts=absent)
 

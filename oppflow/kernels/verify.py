@@ -13,7 +13,7 @@ from oppflow.core.rules import Rule
 from oppflow.core.socs import Soc
 from oppflow.core.work import Work
 from oppflow.kernels.entries import IndexEntry, read_entries
-from oppflow.kernels.folder import counted
+from oppflow.kernels.folder import kernels_of
 from oppflow.kernels.listed import DeclaredOp
 from oppflow.kernels.model import Key, each_key
 from oppflow.kernels.names import INDEX, INDEXES, RELOCATABLE_INDEX, ConfigNames, is_relocatable
@@ -162,7 +162,7 @@ class _Comparison:
             path = f"{KERNEL_ROOT}/config/{self._place}/{name}"
             message = next(iter(causes.values()))
             if len(causes) > 1:
-                message += f" (one of {counted(len(causes), op or name)})"
+                message += f" (one of {kernels_of(len(causes), op or name)})"
             # No call needs the relocatable twins, and some builds leave their index out.
             level = Severity.WARNING if name == RELOCATABLE_INDEX else None
             where = Location(self._files.get(path) or self._root + path)

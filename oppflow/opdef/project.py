@@ -9,6 +9,7 @@ from oppflow.core.findings import Finding, Location, Severity, quoted
 from oppflow.core.omissions import Omission
 from oppflow.core.socs import Soc, arch_folder, arch_of, distance
 from oppflow.core.tree import Tree
+from oppflow.core.wording import some
 from oppflow.core.work import Work
 from oppflow.opdef.outcome import DefinitionFile, DefinitionJob, Derived
 from oppflow.opdef.rules import CPU_REPLACED, DEFINED_TWICE, DISAGREES
@@ -209,10 +210,9 @@ def _disagreement(generated: RenderedOpInfo, derived: RenderedOpInfo) -> Iterato
     if theirs.keys().isdisjoint(_NEWER_FIELDS):
         ours = {key: value for key, value in ours.items() if _NEWER_FIELDS.get(key) != value}
     if keys := sorted(key for key in theirs | ours if theirs.get(key) != ours.get(key)):
-        listed = ", ".join(quoted(key) for key in keys[:_FIELDS_SHOWN])
-        more = f" and {len(keys) - _FIELDS_SHOWN} more" if len(keys) > _FIELDS_SHOWN else ""
+        listed = some([quoted(key) for key in keys], _FIELDS_SHOWN)
         place = quoted(derived.location.path, 300)
-        message = f"{quoted(generated.name)} differs from its definition in {place}: {listed}{more}"
+        message = f"{quoted(generated.name)} differs from its definition in {place}: {listed}"
         group = keys[0].partition(".")[0]
         where, see = generated.op().locate(group), derived.op().locate(group)
         yield DISAGREES.at(

@@ -65,12 +65,8 @@ def _list(
         return _refuse(context, tensor, method, "repeats an item")
     if partner and len(partner.value) != len(items):
         other = _method_name(_PARTNERS[field], partner.is_set)
-        return _refuse(
-            context,
-            tensor,
-            method,
-            f"has {item_count(len(items))}, but {other} has {len(partner.value)}",
-        )
+        reason = f"has {item_count(len(items))}, but {other} has {len(partner.value)}"
+        return _refuse(context, tensor, method, reason)
     tensor.stated[field] = Stated(spell(items), context.where(), is_set)
     return tensor
 

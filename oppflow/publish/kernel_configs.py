@@ -9,10 +9,11 @@ from typing import Any
 from oppflow.core.files import read_bytes
 from oppflow.core.findings import InputError
 from oppflow.core.outputs import Output
+from oppflow.core.package import TBE_ROOT
 from oppflow.core.socs import Soc
 from oppflow.publish.manifest import Tag
 
-_KERNEL = re.compile(r"(.+?/op_impl/ai_core/tbe/kernel)/(?!config/)(.+)/[^/]+")
+_KERNEL = re.compile(rf"(.+?/{TBE_ROOT}/kernel)/(?!config/)(.+)/[^/]+")
 
 
 def update_configs(

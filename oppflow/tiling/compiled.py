@@ -11,7 +11,7 @@ from oppflow.core.rules import Rule
 from oppflow.core.socs import Soc
 from oppflow.core.tree import Tree
 from oppflow.core.work import Work
-from oppflow.kernels.folder import counted
+from oppflow.kernels.folder import kernels_of
 from oppflow.kernels.model import KernelRecord
 from oppflow.kernels.reader import document_of, read_kernel
 from oppflow.tiling.header import StructSummary
@@ -67,7 +67,7 @@ def compare_sizes(tree: Tree, job: SizeJob) -> tuple[None, list[Finding]]:
         return None, []
     finding = KERNEL_OLDER.at(
         document_of(short[0]).locate("opParaSize"),
-        f"{counted(len(short), struct.op)} cannot hold the {struct.size} bytes of "
+        f"{kernels_of(len(short), struct.op)} cannot hold the {struct.size} bytes of "
         f"{quoted(struct.struct)}: opParaSize is {short[0].kernel.op_para_size}",
         op=struct.op,
         soc=struct.soc,

@@ -4,12 +4,13 @@ import re
 from collections.abc import Iterator
 
 from oppflow.checks.base import CheckedOp, NotChecked, check
-from oppflow.checks.code_search import WORD, calls_in, closing, items_of, occurrences, unqualified
+from oppflow.checks.code_search import WORD, calls_in, closing, items_of, occurrences
 from oppflow.checks.host_access import HostAccess, accesses_in, own_registrations
 from oppflow.checks.host_code import HostCode
 from oppflow.checks.host_indexes import Indexes
 from oppflow.checks.source_file import UNDECIDED, VisibleFile
 from oppflow.core.findings import Finding, Location, Severity, quoted
+from oppflow.core.names import unqualified
 from oppflow.core.rules import Rule
 from oppflow.core.types import DTYPE_IDS
 from oppflow.opinfo.model import OpInfo, Tensor

@@ -8,6 +8,7 @@ from oppflow.checks.base import CheckedOp, NotChecked, check
 from oppflow.checks.prototype import DTYPES, ProtoAttribute, ProtoTensor, Prototype, read_prototype
 from oppflow.core.findings import Finding, Location, Severity, printable, quoted, subject_of
 from oppflow.core.rules import Rule
+from oppflow.core.tensors import SIDES
 from oppflow.core.types import DTYPE_IDS, intended_type
 from oppflow.opinfo.model import Attribute, OpInfo, Tensor
 
@@ -44,7 +45,6 @@ PROTO_DTYPE = Rule(
     fix="add the dtype to the prototype's list, or remove it from the definition",
 )
 
-_SIDES = ("input", "output")
 _SETS_WITHOUT_BOOL = {"BasicType", "NumberType", "RealNumberType"}
 _DTYPE_NAMES = {number: name for name, number in DTYPES.items()}
 _MAX_SHOWN = 4
@@ -149,7 +149,7 @@ def _paired(info: OpInfo, prototype: Prototype, side: str) -> Iterator[tuple[Ten
 
 
 def _tensors(info: OpInfo, prototype: Prototype) -> _Results:
-    for side in _SIDES:
+    for side in SIDES:
         defined, declared = info.tensors(side), prototype.tensors(side)
         ours, theirs = [each.name for each in defined], [each.name for each in declared]
         moved = [a for a, b in zip(ours, theirs, strict=False) if a != b and a in theirs]
@@ -180,7 +180,7 @@ def _tensor(side: str, ours: Tensor, theirs: ProtoTensor) -> _Results:
 
 
 def _dtypes(infos: list[OpInfo], prototype: Prototype) -> _Results:
-    for side in _SIDES:
+    for side in SIDES:
         for tensor in prototype.tensors(side):
             if tensor.named_sets - {"ALL"}:
                 yield NotChecked(PROTO_DTYPE.name, "the prototype names a set of dtypes")

@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from oppflow.core.files import signature
 from oppflow.core.findings import Location, Severity, quoted
+from oppflow.core.package import TBE_ROOT
 from oppflow.core.rules import Rule
 from oppflow.core.socs import Soc
 from oppflow.vendors.runtime_files import is_op_info
@@ -22,7 +23,7 @@ NO_PACKAGE = Rule(
 )
 
 _BUILD_FOLDERS = ("build_out", "build")
-_SOC_FOLDER = re.compile(r"op_impl/ai_core/tbe/(?:config|kernel/config|kernel)/([^/]+)/")
+_SOC_FOLDER = re.compile(rf"{TBE_ROOT}/(?:config|kernel/config|kernel)/([^/]+)/")
 
 
 class Products(Struct, frozen=True):

@@ -89,10 +89,6 @@ class FileDeclarations(Struct, frozen=True, array_like=True):
             self.registrations.append(Registration(name, "", fault.location, fault=fault))
 
 
-def unqualified(name: str) -> str:
-    return name.rpartition(":")[2]
-
-
 def visible(written: str, scope: Namespace, names: Collection[Namespace]) -> Namespace | None:
     """Which of these qualified names C++ finds for a name written in `scope`."""
     parts = tuple(filter(None, written.split("::")))

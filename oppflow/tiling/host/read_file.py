@@ -7,6 +7,7 @@ from contextlib import suppress
 from msgspec.structs import replace
 
 from oppflow.core.findings import Finding, InputError, Location, quoted
+from oppflow.core.names import unqualified
 from oppflow.core.rules import LIMIT_EXCEEDED
 from oppflow.core.tree import Tree
 from oppflow.cpp.lexer import UNCLOSED_COMMENT, blank_comments
@@ -16,7 +17,7 @@ from oppflow.cpp.preprocess.preprocessor import Follow, Guess, no_include, proje
 from oppflow.cpp.rules import CPP_UNREADABLE
 from oppflow.ops.compiler_flags import host_flags
 from oppflow.ops.tiling_words import BEGIN, REGISTER
-from oppflow.tiling.host.parse import Declaration, FileDeclarations, Reader, unqualified
+from oppflow.tiling.host.parse import Declaration, FileDeclarations, Reader
 
 MAX_INCLUDERS = 64
 

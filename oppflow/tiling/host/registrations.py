@@ -9,10 +9,11 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from oppflow.core.findings import Finding, InputError, Location, Severity, did_you_mean, quoted
+from oppflow.core.names import unqualified
 from oppflow.core.rules import Rule
 from oppflow.core.socs import FOREIGN, distance
 from oppflow.ops.tiling_words import REGISTER
-from oppflow.tiling.host.parse import Declaration, Namespace, Registration, unqualified, visible
+from oppflow.tiling.host.parse import Declaration, Namespace, Registration, visible
 from oppflow.tiling.host.survey import Survey
 from oppflow.tiling.model import Layout, Layouts, StructDefinition, StructMember
 from oppflow.tiling.toolkit import is_toolkit_struct, toolkit_struct

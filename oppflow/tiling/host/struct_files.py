@@ -4,8 +4,9 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable
 
+from oppflow.core.names import unqualified
 from oppflow.ops.layout import folder_of
-from oppflow.tiling.host.parse import Registration, unqualified
+from oppflow.tiling.host.parse import Registration
 from oppflow.tiling.host.survey import Survey
 from oppflow.tiling.model import StructDefinition
 
