@@ -80,7 +80,8 @@ def test_a_baseline_lets_only_new_findings_fail(build, oppflow, project, out, tm
     assert build(root).status == oppflow("check", root).status == 1
 
 
-def test_a_baseline_accepts_info_too(oppflow, project):
+def test_a_baseline_accepts_info_too(oppflow, project, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     key_ini = "a/op_host/config/ascend910b/a_simplified_key.ini"
     root = project({f"{INI}a.ini": ini("A"), key_ini: "[A]\ndefault=0\n"})
     assert "info[key-ini-orphan]" in oppflow("check", root).out
@@ -88,11 +89,12 @@ def test_a_baseline_accepts_info_too(oppflow, project):
     assert oppflow("check", root).out.startswith("1 finding accepted by the baseline")
 
 
-def test_sarif_leaves_out_what_the_baseline_accepts(oppflow, project):
+def test_sarif_leaves_out_what_the_baseline_accepts(oppflow, project, tmp_path, monkeypatch):
     def suppressed(*flags):
         (run,) = json.loads(oppflow("check", root, "--format", "sarif", *flags).out)["runs"]
         return ["suppressions" in result for result in run["results"]]
 
+    monkeypatch.chdir(tmp_path)
     root = project({f"{INI}a.ini": broken_ini("A")})
     oppflow("baseline", root)
     write_files(root, {f"{INI}b.ini": broken_ini("B")})
