@@ -16,7 +16,7 @@ MAX_OPS = 1_000
 MAX_CHARACTERS = 2_000_000
 MAX_MENTIONS = {
     **dict.fromkeys(("REG_OP", "IMPL_OP", "REGISTER_TILING", "__global__", "struct "), 1_000),
-    "TILING_KEY_": 5_000,
+    "TILING_KEY_": 3_000,
 }
 """Each mention may cost a pass over the file."""
 

@@ -21,7 +21,7 @@ DOUBLING = "set(A x)\n" + "set(A ${A}${A})\n" * 16
 PAST = {
     "size": ("check-limit", KERNEL, kernel_source("mix") + " " * 2_000_000),
     "entries": ("check-limit", KERNEL, kernel_source("mix") * 1001),
-    "keys": ("check-limit", KERNEL, kernel_source("mix", "TILING_KEY_IS(1);" * 5001)),
+    "keys": ("check-limit", KERNEL, kernel_source("mix", "TILING_KEY_IS(1);" * 3001)),
     "prototypes": ("check-limit", "mix/op_graph/mix_proto.h", "REG_OP(Mix)\n" * 1001),
     "registrations": ("check-limit", "mix/op_host/mix_tiling.cpp", "IMPL_OP(Mix);" * 1001),
     "variables": ("limit-exceeded", CMAKE, f"{DOUBLING}add_modules_sources({'${A} ' * 20})"),
