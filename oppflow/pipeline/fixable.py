@@ -10,7 +10,7 @@ from oppflow.core.edits import Rename
 from oppflow.core.findings import Finding, ShownFix
 from oppflow.core.tree import Tree
 from oppflow.fixes.base import FixContext
-from oppflow.fixes.offers import offer_for, past_the_limit
+from oppflow.fixes.offers import all_fixers, offer_for, past_the_limit
 from oppflow.fixes.shown import shown
 from oppflow.opinfo.model import RenderedOpInfo
 from oppflow.ops.cmake import CmakeSettings
@@ -63,8 +63,10 @@ def with_fixes(
     is_asked: Callable[[Finding], bool] = lambda finding: True,
 ) -> list[Finding]:
     index, by_folder = evaluation.results.index, defaultdict(list)
-    for finding in filter(is_asked, findings):
-        by_folder[index.sources.folder_at(finding.path) or finding.path].append(finding)
+    for finding in findings:
+        # A job holds its ops' op-info for every SoC, too much to send for a rule without a fix.
+        if finding.rule in all_fixers() and is_asked(finding):
+            by_folder[index.sources.folder_at(finding.path) or finding.path].append(finding)
     jobs = {folder: _FixJob.of(own, index) for folder, own in by_folder.items()}
     draft = Draft(evaluation.stamps.root, evaluation.results.discover.listing)
     fixes = {
