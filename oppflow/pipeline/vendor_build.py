@@ -36,7 +36,9 @@ from oppflow.work.pool import Pool, WorkerDied
 if TYPE_CHECKING:
     from oppflow.pipeline.steps.runner import Evaluation
     from oppflow.pipeline.steps.state import Results
+    from oppflow.publish.compiled import CompiledPackages
     from oppflow.publish.publisher import Published
+    from oppflow.publish.selection import Contents
 
 BUILD_INTERRUPTED = Rule(
     "build-interrupted",
@@ -80,12 +82,22 @@ class _Snapshot(Struct, frozen=True):
     selectable: list[Selectable] = []
 
 
+class _Made(Struct, frozen=True):
+    """All that publishing needs of the steps. The rest is let go, to make room for it."""
+
+    contents: "Contents"
+    compiled: "CompiledPackages | None"
+    is_repeatable: bool
+
+
 class VendorBuild:
     def __init__(self, vendor: Vendor, run: Run) -> None:
         self.name = vendor.name
         self.record = VendorRecord(vendor.name, vendor.root, "failed")
         self.selectable: list[Selectable] = []
         """Known only in a narrowed run."""
+        self.steps = list(USUAL_STEPS)
+        """The optional steps appear here once "discover" has run."""
         self.source = VendorSource(vendor, run.plan)
         self._vendor = vendor
         self._run = run
@@ -96,18 +108,12 @@ class VendorBuild:
         self._selection = replace(selection, ops=()) if vendor.config.compile else selection
         self._done: dict[str, StepRecord] = {}
         self._evaluation: Evaluation | None = None
+        self._made: _Made | None = None
         self._unchanged: VendorRecord | None = None
         self._settings = b""
         self._is_over = False
         self._documents: dict[str, bytes] = {}
         self._inputs, self._live = Stamps(vendor.root), Stamps(run.plan.out)
-
-    @property
-    def steps(self) -> list[str]:
-        """The optional steps appear here once "discover" has run."""
-        if self._unchanged:
-            return [step.name for step in self._unchanged.steps if step.name != FETCH]
-        return self._evaluation.steps if self._evaluation else list(USUAL_STEPS)
 
     def fetch(self) -> bool:
         """Whether there are sources for the steps. Only a vendor with a `git` setting needs it."""
@@ -128,7 +134,9 @@ class VendorBuild:
             self._begin()
         if self._evaluation:
             self._done[step] = self._evaluation.run(step, progress)
+            self.steps = self._evaluation.steps
         elif self._unchanged:
+            self.steps = [each.name for each in self._unchanged.steps if each.name != FETCH]
             last = next(record for record in self._unchanged.steps if record.name == step)
             self._done[step] = StepRecord(
                 step, reused=last.ran + last.reused, summary=last.summary, idle=last.idle
@@ -163,8 +171,11 @@ class VendorBuild:
                 from oppflow.pipeline.fixable import for_record
 
                 findings = for_record(evaluation, findings)
-            self.record = self._record_of(evaluation.results, findings)
+            results = evaluation.results
+            self.record = self._record_of(results, findings)
             self.selectable = evaluation.selectable() if self._run.plan.selection else []
+            self._made = _Made(results.contents, results.compile.packages, evaluation.is_repeatable)
+            self._evaluation = None
 
     def publish(self) -> None:
         """Unless errors forbid it, bring the vendor's output up to date."""
@@ -173,10 +184,10 @@ class VendorBuild:
         if self._unchanged:
             if (self._inputs.seen, self._live.seen) != (self._inputs.earlier, self._live.earlier):
                 self._remember(self._unchanged)
-        elif self._evaluation:
+        elif self._made:
             self._write_steps()
-            self._publish(self._evaluation)
-        self._is_over = True
+            self._publish(self._made)
+        self._is_over, self._made = True, None
 
     def withhold(self, reason: str) -> None:
         """Instead of `publish`: write only the steps' files."""
@@ -216,14 +227,14 @@ class VendorBuild:
             pool, compiling = self._run.pool, Compiling(plan, self._baseline)
             self._evaluation = Evaluation(vendor, self._inputs, self._cache, pool, compiling)
 
-    def _publish(self, evaluation: "Evaluation") -> None:
+    def _publish(self, made: _Made) -> None:
         try:
-            done = self._write(evaluation.results)
+            done = self._write(made.contents, made.compiled)
         except InputError as error:
             self._fail(error.finding)
             self._remember(None)
             return
-        self._remember(self.record if evaluation.is_repeatable else None)
+        self._remember(self.record if made.is_repeatable else None)
         # True of this run only, so no part of the snapshot.
         notes = [f"files that oppflow had not written were moved to {to}" for to in done.displaced]
         self.record = replace(self.record, written=done.written, notes=self.record.notes + notes)
@@ -246,14 +257,13 @@ class VendorBuild:
             notes=[note for result in results.all for note in result.notes],
         )
 
-    def _write(self, results: "Results") -> "Published":
+    def _write(self, contents: "Contents", compiled: "CompiledPackages | None") -> "Published":
         from oppflow.publish.publisher import Published, Publisher
         from oppflow.publish.selection import Failures, assemble
 
         plan, failed = self._run.plan, self.record.status == "failed"
         if failed and not plan.keep_going:
             return Published()
-        contents, compiled = results.contents, results.compile.packages
         # Metadata must not take the place of a package that was compiled.
         if self._vendor.config.compile and not compiled:
             return Published()
