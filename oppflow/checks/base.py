@@ -14,6 +14,7 @@ from oppflow.checks.limits import CHECK_LIMIT
 from oppflow.checks.remembered import remembered
 from oppflow.checks.source_file import SourceFile, SourceFiles
 from oppflow.core.findings import Finding, InputError
+from oppflow.core.rules import UNREADABLE
 from oppflow.core.socs import Soc
 from oppflow.core.tree import Tree
 from oppflow.opinfo.model import OpInfo, Tensor
@@ -22,7 +23,7 @@ from oppflow.ops.dependencies import Borrowed
 from oppflow.ops.host_links import HostLinks
 from oppflow.ops.index import Op
 from oppflow.ops.kernel_entry import BuiltKernel
-from oppflow.ops.layout import Role, by_role
+from oppflow.ops.layout import Role, by_role, is_source_file, role_of
 
 Reading = TypeVar("Reading")
 
@@ -105,10 +106,12 @@ class NotChecked(Struct, frozen=True):
 
 
 def skipped(check: str, error: InputError) -> Finding | NotChecked:
-    """What to yield for a check that raised. A limit that was met is shown to the user."""
-    return (
-        error.finding if error.finding.rule == CHECK_LIMIT.name else NotChecked(check, str(error))
-    )
+    """What to yield for a check that raised. The user is told what no step would tell them."""
+    finding, path = error.finding, error.finding.path
+    only_checks_read = role_of(path) in (Role.PROTO, Role.API) and not is_source_file(path)
+    if finding.rule == CHECK_LIMIT.name or (finding.rule == UNREADABLE.name and only_checks_read):
+        return finding
+    return NotChecked(check, str(error))
 
 
 Check = Callable[[CheckedOp], Iterator[Finding | NotChecked]]

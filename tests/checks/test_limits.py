@@ -51,6 +51,20 @@ def test_input_past_a_limit_has_a_finding_on_its_file(found, name):
     assert {each for each in found({path: text}) if each[1] == path} == {(rule, path)}
 
 
+@pytest.mark.parametrize(
+    ("path", "text"),
+    [
+        (KERNEL, kernel_source("mix")),
+        ("mix/op_graph/mix_proto.h", "REG_OP(Mix).OP_END_FACTORY_REG(Mix)"),
+        ("mix/op_graph/mix_infer.cpp", "IMPL_OP(Mix).InferDataType(Infer);"),
+    ],
+)
+def test_a_file_that_is_not_text_is_reported_once(found, path, text):
+    assert [each for each in found({path: text + "\0"}) if each[1] == path] == [
+        ("unreadable", path)
+    ]
+
+
 def test_an_elif_without_its_if_hides_no_other_fault(found):
     body = "\n#elif TILING_KEY_VAR == 1\n#else\n#endif\nRun<DTYPE_Z>();"
     rules = {rule for rule, _ in found({KERNEL: kernel_source("mix", body)})}
