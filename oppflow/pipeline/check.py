@@ -8,7 +8,6 @@ import contextlib
 import os
 from collections import defaultdict
 from collections.abc import Collection, Sequence
-from functools import partial
 
 from msgspec import Struct, field
 from msgspec.structs import replace
@@ -106,8 +105,7 @@ def check(
             if with_fixes and narrowed.findings:
                 from oppflow.pipeline import fixable
 
-                is_asked = partial(checker.names, vendor)
-                findings = fixable.with_fixes(evaluation, narrowed.findings, is_asked)
+                findings = fixable.with_fixes(evaluation, narrowed.findings)
                 narrowed = replace(narrowed, findings=findings)
             narrowed = replace(narrowed, results=evaluation.results if keep_results else None)
             results.append(replace(narrowed, plan=evaluation.results.plan))
