@@ -173,9 +173,8 @@ def test_an_edit_elsewhere_is_noticed_and_shown_for_the_edited_path(found, proje
     (root / "nn/b/CMakeLists.txt").write_text(module("b"))
     (finding,) = found(root)
     assert found(root / "nn/mix") == [finding]
-    # Fixing one of these paths would not change another op's file, so no fix is offered.
     for path in ("nn/b/CMakeLists.txt", "nn/tools/op_host/hash.cpp", "build.sh"):
-        assert found(root / path) == [finding | {"fix": None}]
+        assert found(root / path) == [finding]
     assert found(root / "nn/c") == []
     (root / "nn/tools/op_host/hash.cpp").write_text("")
     assert found(root) == []

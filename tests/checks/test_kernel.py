@@ -193,8 +193,9 @@ def test_each_op_of_a_flat_project_needs_its_own_kernel(mix):
         ),
     ],
 )
-def test_cases_from_the_field(found, case, name, rule, severity, place, other):
-    (finding,) = found(root := case(name))
+def test_cases_from_the_field(found, case, monkeypatch, name, rule, severity, place, other):
+    monkeypatch.chdir(case(name))
+    (finding,) = found(".")
     assert (finding["rule"], finding["severity"]) == (rule, severity)
-    assert (finding["path"], finding["line"]) == (f"{root}/{place[0]}/tide_blend.cpp", place[1])
+    assert (finding["path"], finding["line"]) == (f"{place[0]}/tide_blend.cpp", place[1])
     assert f"{other}/tide_blend.cpp" in str(finding["see"])
