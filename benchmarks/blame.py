@@ -33,7 +33,9 @@ def rows(inputs: Inputs, scratch: Path) -> Iterator[Row]:
 def _land_commits(clone: Path, vendor: dict) -> dict[str, str]:
     """Half go to the definitions that get a fault, at least two to each, and half to others."""
     chance = random.Random(0)
-    declaring = sorted({op["path"] for op in vendor["ops"] if op["path"].endswith("_def.cpp")})
+    # A CPU op lists no formats, so one more dtype would be no fault.
+    paths = {op["path"] for op in vendor["ops"] if op["soc"] != "cpu"}
+    declaring = sorted(path for path in paths if path.endswith("_def.cpp"))
     usable = [path for path in declaring if DTYPES in (clone / path).read_text()]
     chosen = chance.sample(usable, FAULTS + COMMITS // 2)
     faulty, others = chosen[:FAULTS], chosen[FAULTS:]
