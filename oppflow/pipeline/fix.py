@@ -52,8 +52,9 @@ class VendorFix:
             is_refused = repair.draft.file_of(finding.path) in repair.left_alone
             return self._is_asked(finding) and not is_refused
 
+        findings = list(filter(is_open, repair.findings))
         with contextlib.closing(self._pool):
-            return [f for f in with_fixes(repair.evaluation, repair.findings, is_open) if f.fix]
+            return [f for f in with_fixes(repair.evaluation, findings) if f.fix]
 
     def remaining(self) -> list[Finding]:
         """What a check shows once all is written."""

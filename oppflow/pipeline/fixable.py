@@ -1,7 +1,6 @@
 """Giving findings the fixes that `fix` would try."""
 
 from collections import defaultdict
-from collections.abc import Callable
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -57,15 +56,11 @@ class _Proposal(Struct, frozen=True):
     renames: list[Rename]
 
 
-def with_fixes(
-    evaluation: Evaluation,
-    findings: list[Finding],
-    is_asked: Callable[[Finding], bool] = lambda finding: True,
-) -> list[Finding]:
+def with_fixes(evaluation: Evaluation, findings: list[Finding]) -> list[Finding]:
     index, by_folder = evaluation.results.index, defaultdict(list)
     for finding in findings:
         # A job holds its ops' op-info for every SoC, too much to send for a rule without a fix.
-        if finding.rule in all_fixers() and is_asked(finding):
+        if finding.rule in all_fixers():
             by_folder[index.sources.folder_at(finding.path) or finding.path].append(finding)
     jobs = {folder: _FixJob.of(own, index) for folder, own in by_folder.items()}
     draft = Draft(evaluation.stamps.root, evaluation.results.discover.listing)
